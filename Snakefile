@@ -1,0 +1,20 @@
+from vlmcal.planning.launch import load_plan
+
+plan = load_plan(workflow)
+
+
+workdir: plan.folder
+
+
+include: "rules/data.smk"
+include: "rules/models.smk"
+include: "rules/scores.smk"
+include: "rules/analyses.smk"
+include: "rules/reporting.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        "scores.parquet",
+        "report.html",

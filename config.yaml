@@ -1,0 +1,16 @@
+# The demo study: what `make run` and a bare `snakemake` run. docs/study.md lists every key.
+name: demo
+note: >-
+  This demo is too small for conclusions: it has ten photographs, and its questions and
+  reference answers are model-labelled. It shows what the workflow produces.
+data_root: demo
+
+models:
+  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct, lineage: SmolVLM, size: 256M}
+  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct, lineage: SmolVLM, size: 500M}
+datasets:
+  photos: {format: scikit_image, path: questions.csv}
+
+strategies: [sampling, vanilla, swap, logit]
+verbalized: {force_confidence: true}  # models this small leave out the confidence line
+perturbation: {views: 4}              # the papers use 10; fewer keeps the demo short

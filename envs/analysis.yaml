@@ -1,0 +1,14 @@
+# For jobs that load no model. Versions follow pins.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - jinja2==3.1.6
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - pillow==13.0.0
+      - polars==2.2.0
+      - scipy==1.17.1

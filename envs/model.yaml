@@ -1,0 +1,18 @@
+# For model and judge jobs. Versions follow pins.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - accelerate==1.16.0
+      - huggingface-hub==2.8.0
+      - numpy==2.4.6
+      - pillow==13.0.0
+      - polars==2.2.0
+      - scipy==1.17.1
+      - sentence-transformers==6.3.0
+      - torch==2.14.1
+      - torchvision==0.29.1
+      - transformers==5.27.1

@@ -1,0 +1,37 @@
+wildcard_constraints:
+    dataset="[^/]+",
+    model="[^/]+",
+    shard=r"\d+",
+
+
+rule ingest:
+    """Read a data set, check it, and name its images by content."""
+    output:
+        multiext("work/datasets/{dataset}", ".items.parquet", ".questions.parquet", ".prov.json"),
+    log:
+        "logs/ingest/{dataset}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("ingest"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule preprocess:
+    """Make a shard's images upright, RGB and small enough."""
+    input:
+        questions="work/datasets/{dataset}.questions.parquet",
+    output:
+        directory("work/images/{dataset}/shard-{shard}"),
+    log:
+        "logs/preprocess/{dataset}/shard-{shard}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("preprocess"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --questions {input.questions:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"

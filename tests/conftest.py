@@ -1,0 +1,39 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+REAL_DATA = os.environ.get("VLMCAL_DATA")
+for variable in [name for name in os.environ if name.startswith("VLMCAL_")]:
+    del os.environ[variable]  # no test may touch the user's own store or data
+
+
+def cases(name):
+    return json.loads((Path(__file__).parent / "cases" / f"{name}.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not REAL_DATA:
+        pytest.skip("set VLMCAL_DATA to a folder with vqa_rad, slake and vqa_med_2019")
+    return Path(REAL_DATA).resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    from tiny_model import save_tiny_smolvlm
+
+    return save_tiny_smolvlm(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """The folder of a real model, downloaded on first use."""
+    from vlmcal.engine import snapshots
+
+    return lambda model_id: snapshots.download(model_id, None, snapshots.EVERYTHING)

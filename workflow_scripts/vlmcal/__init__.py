@@ -1,0 +1,54 @@
+"""Measure and correct the overconfidence of vision-language models.
+
+The names exported here are public. Submodules are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vlmcal.calibration.evaluation import evaluate_calibration as evaluate_calibration
+    from vlmcal.calibration.pipeline import CalibrationPipeline as CalibrationPipeline
+    from vlmcal.calibration.pipeline import CalibrationWarning as CalibrationWarning
+    from vlmcal.confidence.hallucination import hallucination_scores as hallucination_scores
+    from vlmcal.confidence.parsing import parse_yes_no as parse_yes_no
+    from vlmcal.confidence.stated import parse_verbalized as parse_verbalized
+    from vlmcal.data.images import load_image as load_image
+    from vlmcal.data.splits import train_val_test_split as train_val_test_split
+    from vlmcal.stats.metrics import ace as ace
+    from vlmcal.stats.metrics import aurc as aurc
+    from vlmcal.stats.metrics import auroc as auroc
+    from vlmcal.stats.metrics import brier as brier
+    from vlmcal.stats.metrics import ece as ece
+    from vlmcal.stats.significance import holm as holm
+    from vlmcal.stats.significance import mcnemar as mcnemar
+
+# Loaded on first use, so that importing one submodule does not import them all.
+_EXPORTS = {
+    "CalibrationPipeline": "calibration.pipeline",
+    "CalibrationWarning": "calibration.pipeline",
+    "ace": "stats.metrics",
+    "aurc": "stats.metrics",
+    "auroc": "stats.metrics",
+    "brier": "stats.metrics",
+    "ece": "stats.metrics",
+    "evaluate_calibration": "calibration.evaluation",
+    "hallucination_scores": "confidence.hallucination",
+    "holm": "stats.significance",
+    "load_image": "data.images",
+    "mcnemar": "stats.significance",
+    "parse_verbalized": "confidence.stated",
+    "parse_yes_no": "confidence.parsing",
+    "train_val_test_split": "data.splits",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'vlmcal' has no attribute {name!r}")
+    return getattr(import_module(f"vlmcal.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_EXPORTS})

@@ -1,0 +1,1 @@
+"""One module for each research question: frames in, a frame out."""

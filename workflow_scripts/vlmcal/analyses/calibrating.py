@@ -1,0 +1,50 @@
+"""Calibrate every cell out of fold, with every method."""
+
+import json
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vlmcal.analyses.cells import CELL, Cell, Row, cells
+from vlmcal.analyses.folds import assign_folds, cross_validate, obstacle
+from vlmcal.calibration.pipeline import CalibrationPipeline
+
+FIT_SCHEMA = dict.fromkeys([*CELL, "method", "fold", "parameters"], pl.String) | {"fold": pl.Int64}
+
+
+def calibrate(scores: pl.DataFrame, settings: dict[str, Any]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each cell's rows with a column for each method and its note; and each fold's parameters."""
+    done = [_calibrate_cell(cell, settings) for cell in cells(scores)]
+    fits = [fit for _, fits in done for fit in fits]
+    return pl.concat(frame for frame, _ in done), pl.DataFrame(fits, schema=FIT_SCHEMA)
+
+
+def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame, list[Row]]:
+    fold = assign_folds(cell, settings)
+    reason, score = obstacle(cell, fold), next(iter(settings["hallucination"]), None)
+    scored = cell.rows["confidence"].is_not_null().to_numpy()
+
+    def spread(values: Any) -> pl.Series:
+        column = np.full(len(scored), np.nan)
+        column[scored] = values
+        return pl.Series(column, nan_to_null=True)
+
+    columns: dict[str, Any] = {"fold": spread(fold).cast(pl.Int64)}
+    fits = []
+    for method in settings["methods"]:
+        calibrated: Any = np.nan
+        note = reason
+        if reason is None:
+            fitted = cross_validate(
+                cell, fold, CalibrationPipeline(method, settings["bins"]), score
+            )
+            calibrated, note = fitted.calibrated, "; ".join(fitted.warnings) or None
+            fits += [
+                cell.key | {"method": method, "fold": int(k), "parameters": json.dumps(parameters)}
+                for k, parameters in zip(np.unique(fold), fitted.parameters, strict=True)
+            ]
+        columns |= {method: spread(calibrated), f"{method}_note": pl.lit(note, pl.String)}
+    key = {name: pl.lit(value) for name, value in cell.key.items()}
+    kept = cell.rows.select("item_id", "image_id", "correct", "confidence", from_dataset="dataset")
+    return kept.with_columns(**key, **columns), fits

@@ -1,0 +1,90 @@
+"""A cell is one model's answers under one strategy, on one data set and kind of question."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vlmcal.stats.arrays import Floats
+from vlmcal.study.catalogue import POOLED
+
+CELL = ["model", "dataset", "strategy", "kind"]
+ALL = "all"  # closed and open questions together
+NO_CONFIDENCE = "no answer has a confidence"
+FEWEST_IMAGES = 5  # to resample; an interval from fewer would say nothing
+TOO_FEW_IMAGES = f"fewer than {FEWEST_IMAGES} images to resample"
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    key: dict[str, str]
+    rows: pl.DataFrame
+
+    @cached_property
+    def scored(self) -> pl.DataFrame:
+        """The rows that have a confidence. Only these enter calibration metrics."""
+        return self.rows.filter(self.rows["confidence"].is_not_null())
+
+    @cached_property
+    def correct(self) -> Floats:
+        return self.column("correct")
+
+    @cached_property
+    def confidence(self) -> Floats:
+        return self.column("confidence")
+
+    def column(self, name: str) -> Floats:
+        return self.scored[name].to_numpy().astype(np.float64)
+
+    def header(self) -> Row:
+        return self.key | {
+            "n": self.rows.height,
+            "parse_rate": self.scored.height / self.rows.height,
+        }
+
+
+def cells(scores: pl.DataFrame) -> Iterator[Cell]:
+    """Each data set and kind, with the pooled set and all kinds first where there are several."""
+    if "wording" in scores.columns:
+        scores = scores.filter(wording="original")
+    for dataset, in_dataset in _whole_and_parts(scores, "dataset", POOLED):
+        for (model, strategy), rows in in_dataset.group_by(
+            "model", "strategy", maintain_order=True
+        ):
+            for kind, part in _whole_and_parts(rows, "kind", ALL, sort=True):
+                yield Cell(dict(zip(CELL, (model, dataset, strategy, kind), strict=True)), part)
+
+
+def saved_cells(frame: pl.DataFrame) -> Iterator[Cell]:
+    """The cells of a frame whose rows already carry their cell's key."""
+    for key, rows in frame.group_by(CELL, maintain_order=True):
+        yield Cell(dict(zip(CELL, key, strict=True)), rows)
+
+
+def broadest(found: Iterable[Cell]) -> list[Cell]:
+    """The largest cell of each model and strategy."""
+    largest: dict[tuple[str, str], Cell] = {}
+    for cell in found:
+        key = (cell.key["model"], cell.key["strategy"])
+        if key not in largest or cell.rows.height > largest[key].rows.height:
+            largest[key] = cell
+    return list(largest.values())
+
+
+def to_frame(rows: list[Row], text: Iterable[str], numbers: Iterable[str]) -> pl.DataFrame:
+    """Labels, `n`, `parse_rate`, numbers, then the `note` that explains any null among them."""
+    schema: dict[str, Any] = dict.fromkeys(text, pl.String) | {"n": pl.Int64}
+    schema |= dict.fromkeys(["parse_rate", *numbers], pl.Float64) | {"note": pl.String}
+    return pl.DataFrame(rows, schema=schema).fill_nan(None)
+
+
+def _whole_and_parts(
+    rows: pl.DataFrame, column: str, whole: str, *, sort: bool = False
+) -> list[tuple[str, pl.DataFrame]]:
+    parts = [(str(key[0]), part) for key, part in rows.partition_by(column, as_dict=True).items()]
+    parts = sorted(parts, key=lambda part: part[0]) if sort else parts
+    return [(whole, rows), *parts] if len(parts) > 1 else parts

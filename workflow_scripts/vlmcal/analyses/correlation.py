@@ -1,0 +1,23 @@
+"""How closely does each signal track correctness? Section 6.1 of the medical paper."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vlmcal.analyses.cells import CELL, cells, to_frame
+
+
+def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+    """Pearson's r, over the answers that have a confidence."""
+    signals, rows = ["confidence", *settings["hallucination"]], []
+    for cell in cells(scores):
+        row = cell.header()
+        for signal in signals:
+            values = cell.column(signal)
+            if len(values) > 2 and np.ptp(values) > 1e-12 and np.ptp(cell.correct):
+                row[signal] = np.corrcoef(values, cell.correct)[0, 1]
+            else:
+                row["note"] = "too few answers, or a signal or the correctness never varies"
+        rows.append(row)
+    return to_frame(rows, CELL, signals)

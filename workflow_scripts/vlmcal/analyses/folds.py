@@ -1,0 +1,52 @@
+"""Cross-validate a calibrator on one cell."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vlmcal.analyses.cells import NO_CONFIDENCE, Cell
+from vlmcal.calibration.fitting import Parameters
+from vlmcal.calibration.out_of_fold import calibrate_out_of_fold, why_unfittable
+from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
+from vlmcal.data.splits import grouped_folds, stratified_folds
+from vlmcal.stats.arrays import Floats, Integers
+
+PAPER_HAC = "hac_platt_confidence"  # Equation 1 of the medical paper
+
+
+@dataclass(frozen=True)
+class Fitted:
+    calibrated: Floats
+    parameters: list[Parameters | None]
+    warnings: list[str]
+
+
+def assign_folds(cell: Cell, settings: dict[str, Any]) -> Integers:
+    """The fold of each scored row. By image, all models and strategies share the same folds."""
+    count, seed = settings["folds"]["folds"], settings["seed"]
+    if settings["folds"]["group_by"] == "question":
+        return stratified_folds(cell.correct, count, seed)
+    has_confidence = cell.rows["confidence"].is_not_null().to_numpy()
+    return np.asarray(grouped_folds(cell.rows["image_id"].to_list(), count, seed)[has_confidence])
+
+
+def obstacle(cell: Cell, fold: Integers) -> str | None:
+    return why_unfittable(cell.correct, fold) if len(fold) else NO_CONFIDENCE
+
+
+def cross_validate(
+    cell: Cell, fold: Integers, pipeline: CalibrationPipeline, score: str | None
+) -> Fitted:
+    """`score` names the hallucination column. Warnings are returned, to be shown beside results."""
+    hallucination = cell.column(score) if score else None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CalibrationWarning)
+        calibrated, parameters = calibrate_out_of_fold(
+            pipeline, cell.confidence, cell.correct, hallucination, fold
+        )
+    messages = {
+        str(w.message).partition(": ")[2] for w in caught if w.category is CalibrationWarning
+    }
+    return Fitted(calibrated, parameters, sorted(messages))

@@ -1,0 +1,37 @@
+"""Are larger models of one lineage better calibrated? Section 4.2 of the medical paper."""
+
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+
+SHARED = ["dataset", "strategy", "kind"]
+COMPARED = ["accuracy", "gap", "ece", "ace", "auroc"]
+
+
+def compute(overconfidence: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+    """Each model against the next larger of its lineage. A change is larger minus smaller."""
+    sizes, lineages = settings["sizes"], settings["lineages"]
+    ranked = sorted((lineages[m], size, m) for m, size in sizes.items() if size and lineages[m])
+    steps = pl.DataFrame(
+        [(a[0], a[2], b[2]) for a, b in pairwise(ranked) if a[0] == b[0] and a[1] < b[1]],
+        schema=["lineage", "smaller", "larger"],
+        orient="row",
+    )
+
+    def side(name: str) -> pl.DataFrame:
+        own = {f"{column}_{name}": column for column in (*COMPARED, "parse_rate", "note")}
+        floors = {f"{error}_{name}_floor": f"{error}_floor" for error in ("ece", "ace")}
+        return overconfidence.select(*SHARED, "n", **own, **floors, **{name: "model"})
+
+    pairs = side("smaller").join(steps, on="smaller", maintain_order="left")
+    pairs = pairs.join(side("larger"), on=[*SHARED, "n", "larger"], maintain_order="left")
+    changes = {f"{m}_change": pl.col(f"{m}_larger") - pl.col(f"{m}_smaller") for m in COMPARED}
+    first = [*SHARED, "lineage", "smaller", "larger", "n"]
+    return pairs.select(
+        *first,
+        pl.min_horizontal("parse_rate_smaller", "parse_rate_larger").alias("parse_rate"),
+        pl.exclude(*first, "^(note|parse_rate)_.*$"),
+        **changes,
+        note=pl.coalesce("note_smaller", "note_larger"),
+    )

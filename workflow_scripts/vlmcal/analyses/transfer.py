@@ -1,0 +1,64 @@
+"""Does HAC fitted on one data set work on another? Figures 10 to 12 of the medical paper.
+
+Each fold of the target is calibrated by a fit on the source's other folds, less any image that
+they share. So a data set's own fit is held out too, and all sources are scored on the same folds.
+"""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, to_frame
+from vlmcal.analyses.fold_metrics import FOLD_METRICS, fold_metrics
+from vlmcal.analyses.folds import PAPER_HAC, assign_folds
+from vlmcal.analyses.scope import main_strategies
+from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
+from vlmcal.stats.arrays import Integers
+from vlmcal.study.catalogue import POOLED
+
+Folded = tuple[Cell, Integers]
+NO_FIT = "(uncalibrated)"  # brackets keep it apart from any data set's name
+
+
+def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+    groups: dict[tuple[str, ...], list[Folded]] = defaultdict(list)
+    for cell in cells(main_strategies(scores)):
+        if cell.key["dataset"] != POOLED:
+            key = tuple(cell.key[name] for name in ("model", "strategy", "kind"))
+            groups[key].append((cell, assign_folds(cell, settings)))
+    rows = [
+        target[0].header()
+        | {"fitted_on": source[0].key["dataset"] if source else NO_FIT}
+        | _transfer(source, target, settings)
+        for group in groups.values()
+        for source in (None, *group)
+        for target in group
+    ]
+    return to_frame(rows, [*CELL, "fitted_on"], FOLD_METRICS)
+
+
+def _transfer(source: Folded | None, target: Folded, settings: dict[str, Any]) -> Row:
+    tested, fold = target
+    if not len(fold):
+        return {"note": NO_CONFIDENCE}
+    if source is None:
+        return fold_metrics(tested.correct, tested.confidence, fold, settings)
+
+    trained, source_fold = source
+    signals = [cell.column(settings["hallucination"][0]) for cell in (trained, tested)]
+    calibrated = np.empty(len(fold))
+    for k in np.unique(fold):
+        held_out, seen = fold == k, source_fold != k
+        if trained is not tested:
+            shown = tested.scored["image_id"].filter(held_out).implode()
+            seen &= ~trained.scored["image_id"].is_in(shown).to_numpy()
+        if len(np.unique(trained.correct[seen])) < 2:
+            return {"note": "a fold's training answers are too few, or of one class"}
+        with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+            pipeline = CalibrationPipeline(PAPER_HAC)
+            pipeline.fit(trained.confidence[seen], trained.correct[seen], signals[0][seen])
+        calibrated[held_out] = pipeline.transform(tested.confidence[held_out], signals[1][held_out])
+    return fold_metrics(tested.correct, calibrated, fold, settings)

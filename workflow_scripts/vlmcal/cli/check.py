@@ -1,0 +1,33 @@
+"""`vlmcal check`: validate a study and count its items."""
+
+import json
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from vlmcal.data.datasets import count_items
+from vlmcal.data.memo import DigestMemo
+from vlmcal.engine.snapshots import local_folder
+from vlmcal.planning.inputs import load_datasets, naming
+from vlmcal.planning.results import choose_results
+from vlmcal.study.loading import data_roots, load_study
+
+
+def check_study(study_file: Path, *, as_json: bool) -> None:
+    study, folder = load_study(study_file), study_file.absolute().parent
+    for name, model in study.models.items():
+        with naming(study_file, f"models.{name}"):
+            local_folder(model.id, folder)
+    with naming(study_file, "analyses"):
+        choose_results(study)
+    items = load_datasets(study, study_file, data_roots(study, folder), DigestMemo(), fetch=False)
+    counts = {name: count_items(frame) for name, frame in items.items()}
+    if as_json:
+        print(json.dumps({"datasets": counts}))
+        return
+    table = Table("Data set", "Images", "Closed", "Open")
+    for name, count in counts.items():
+        table.add_row(name, *map(str, count.values()))
+    Console().print(table)
+    print(f"{study_file} and its data are valid.")

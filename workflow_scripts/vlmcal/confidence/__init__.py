@@ -1,0 +1,1 @@
+"""Prompts, strategies, reply parsing and hallucination scores."""

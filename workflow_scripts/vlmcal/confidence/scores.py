@@ -1,0 +1,59 @@
+"""Assemble `scores.parquet`."""
+
+import polars as pl
+
+from vlmcal.confidence.hallucination import clean_scores, hallucination_scores
+from vlmcal.confidence.replies import READOUT_COLUMNS
+from vlmcal.data.ordering import in_order
+from vlmcal.data.questions import QUESTION
+
+ASKED = ["model", "dataset", *QUESTION]
+COLUMNS = [
+    *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
+    *["strategy", "wording", "answer", "confidence", "correct", "status", *READOUT_COLUMNS],
+    *["all_draws", "all_draws_confidence", "all_draws_correct"],
+]
+
+
+def assemble_scores(
+    judged: pl.DataFrame,
+    first_draws: pl.DataFrame,
+    hallucination: pl.DataFrame | None,
+    order: dict[str, list[str]],
+) -> pl.DataFrame:
+    """Rows follow the study's `order` of models, data sets and strategies, as all tables do."""
+    details = first_draws.select(*ASKED, *READOUT_COLUMNS, "forced", strategy="role")
+    status = (
+        pl.when(pl.col("answer").is_null())
+        .then(pl.lit("no_answer"))
+        .when(pl.col("confidence").is_null())
+        .then(pl.lit("no_confidence"))
+        .when("forced")
+        .then(pl.lit("forced"))
+        .otherwise(pl.lit("ok"))
+    )
+    scores = judged.join(details, on=[*ASKED, "strategy"], how="left", validate="m:1")
+    scores = scores.with_columns(status=status).select(COLUMNS)
+    if hallucination is not None:
+        scores = scores.join(hallucination, on=ASKED, how="left", validate="m:1")
+    return scores.sort(*in_order(order), "item_id", "wording")
+
+
+def score_hallucination(clusters: pl.DataFrame, names: list[str], alpha: float) -> pl.DataFrame:
+    def of(role: str, column: str) -> pl.Expr:
+        return pl.col(column).filter(pl.col("role") == role)
+
+    grouped = clusters.group_by(ASKED).agg(
+        greedy=of("greedy", "cluster").first(),
+        clean=of("clean", "cluster"),
+        perturbed=of("perturbed", "cluster"),
+        clean_logprobs=of("clean", "mean_logprob"),
+        perturbed_logprobs=of("perturbed", "mean_logprob"),
+    )
+    scores = [
+        hallucination_scores(**draws, alpha=alpha)
+        if "vase" in names
+        else clean_scores(draws["greedy"], draws["clean"], draws["clean_logprobs"])
+        for draws in grouped.drop(ASKED).iter_rows(named=True)
+    ]
+    return grouped.select(ASKED).hstack(pl.DataFrame(scores).select(names))

@@ -1,0 +1,1 @@
+"""Data sets, tables, images, perturbations and splits."""

@@ -1,0 +1,14 @@
+"""A table whose images are the sample photographs installed with scikit-image."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from vlmcal.data.formats.table import read as read
+from vlmcal.errors import InputError
+
+
+def image_folder(path: Path) -> Path:
+    package = find_spec("skimage")
+    if package is None or package.origin is None:
+        raise InputError(f"{path}: its photographs are missing. Run: pip install scikit-image")
+    return Path(package.origin).parent / "data"

@@ -1,0 +1,33 @@
+"""Identity from content. Stores are keyed by these digests, so they must never change."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of a JSON value, whatever the order of its keys."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def seed_from(*parts: Any) -> int:
+    return int(digest(parts)[:32], 16)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def path_digest(path: Path) -> str:
+    """The digest of a file, or of the names and contents of a folder's visible files."""
+    if not path.is_dir():
+        return file_digest(path)
+    return digest({name: file_digest(path / name) for name in visible_files(path)})
+
+
+def visible_files(folder: Path) -> list[str]:
+    names = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    return sorted(n.as_posix() for n in names if not any(p.startswith(".") for p in n.parts))

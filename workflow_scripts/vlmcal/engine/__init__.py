@@ -1,0 +1,1 @@
+"""Runs requests through a vision-language model and keeps what it returned."""

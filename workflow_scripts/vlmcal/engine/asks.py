@@ -1,0 +1,43 @@
+"""A request with its purpose, and the requests that may follow from its reply."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vlmcal.digests import digest
+from vlmcal.engine.outputs import FORMAT_VERSION
+from vlmcal.engine.requests import SEMANTICS_VERSION, Draws, Request, identity
+
+FILL_IN_TOKENS = 12  # enough for a number or a phrase
+
+
+@dataclass(frozen=True)
+class Ask:
+    """`question`, `kind`, `role` and `step` label the reply; the model sees only `request`."""
+
+    question: str
+    kind: str
+    role: str
+    request: Request
+    step: str = "first"
+    second_prompt: tuple[str, ...] | None = None  # a new conversation; the reply joins the parts
+    forced_label: str | None = None  # appended to a final reply that lacks it
+
+    def follow_up(self, reply: str) -> "Ask | None":
+        if self.second_prompt is not None:
+            request = replace(self.request, prompt=reply.strip().join(self.second_prompt))
+            return replace(self, request=request, step="second", second_prompt=None)
+        if self.forced_label is not None and self.forced_label.lower() not in reply.lower():
+            prefix = f"{reply.strip()}\n{self.forced_label}".lstrip()
+            request = replace(self.request, task=Draws(FILL_IN_TOKENS), reply_prefix=prefix)
+            return replace(self, request=request, step="forced", forced_label=None)
+        return None
+
+
+def digest_asks(asks: list[Ask]) -> str:
+    return digest(json.dumps(asks, default=vars, sort_keys=True))
+
+
+def name_output(asks_digest: str, model: dict[str, Any]) -> str:
+    """The name of the file that holds this model's replies to those asks."""
+    return digest([SEMANTICS_VERSION, FORMAT_VERSION, identity(model), asks_digest])

@@ -1,0 +1,60 @@
+"""Turn prompts into a chat model's text, and option words into its tokens."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from vlmcal.errors import InputError
+
+
+class Chat:
+    """`formatter` is a processor or a tokenizer: whichever holds the chat template."""
+
+    def __init__(self, formatter: Any, tokenizer: Any) -> None:
+        self._formatter, self._tokenizer = formatter, tokenizer
+        added = [token.content for token in tokenizer.added_tokens_decoder.values()]
+        self._markers = re.compile(
+            "|".join(re.escape(token) for token in added if token[0] in "<[" and len(token) > 2)
+            or "(?!)"
+        )
+
+    def text(self, prompt: str, reply_prefix: str = "", *, image: bool) -> str:
+        """One user turn, image first and thinking off, then the start of the model's turn."""
+        words = self._defused(prompt)
+        content = [{"type": "image"}, {"type": "text", "text": words}] if image else words
+        thinks = "enable_thinking" in str(self._formatter.chat_template)
+        text: str = self._formatter.apply_chat_template(
+            [{"role": "user", "content": content}],
+            add_generation_prompt=True,
+            tokenize=False,
+            **({"enable_thinking": False} if thinks else {}),
+        )
+        gap = " " if reply_prefix and not text[-1].isspace() else ""
+        return text + gap + self._defused(reply_prefix)
+
+    def adds_special_tokens(self, text: str) -> bool:
+        """False where the template already wrote the start token."""
+        return not (self._tokenizer.bos_token and text.startswith(self._tokenizer.bos_token))
+
+    def option_tokens(self, options: Sequence[Sequence[str]]) -> list[list[int]]:
+        """For each option, every single token that spells one of its words."""
+        tokens = [sorted({t for word in words for t in self._spellings(word)}) for words in options]
+        if not all(tokens) or len(set().union(*tokens)) < sum(map(len, tokens)):
+            raise InputError(
+                f"this model has no separate single token for each of {[w[0] for w in options]}, "
+                "so their probabilities cannot be read. Use the 'sampling' strategy instead."
+            )
+        return tokens
+
+    def _spellings(self, word: str) -> list[int]:
+        encoded = [self._tokenizer.encode(s, add_special_tokens=False) for s in (word, f" {word}")]
+        # SentencePiece adds a space when it encodes, which hides the bare word's own token.
+        found = [
+            self._tokenizer.convert_tokens_to_ids(word),
+            *(e[0] for e in encoded if len(e) == 1),
+        ]
+        return [t for t in found if t is not None and self._tokenizer.decode([t]).strip() == word]
+
+    def _defused(self, text: str) -> str:
+        """Keep a user's `<image>` plain text, by breaking it with a space."""
+        return self._markers.sub(lambda marker: f"{marker[0][0]} {marker[0][1:]}", text)

@@ -1,0 +1,53 @@
+"""The record store: finished work, kept by key.
+
+A folder holds one file for each finished batch. Files are written whole under unique names and
+never changed, so jobs on any number of machines can share a store without locks.
+"""
+
+import json
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from vlmcal.atomic import write_atomically
+from vlmcal.digests import digest
+from vlmcal.errors import InputError
+from vlmcal.progress import say
+
+FORMAT_VERSION = 1
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._records: dict[str, Any] = {}
+        # Names start with the time, so where two jobs did the same work the first one counts.
+        for file in sorted(folder.glob("[!.]*.json"), reverse=True):
+            self._records |= _read_batch(file)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._records
+
+    def __getitem__(self, key: str) -> Any:
+        return self._records[key]
+
+    def add(self, records: dict[str, Any]) -> None:
+        batch = {"format_version": FORMAT_VERSION, "checksum": digest(records), "records": records}
+        name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.json"
+        write_atomically(self._folder / name, json.dumps(batch))
+        self._records |= records
+
+
+def _read_batch(file: Path) -> dict[str, Any]:
+    try:
+        batch = json.loads(file.read_bytes())
+        newer = batch["format_version"] > FORMAT_VERSION
+        if not newer and batch["checksum"] == digest(batch["records"]):
+            return dict(batch["records"])
+    except (ValueError, KeyError, TypeError):
+        newer = False
+    if newer:
+        raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use this store.")
+    say(f"warning: {file} is damaged and is ignored; what it held is computed again if needed")
+    return {}

@@ -1,0 +1,77 @@
+"""Find a model's files: in a folder, in the Hugging Face cache, or on the Hub."""
+
+import json
+from pathlib import Path
+
+from huggingface_hub import constants, snapshot_download
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+
+from vlmcal.errors import InputError
+
+DESCRIPTIONS = ["*.json", "*.jinja"]
+EVERYTHING = [*DESCRIPTIONS, "*.safetensors", "*.txt", "*.model"]
+OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*", "consolidated*"]
+
+
+def local_folder(model_id: str, study_folder: Path) -> Path | None:
+    """The folder that `model_id` names, or None if it is a Hub id."""
+    folder = study_folder / Path(model_id).expanduser()
+    if folder.is_dir():
+        return folder
+    try:
+        validate_repo_id(model_id)
+    except HFValidationError:
+        raise InputError(
+            f"'{model_id}' is neither a folder ({folder}) nor a Hub id such as 'owner/name'."
+        ) from None
+    return None
+
+
+def cached_snapshot(model_id: str, revision: str | None) -> Path | None:
+    """A snapshot whose weights are all on disk. Uses no network."""
+    repository = Path(constants.HF_HUB_CACHE) / f"models--{model_id.replace('/', '--')}"
+    reference = repository / "refs" / (revision or "main")
+    if reference.is_file():
+        revision = reference.read_text(encoding="utf-8").strip()
+    # A cache filled by commit has no branch names; its only snapshot is then the one meant.
+    found = [s for s in repository.glob("snapshots/*") if revision in (None, s.name)]
+    return found[0] if len(found) == 1 and has_weights(found[0]) else None
+
+
+def download(model_id: str, revision: str | None, patterns: list[str]) -> Path:
+    try:
+        return Path(
+            snapshot_download(
+                model_id, revision=revision, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES
+            )
+        )
+    except OSError as error:
+        if snapshot := cached_snapshot(model_id, revision):
+            return snapshot
+        at = f" at revision '{revision}'" if revision else ""
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error).splitlines()[0]
+        raise InputError(
+            f"model '{model_id}'{at} is not a folder, not in the Hugging Face cache, and could not "
+            f"be downloaded ({cause}). Check the spelling and the connection; a gated model "
+            "needs 'hf auth login'."
+        ) from None
+
+
+def has_weights(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    names = {"model.safetensors"}
+    if index.is_file():
+        names = set(json.loads(index.read_bytes())["weight_map"].values())
+    return all((folder / name).is_file() for name in ("config.json", *names))
+
+
+def model_folder(model_id: str, revision: str, study_folder: Path) -> Path:
+    """Where a job finds a model that planning has fetched."""
+    folder = local_folder(model_id, study_folder) or cached_snapshot(model_id, revision)
+    if folder is None:
+        raise InputError(
+            f"model '{model_id}' at revision {revision} is not in {constants.HF_HUB_CACHE}. "
+            "Jobs download nothing: share this cache with the host that started the workflow."
+        )
+    return folder

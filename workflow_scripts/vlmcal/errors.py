@@ -1,0 +1,36 @@
+"""The error that users can mend, and the words that help them."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+MOST_PROBLEMS_SHOWN = 20
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the row or key, the cause and the remedy."""
+
+
+@contextmanager
+def exit_on_input_error() -> Iterator[None]:
+    """End the program with status 2 and no traceback."""
+    try:
+        yield
+    except InputError as error:
+        print(f"vlmcal: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or else all of them."""
+    choices = list(known)
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."
+
+
+def bullets(problems: Sequence[str]) -> str:
+    lines = [f"\n  - {problem}" for problem in problems[:MOST_PROBLEMS_SHOWN]]
+    if len(problems) > MOST_PROBLEMS_SHOWN:
+        lines.append(f"\n  - and {len(problems) - MOST_PROBLEMS_SHOWN} more")
+    return "".join(lines)

@@ -1,0 +1,51 @@
+"""Cluster the draws behind the hallucination scores."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.sparse.csgraph import connected_components
+
+from vlmcal.data.questions import QUESTION
+from vlmcal.stats.arrays import Floats
+
+ASKED = ["model", "dataset", *QUESTION]
+Embed = Callable[[list[str]], Floats]  # to unit vectors
+
+
+def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.DataFrame:
+    """Number each draw's cluster within its question. Unparsed draws form cluster -1.
+
+    Closed answers cluster by equality; open ones by connected components of cosine similarity.
+    """
+    draws = answers.filter(pl.col("role").is_in(["greedy", "clean", "perturbed"]))
+    distinct = draws.drop_nulls("answer").group_by(ASKED).agg(pl.col("answer").unique().sort())
+    ambiguous = distinct.filter(pl.col("answer").list.len() > 1, kind="open")
+    texts = sorted({text for group in ambiguous["answer"].to_list() for text in group})
+    vector_of = dict(zip(texts, embed(texts), strict=True)) if texts else {}
+
+    def clusters(kind: str, group: list[str]) -> list[int]:
+        if kind == "closed" or len(group) == 1:
+            return list(range(len(group)))
+        vectors = np.array([vector_of[text] for text in group])
+        return [int(label) for label in connected_components(vectors @ vectors.T >= similarity)[1]]
+
+    numbered = [clusters(*row) for row in distinct.select("kind", "answer").iter_rows()]
+    lookup = distinct.with_columns(cluster=pl.Series(numbered, dtype=pl.List(pl.Int64)))
+    return draws.join(
+        lookup.explode("answer", "cluster"),
+        on=[*ASKED, "answer"],
+        how="left",
+        maintain_order="left",
+    ).select(*ASKED, "role", "mean_logprob", pl.col("cluster").fill_null(-1))
+
+
+def embed_with(folder: Path, texts: list[str]) -> Floats:
+    """On the CPU in float32: the model is small, and its results then repeat everywhere."""
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    embedder = SentenceTransformer(str(folder), device="cpu")
+    return np.asarray(embedder.encode(texts, normalize_embeddings=True, batch_size=128))

@@ -1,0 +1,75 @@
+"""Settle each strategy's answer to each item, and grade it. One grader serves all strategies."""
+
+from typing import Any
+
+import polars as pl
+
+from vlmcal.data.questions import QUESTION, wordings
+from vlmcal.judging.judge import Judge, Pair
+from vlmcal.judging.votes import Ballot, cluster_ballots
+
+ASKED = ["model", "dataset", *QUESTION, "strategy"]
+VOTING = ["sampling", "sampling_cot"]
+
+
+def judge_answers(
+    answers: pl.DataFrame, items: pl.DataFrame, judge: Judge, settings: dict[str, Any]
+) -> pl.DataFrame:
+    """A row for each model, item, wording and strategy.
+
+    `all_draws_*` repeat the vote over every draw made, for the sample-size ablation.
+    """
+    answers = answers.rename({"role": "strategy"})
+    answers = answers.filter(pl.col("strategy").is_in(settings["strategies"]))
+    draws = answers.filter(pl.col("strategy").is_in(VOTING))
+    used = pl.col("draw") < pl.col("model").replace_strict(settings["draws"], return_dtype=pl.Int64)
+    transitive = settings["clustering"] == "transitive"
+    of_all = _vote(draws.filter(strategy="sampling"), judge, transitive).rename(
+        {"answer": "all_draws_answer", "confidence": "all_draws_confidence", "draws": "all_draws"}
+    )
+    voted = _vote(draws.filter(used), judge, transitive).join(of_all, on=ASKED, how="left")
+    single = answers.filter(~pl.col("strategy").is_in(VOTING))
+    settled = pl.concat([voted, single.select(*ASKED, "answer", "confidence")], how="diagonal")
+
+    rows = settled.join(wordings(items), on=["dataset", *QUESTION]).filter(
+        (pl.col("wording") == "original") | pl.col("strategy").is_in(settings["paraphrased"])
+    )
+    rows = rows.with_columns(
+        correct=grade(rows, "answer", judge),
+        all_draws_correct=pl.when(pl.col("all_draws").is_not_null()).then(
+            grade(rows, "all_draws_answer", judge)
+        ),
+    )
+    return rows.drop("references", "image", "draws", "all_draws_answer")
+
+
+def grade(rows: pl.DataFrame, column: str, judge: Judge) -> pl.Series:
+    """An answer is right if it equals a reference or, for an open item, if the judge says so."""
+    cases = rows.select("question", "kind", column, "references").rows()
+    doubts = [
+        [Pair(question, answer, reference) for reference in references]
+        if kind == "open" and answer is not None and answer not in references
+        else []
+        for question, kind, answer, references in cases
+    ]
+    pairs = sorted({pair for group in doubts for pair in group})
+    accepted = dict(zip(pairs, judge.accepts(pairs), strict=True))
+    correct = (
+        answer in (references if kind == "open" else references[:1])
+        or any(accepted[pair] for pair in group)
+        for (_, kind, answer, references), group in zip(cases, doubts, strict=True)
+    )
+    return pl.Series(list(correct), dtype=pl.Boolean)
+
+
+def _vote(draws: pl.DataFrame, judge: Judge, transitive: bool) -> pl.DataFrame:
+    grouped = draws.group_by(ASKED).agg("answer", "mean_logprob").sort(ASKED)
+    columns = grouped.select("question", "kind", "answer", "mean_logprob")
+    ballots = [Ballot(*row) for row in columns.iter_rows()]
+    cluster_ballots(ballots, judge, transitive=transitive)
+    results = pl.DataFrame(
+        [(*ballot.result(), len(ballot.answers)) for ballot in ballots],
+        schema={"answer": pl.String, "confidence": pl.Float64, "draws": pl.Int64},
+        orient="row",
+    )
+    return grouped.select(ASKED).hstack(results)

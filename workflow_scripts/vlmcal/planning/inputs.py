@@ -1,0 +1,98 @@
+"""Load and check everything that a study names, before any long work."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vlmcal.data.datasets import load_items, locate
+from vlmcal.data.downloads import download_dataset, instructions
+from vlmcal.data.memo import DigestMemo
+from vlmcal.engine.hardware import automatic_dtype
+from vlmcal.errors import InputError
+from vlmcal.planning.models import ModelFinder
+from vlmcal.study.catalogue import STRATEGIES
+from vlmcal.study.presets import LETTER_PREFIXES
+from vlmcal.study.schema import JUDGE_MODELS, Dataset, Runnable, Study
+
+
+@dataclass(frozen=True)
+class Models:
+    """Settings with nothing left on `auto` but the device, which a job chooses for itself."""
+
+    vision: dict[str, dict[str, Any]]
+    judge: dict[str, Any]
+    embedder: dict[str, Any] | None
+
+
+def load_datasets(
+    study: Study, file: Path, roots: list[Path], memo: DigestMemo, *, fetch: bool
+) -> dict[str, pl.DataFrame]:
+    items = {}
+    for name, dataset in study.datasets.items():
+        with naming(file, f"datasets.{name}"):
+            path = _find(dataset, roots, fetch)
+            items[name] = load_items(dataset.format, path, dataset.max_images, study.seed, memo)
+            closed_only = all(STRATEGIES[s].rule == "readout" for s in study.strategies)
+            if closed_only and "closed" not in items[name]["kind"]:
+                raise InputError(
+                    f"no answer here is yes or no, which {' and '.join(study.strategies)} need. "
+                    "Add 'sampling' to 'strategies'."
+                )
+    return items
+
+
+def resolve_models(study: Study, file: Path, finder: ModelFinder, *, has_open: bool) -> Models:
+    vision = {}
+    for name, model in study.models.items():
+        with naming(file, f"models.{name}"):
+            revision, config = finder.find(model.id, model.revision, "vlm")
+        prefix = LETTER_PREFIXES.get(config.get("model_type", ""), "")
+        vision[name] = model.model_dump(exclude={"lineage", "size", "sampling"}) | {
+            "revision": revision,
+            "dtype": _dtype(model),
+            "letter_prefix": prefix if model.letter_prefix is None else model.letter_prefix,
+        }
+
+    judge: dict[str, Any] = {"kind": "exact"}
+    if has_open and study.judge.kind != "exact":
+        judge = study.judge.model_dump(exclude={"clustering"})
+        judge |= {"id": judge["id"] or JUDGE_MODELS[judge["kind"]], "dtype": _dtype(study.judge)}
+        with naming(file, "judge"):
+            judge["revision"], _ = finder.find(judge["id"], judge["revision"], judge["kind"])
+        if judge["kind"] == "llm":
+            judge["grade_prompt"] = study.prompts.judge_grade
+            judge["cluster_prompt"] = study.prompts.judge_cluster
+
+    embedder = None
+    if has_open and study.hallucination:
+        embedder = study.hallucination_scoring.embedder.model_dump()
+        with naming(file, "hallucination_scoring.embedder"):
+            embedder["revision"], _ = finder.find(embedder["id"], embedder["revision"], "embedder")
+    finder.download_weights()
+    return Models(vision, judge, embedder)
+
+
+@contextmanager
+def naming(file: Path, key: str) -> Iterator[None]:
+    """Say which key of the study an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}, {key}: {error}") from None
+
+
+def _find(dataset: Dataset, roots: list[Path], fetch: bool) -> Path:
+    try:
+        return locate(dataset.path, roots)
+    except InputError as error:
+        if not (dataset.download and fetch):
+            raise InputError(f"{error}{instructions(dataset.format)}") from None
+    return download_dataset(dataset.format, roots[0] / Path(dataset.path).expanduser())
+
+
+def _dtype(model: Runnable) -> str:
+    return automatic_dtype(model.device) if model.dtype == "auto" else model.dtype

@@ -1,0 +1,1 @@
+"""Code digests and the sidecar that each job writes."""

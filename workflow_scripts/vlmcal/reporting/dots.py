@@ -1,0 +1,64 @@
+"""A panel that compares categories on one metric, with a dot for each model."""
+
+from collections.abc import Sequence
+
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from vlmcal.reporting import style
+
+
+def draw_dots(
+    axes: Axes,
+    rows: pl.DataFrame,
+    category: str,
+    names: Sequence[str],
+    metric: str,
+    models: Sequence[str],
+) -> None:
+    """Categories run down the side. Bars show a standard deviation, and ticks a noise floor."""
+    present = style.distinct(rows, "model")
+    for row in rows.drop_nulls(metric).iter_rows(named=True):
+        look = style.look(row["model"], models)
+        height = names.index(row[category]) + _dodge(present.index(row["model"]), len(present))
+        axes.errorbar(row[metric], height, xerr=row.get(f"{metric}_sd"), elinewidth=0.7, **look)
+        if row.get(f"{metric}_floor") is not None:
+            axes.plot(row[f"{metric}_floor"], height, marker="|", markersize=7, color=look["color"])
+    for index in range(0, len(names), 2):
+        axes.axhspan(index - 0.5, index + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+    axes.axvline(0.5 if metric == "auroc" else 0, color="#bbbbbb", linewidth=0.8, zorder=1)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=metric.upper())
+    axes.locator_params(axis="x", nbins=5)
+    axes.tick_params(axis="y", length=0)
+
+
+def _dodge(index: int, count: int) -> float:
+    """An offset that keeps models apart within one category."""
+    return (index - (count - 1) / 2) * 0.8 / count
+
+
+def panel_height(categories: int, models: int) -> float:
+    return 0.55 + categories * max(0.3, 0.095 * models)
+
+
+def floor_key() -> Line2D:
+    return style.key("noise floor", marker="|", markersize=7)
+
+
+def draw_dot_grid(
+    table: pl.DataFrame, category: str, metrics: list[str], models: list[str]
+) -> Figure:
+    """A row of panels for each metric, and a column for each strategy and kind."""
+    shown, names = style.distinct(table, "strategy", "kind"), style.distinct(table, category)
+    height = panel_height(len(names), len(models))
+    figure, axes = style.grid(len(metrics), len(shown), 2.4, height, sharex="row", sharey=True)
+    for column, (strategy, kind) in enumerate(shown):
+        axes[0, column].set_title(f"{strategy}, {kind} questions")
+        rows = table.filter(strategy=strategy, kind=kind)
+        for row, metric in enumerate(metrics):
+            draw_dots(axes[row, column], rows, category, names, metric, models)
+    style.legend(figure, models, [floor_key()])
+    return figure

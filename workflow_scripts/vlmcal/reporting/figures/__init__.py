@@ -1,0 +1,1 @@
+"""One module for each figure: `describe` it, `select` its table, and `draw` that table."""

@@ -1,0 +1,63 @@
+"""Lay out the findings, figures and tables as one self-contained page."""
+
+import base64
+import io
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
+
+from vlmcal.analyses.scope import pooled
+from vlmcal.reporting.cautions import cautions
+from vlmcal.reporting.findings import findings
+from vlmcal.reporting.table import Table
+
+SCREEN_SCALE = 0.62  # shows the type of every figure at about the size of its caption
+MOST_ROWS_OPEN = 30  # a longer table starts folded
+
+
+def render_report(
+    statistics: dict[str, pl.DataFrame], pngs: dict[str, bytes], settings: dict[str, Any]
+) -> str:
+    figures = {}
+    for name, part in settings["figures"].items():
+        title, caption = import_module(part["module"]).describe(part)
+        figures[name] = {
+            "title": title,
+            "caption": caption,
+            "png": base64.b64encode(pngs[name]).decode(),
+            "width": round(Image.open(io.BytesIO(pngs[name])).width * SCREEN_SCALE),
+        }
+    tables = {
+        name: _by_dataset(import_module(part["module"]).build(statistics[part["source"]], part))
+        for name, part in settings["tables"].items()
+    }
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html.j2").render(
+        settings,
+        figures=figures,
+        tables=tables,
+        size=pooled(statistics["datasets"]).row(0, named=True),
+        findings=findings(statistics, settings["study"]),
+        cautions=cautions(statistics),
+        most_rows_open=MOST_ROWS_OPEN,
+    )
+
+
+def _by_dataset(table: Table) -> list[tuple[str, Table]]:
+    """A long table in parts, each with its label."""
+    frame = table.frame
+    if "dataset" not in frame.columns or frame.height <= MOST_ROWS_OPEN:
+        return [("", table)]
+    parts = frame.partition_by("dataset", as_dict=True)
+    return [(str(dataset), replace(table, frame=part)) for (dataset,), part in parts.items()]

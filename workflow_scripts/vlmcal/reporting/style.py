@@ -1,0 +1,98 @@
+"""What all figures share: type, colours and the layout of panels."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib as mpl
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+# Okabe and Ito's palette, then Paul Tol's muted one. Markers differ too, for grey print.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+COLOURS += ["#882255", "#332288", "#999933", "#44AA99", "#AA4499"]
+MARKERS = "os^DvP*X<>phd"
+GREY = "#777777"
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4.5,
+    "savefig.dpi": 170,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+}
+
+
+def paper_style() -> AbstractContextManager[None]:
+    return mpl.rc_context(STYLE)
+
+
+def look(model: str, models: Sequence[str]) -> dict[str, Any]:
+    """A model's colour and marker, which are the same in every figure."""
+    index = models.index(model)
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def distinct(table: pl.DataFrame, *columns: str) -> list[Any]:
+    """The values of a column, or the tuples of several, in the order in which they appear."""
+    rows = table.select(columns).unique(maintain_order=True).rows()
+    return [row[0] for row in rows] if len(columns) == 1 else rows
+
+
+def grid(
+    rows: int, columns: int, width: float, height: float, **sharing: Any
+) -> tuple[Figure, Any]:
+    """A figure and its two-dimensional array of panels, each about `width` by `height` inches."""
+    figure = Figure((max(4.5, width * columns + 0.6), height * rows + 0.9), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def wrapped(panels: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    """Panels on the same scales, in rows of at most four."""
+    rows = -(-panels // 4)
+    figure, axes = grid(rows, -(-panels // rows), width, height, sharey=True)
+    for spare in axes.flat[panels:]:
+        spare.remove()
+    return figure, list(axes.flat[:panels])
+
+
+def legend(figure: Figure, models: Sequence[str], others: Sequence[Line2D] = ()) -> None:
+    handles = [*(Line2D([], [], linestyle="", **look(m, models)) for m in models), *others]
+    labels = [*models, *(str(handle.get_label()) for handle in others)]
+    entry_inches = 0.65 + 0.075 * max(map(len, labels))
+    columns = max(1, min(len(labels), int(figure.get_figwidth() / entry_inches)))
+    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(labels) - 1) // columns))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
+
+
+def key(label: str, **appearance: Any) -> Line2D:
+    """An entry of the legend that is not a model."""
+    return Line2D([], [], label=label, **({"color": GREY, "linestyle": ""} | appearance))
+
+
+def unit_square(axes: Axes) -> None:
+    """Confidence against accuracy, with the overconfident half shaded."""
+    axes.fill_between([0, 1], [0, 1], color="#f0f0f0", linewidth=0)
+    axes.plot([0, 1], [0, 1], color="#aaaaaa", linewidth=0.8)
+    ticks = [0, 0.25, 0.5, 0.75, 1]
+    axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
+    axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+
+
+def error_bars(rows: pl.DataFrame, name: str) -> Any:
+    below, above = rows[name] - rows[f"{name}_low"], rows[f"{name}_high"] - rows[name]
+    return [side.fill_null(0).clip(0).to_numpy() for side in (below, above)]
+
+
+def empty_figure() -> Figure:
+    figure = Figure((6, 1))
+    message = "Nothing to draw: there is too little data. The notes in the tables say why."
+    figure.text(0.5, 0.5, message, ha="center", va="center")
+    return figure

@@ -1,0 +1,79 @@
+"""A table apart from any markup, and the ways in which its cells are written."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+UNDEFINED = "\u2013"
+FLOOR_NOTE = (
+    "In brackets is the noise floor: the error that a perfectly calibrated predictor with the "
+    "same confidences would show on this many answers."
+)
+Row = dict[str, Any]
+
+
+class Column(NamedTuple):
+    header: str
+    write: Callable[[Row], str]
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    caption: str
+    frame: pl.DataFrame
+    columns: list[Column]
+
+    def shown(self) -> list[Column]:
+        """The columns, then the notes if any row has one."""
+        has_notes = "note" in self.frame.columns and self.frame["note"].is_not_null().any()
+        return [*self.columns, text("note")] if has_notes else self.columns
+
+    def cells(self) -> list[list[str]]:
+        columns = self.shown()
+        return [
+            [column.write(row) for column in columns] for row in self.frame.iter_rows(named=True)
+        ]
+
+
+def text(name: str, header: str | None = None) -> Column:
+    header = header or ("Data set" if name == "dataset" else name.replace("_", " ").capitalize())
+    return Column(header, lambda row: "" if row[name] is None else str(row[name]), numeric=False)
+
+
+def number(name: str, header: str, style: str = ".3f") -> Column:
+    return Column(header, lambda row: _written(row[name], style))
+
+
+def estimate(name: str, header: str, style: str = ".3f") -> Column:
+    """A value, with whichever of its sd, interval and noise floor the row has."""
+
+    def write(row: Row) -> str:
+        written = _written(row[name], style)
+        if row.get(f"{name}_sd") is not None:
+            written += f" \u00b1 {row[f'{name}_sd']:{style.lstrip('+')}}"
+        if row.get(f"{name}_low") is not None:
+            written += f" ({row[f'{name}_low']:{style}}, {row[f'{name}_high']:{style}})"
+        if row.get(f"{name}_floor") is not None:
+            written += f" [{row[f'{name}_floor']:.3f}]"
+        return written
+
+    return Column(header, write)
+
+
+def _written(value: float | None, style: str) -> str:
+    return UNDEFINED if value is None else format(value, style)
+
+
+COUNTS = [number("n", "n", ".0f"), number("parse_rate", "Parsed", ".0%")]
+CELL = [text("dataset"), text("model"), text("strategy"), text("kind")]
+QUALITY = [estimate("ece", "ECE"), estimate("ace", "ACE"), estimate("auroc", "AUROC")]
+TEST = [
+    estimate("difference", "Difference", "+.3f"),
+    number("p", "p", ".4f"),
+    number("p_holm", "Holm p", ".4f"),
+    text("verdict"),
+]

@@ -1,0 +1,1 @@
+"""One module for each table. Its `build` turns a statistic into a `Table`."""

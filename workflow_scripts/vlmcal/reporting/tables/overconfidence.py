@@ -1,0 +1,27 @@
+"""Accuracy, confidence and calibration before any correction."""
+
+from typing import Any
+
+import polars as pl
+
+from vlmcal.reporting.table import CELL, COUNTS, FLOOR_NOTE, QUALITY, Table, estimate, number
+
+CAPTION = (
+    "Accuracy counts all n answers, and the other columns the parsed ones. The gap is confidence "
+    "minus accuracy, with its 95% interval over resampled images. AUROC ranks correct against "
+    "wrong answers by confidence. " + FLOOR_NOTE
+)
+
+
+def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
+    columns = [
+        *CELL,
+        *COUNTS,
+        number("accuracy", "Accuracy"),
+        number("confidence", "Confidence"),
+        estimate("gap", "Gap", "+.3f"),
+        *QUALITY,
+        number("aurc", "AURC"),
+        number("brier", "Brier"),
+    ]
+    return Table("Accuracy and confidence", CAPTION, frame, columns)

@@ -1,0 +1,25 @@
+"""How readable the replies were."""
+
+from typing import Any
+
+import polars as pl
+
+from vlmcal.reporting.table import CELL, COUNTS, Table, number
+
+CAPTION = (
+    "Of single replies, before any vote: the shares that were parsed, that had their confidence "
+    "label supplied (forced), and that hit the token cap. Option mass is the median probability "
+    "that a readout's next token is one of its options. n counts distinct questions."
+)
+
+
+def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
+    columns = [
+        *CELL,
+        *COUNTS,
+        number("replies", "Replies", ".0f"),
+        number("forced_rate", "Forced", ".0%"),
+        number("capped_rate", "Hit the cap", ".1%"),
+        number("option_mass", "Option mass"),
+    ]
+    return Table("Replies", CAPTION, frame, columns)

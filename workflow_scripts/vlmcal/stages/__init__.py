@@ -1,0 +1,1 @@
+"""One module for each rule: read files, call the library, write files."""

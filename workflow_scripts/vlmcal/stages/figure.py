@@ -1,0 +1,16 @@
+"""Draw one figure from one table, and save the table beside it."""
+
+from importlib import import_module
+
+from vlmcal.reporting.style import empty_figure, paper_style
+from vlmcal.stages.job import Job
+
+
+def run(job: Job) -> None:
+    module = import_module(job.settings["module"])
+    table = module.select(job.read("source"), job.settings)
+    table.write_csv(job.output(".csv"))
+    with paper_style():
+        figure = module.draw(table, job.settings) if table.height else empty_figure()
+        figure.savefig(job.output(".png"))
+        figure.savefig(job.output(".pdf"), metadata={"CreationDate": None})

@@ -1,0 +1,36 @@
+"""What a stage is handed: its settings, its inputs by role, and where to write."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vlmcal.stages.site import Site
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    rule: str
+    wildcards: dict[str, str]
+    settings: dict[str, Any]
+    inputs: dict[str, list[Path]]
+    drafts: dict[str, Path]  # by the file name that each takes once the stage has succeeded
+    site: Site
+    facts: dict[str, Any] = field(default_factory=dict)  # a stage's additions to its sidecar
+
+    def scan(self, role: str) -> pl.LazyFrame:
+        """All the frames of one role, stacked."""
+        return pl.scan_parquet(self.inputs[role], glob=False, hive_partitioning=False)
+
+    def read(self, role: str, without: tuple[str, ...] = ()) -> pl.DataFrame:
+        return self.scan(role).drop(without).collect()
+
+    def output(self, ending: str = "") -> Path:
+        (draft,) = (draft for name, draft in self.drafts.items() if name.endswith(ending))
+        return draft
+
+    def write(self, frame: pl.DataFrame, ending: str = ".parquet") -> None:
+        frame.write_parquet(self.output(ending), metadata={"format_version": str(FORMAT_VERSION)})

@@ -1,0 +1,72 @@
+"""The percentile bootstrap over whole images, whose questions are not independent."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from vlmcal.stats.arrays import Floats, Integers
+from vlmcal.stats.tally import Tally
+
+CELLS_AT_ONCE = 1_000_000  # bounds memory: resamples in a block times the widest array
+MOST_DRAWS_PER_RESAMPLE = 100
+
+
+class UndefinedError(ValueError):
+    pass
+
+
+class ImageTally:
+    """Outcomes summed by image, ready to be tallied under any weighting of the images."""
+
+    def __init__(
+        self, correct: Floats, confidence: Floats, image: Integers, images: int | None = None
+    ) -> None:
+        self._levels, level = np.unique(confidence, return_inverse=True)
+        shape = (images or int(image.max()) + 1, len(self._levels))
+        self._count = csr_array((np.ones(len(level)), (image, level)), shape=shape)
+        self._hits = csr_array((correct, (image, level)), shape=shape)
+
+    def weighted(self, weights: Floats) -> Tally:
+        return Tally(self._levels, weights @ self._count, weights @ self._hits)
+
+
+def number_images(image_ids: Sequence[str]) -> Integers:
+    return np.unique(np.asarray(image_ids), return_inverse=True)[1].astype(np.int64)
+
+
+def bootstrap(
+    statistic: Callable[[Floats], Floats], image: Integers, resamples: int, seed: int
+) -> Floats:
+    """The statistic on each resample, one row each.
+
+    `statistic` gets how often each resample (row) drew each image (column). A resample on which
+    it is NaN, as AUROC is with one class, is drawn again.
+    """
+    images = int(image.max()) + 1
+    generator = np.random.default_rng(seed)
+    block = max(1, CELLS_AT_ONCE // len(image))
+    kept: list[Floats] = []
+    missing, drawn = resamples, 0
+    while missing:
+        if drawn >= MOST_DRAWS_PER_RESAMPLE * resamples:
+            raise UndefinedError("the statistic is undefined on nearly every resample")
+        size = min(block, missing)
+        picks = generator.integers(images, size=(size, images)) + images * np.arange(size)[:, None]
+        weights = np.bincount(picks.ravel(), minlength=size * images).reshape(size, images)
+        values = statistic(weights.astype(np.float64))
+        kept.append(values[~np.isnan(values.reshape(size, -1)).any(axis=1)])
+        missing, drawn = missing - len(kept[-1]), drawn + size
+    return np.concatenate(kept)
+
+
+def interval(values: Floats) -> Floats:
+    """The low and high ends of the 95% interval."""
+    return np.percentile(values, [2.5, 97.5], axis=0)
+
+
+def p_value(differences: Floats) -> float:
+    """Two-sided, with zeros counting in both tails."""
+    rounded = differences.round(12)  # equal metrics can differ in their last bits
+    tail = min(int((rounded <= 0).sum()), int((rounded >= 0).sum()))
+    return min(1.0, 2 * (1 + tail) / (len(differences) + 1))

@@ -1,0 +1,24 @@
+"""Significance tests and their correction."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import bdtr
+
+from vlmcal.stats.arrays import Floats, labels, probabilities, same_length
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Holm-adjusted p-values, in the order given."""
+    raw = probabilities(p_values, "p_values")
+    order = np.argsort(raw, kind="stable")
+    adjusted = np.empty_like(raw)
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def mcnemar(correct_a: ArrayLike, correct_b: ArrayLike) -> float:
+    """The exact two-sided p-value that two models are equally accurate on the same items."""
+    a, b = labels(correct_a, "correct_a"), labels(correct_b, "correct_b")
+    same_length(correct_a=a, correct_b=b)
+    only_a, only_b = int((a > b).sum()), int((b > a).sum())
+    return min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5)))
