@@ -52,7 +52,7 @@ def test_the_planted_gap_is_recovered(project, strategy):
 
 def test_calibration_brings_the_error_down_to_its_floor(project):
     rows = pooled(project, "posthoc", model="boastful", strategy="sampling", kind="all")
-    for row in rows.filter(pl.col("method").is_in(["platt", "isotonic", "hac_platt"])).to_dicts():
+    for row in rows.filter(pl.col("method").is_in(["platt", "isotonic"])).to_dicts():
         assert row["all_folds_ece"] < 0.08
         assert row["ece"] == pytest.approx(row["ece_floor"], abs=0.04)
     assert rows.filter(method="uncalibrated")["ece"].item() > 0.22

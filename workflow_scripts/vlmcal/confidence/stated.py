@@ -18,7 +18,7 @@ _LABEL = re.compile(
 )
 _NUMBER = r"(?:\d{1,6}(?:[.,]\d{1,20})?|\.\d{1,20})"
 _QUANTITY = re.compile(
-    rf"""(?P<sign>[-\u2212])?(?<![\w.])(?P<value>{_NUMBER})(?![\d]|e[-+\d])[\])>]?\ ?
+    rf"""(?P<sign>[-\u2212])?(?<![\w.])(?P<value>(?>{_NUMBER}))(?!\d|e[-+\d])[\])>]?\ ?
     (?P<percent>\\?%|percent|per\ cent)?
     (?P<range>\ ?(?:[-\u2013]|to)\ ?\d)?
     (?:\ ?(?:/|out\ of)\ ?(?P<total>{_NUMBER}))?""",
@@ -29,6 +29,7 @@ _IN_A_SENTENCE = re.compile(
 )
 _BARE = re.compile(rf"{_NUMBER} ?%?\.?")
 _GUESS = re.compile(r"[-#\s]{0,5}(?:(?:guess|answer|g) ?\d? ?[:.)]|\d[.):](?!\d))", re.IGNORECASE)
+_NEXT_GUESS = re.compile(r" (?=guess ?\d ?:)", re.IGNORECASE)  # several on one line
 _TRAILING = re.compile(rf"[(\[:,\u2013-] ?({_NUMBER} ?%)[)\]]?\.?$")
 _TERM = re.compile(rf"({'|'.join(sorted(TERMS, key=len, reverse=True))})(?! ?[\w/])")
 
@@ -93,7 +94,7 @@ def _best_guess(text: str) -> tuple[str | None, float | None]:
     """The most probable guess; the earliest of equals, or of those without a probability."""
     guesses: list[tuple[str, float | None]] = []
     latest = None
-    for line in text.splitlines():
+    for line in _NEXT_GUESS.sub("\n", text).splitlines():
         numbered = _GUESS.match(line)
         words, probability = _split_guess(line[numbered.end() if numbered else 0 :].strip())
         guess = parse_open(words)

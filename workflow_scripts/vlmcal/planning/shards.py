@@ -30,7 +30,7 @@ def plan_model_jobs(
     study: Study, items: dict[str, pl.DataFrame], models: dict[str, dict[str, Any]]
 ) -> list[ModelJob]:
     """A job for each rule, model, data set and shard that has anything to ask."""
-    jobs = []
+    jobs: list[ModelJob] = []
     for dataset, frame in items.items():
         shards = questions_of(frame, study.shards).partition_by("shard", as_dict=True)
         for (shard,), questions in sorted(shards.items()):
@@ -74,12 +74,13 @@ def _settings(study: Study, model: str, rule: str, roles: dict[str, str]) -> dic
         sampled["sampling"] = {
             k: v for k, v in study.sampling_of(model).items() if k not in _COUNTS
         }
-    own = {
+    by_rule: dict[str, dict[str, Any]] = {
         "readout": {},
         "sample": sampled | {"clean_draws": study.hallucination_scoring.clean_draws},
         "perturb": sampled | {"perturbation": study.perturbation.model_dump()},
         "verbalize": {"verbalized": study.verbalized.model_dump()},
-    }[rule]
+    }
+    own = by_rule[rule]
     prompts = {*roles, "closed_form", "open_form"}
     prompts |= {"sampling"} if "sampling" in own else set()
     if rule == "verbalize":

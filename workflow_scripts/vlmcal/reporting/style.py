@@ -23,6 +23,7 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.3,
     "lines.markersize": 4.5,
+    "figure.constrained_layout.h_pad": 0.09,
     "savefig.dpi": 170,
     "pdf.fonttype": 42,
     "text.parse_math": False,
@@ -73,7 +74,8 @@ def legend(figure: Figure, models: Sequence[str], others: Sequence[Line2D] = ())
 
 def key(label: str, **appearance: Any) -> Line2D:
     """An entry of the legend that is not a model."""
-    return Line2D([], [], label=label, **({"color": GREY, "linestyle": ""} | appearance))
+    usual: dict[str, Any] = {"color": GREY, "linestyle": ""}
+    return Line2D([], [], label=label, **(usual | appearance))
 
 
 def unit_square(axes: Axes) -> None:

@@ -104,7 +104,8 @@ def _total_up_to(ranks: Floats, count: Floats, values: Floats) -> Floats:
     """Each row's sum of `values` over its first `ranks` items. Tied items share evenly."""
     ends = _running_total(count)
     shift = np.arange(len(count))[:, None] * (ends.max() + 1)  # lays the rows end to end
-    return np.interp(ranks + shift, (ends + shift).ravel(), _running_total(values).ravel())
+    totals = np.interp(ranks + shift, (ends + shift).ravel(), _running_total(values).ravel())
+    return np.asarray(totals)
 
 
 def _running_total(values: Floats) -> Floats:

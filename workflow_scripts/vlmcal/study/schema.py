@@ -39,13 +39,13 @@ Method = Annotated[str, one_of(CALIBRATORS)]
 class Sampling(Section):
     n: PositiveInt = 20
     ablation_n: PositiveInt | None = None
-    temperature: float = Field(0.7, gt=0)
+    temperature: float = Field(default=0.7, gt=0)
     max_tokens: PositiveInt = 64
     cot_max_tokens: PositiveInt = 256
     filters: Annotated[str, one_of(["study", "checkpoint"])] = "study"
-    top_p: float = Field(1.0, gt=0, le=1)
+    top_p: float = Field(default=1.0, gt=0, le=1)
     top_k: PositiveInt | None = None
-    repetition_penalty: float = Field(1.0, gt=0)
+    repetition_penalty: float = Field(default=1.0, gt=0)
 
     @model_validator(mode="after")
     def _filters_have_one_source(self) -> Self:
@@ -101,8 +101,8 @@ class Embedder(Section):
 
 class HallucinationScoring(Section):
     clean_draws: PositiveInt = 10
-    alpha: float = Field(1.0, ge=0)
-    similarity: float = Field(0.85, gt=0, le=1)
+    alpha: float = Field(default=1.0, ge=0)
+    similarity: float = Field(default=0.85, gt=0, le=1)
     embedder: Embedder = Embedder()
 
 
@@ -116,7 +116,7 @@ class Judge(Runnable):
 class Calibration(Section):
     methods: Annotated[list[Method], Field(min_length=1), Distinct] = CALIBRATORS
     headline: Method = "platt"
-    folds: int = Field(5, ge=2)
+    folds: int = Field(default=5, ge=2)
     group_by: Annotated[str, one_of(["image", "question"])] = "image"
 
 
@@ -124,7 +124,7 @@ class Metrics(Section):
     bins: PositiveInt = 15
     ace_ties: Annotated[str, one_of(["share", "cut"])] = "share"
     floor_simulations: PositiveInt = 200
-    ablation_simulations: int = Field(1000, ge=2)
+    ablation_simulations: int = Field(default=1000, ge=2)
 
 
 class Bootstrap(Section):
@@ -134,12 +134,12 @@ class Bootstrap(Section):
 class Study(Section):
     name: Name
     note: str | None = None
-    seed: int = Field(42, ge=0)
+    seed: int = Field(default=42, ge=0)
     data_root: Text | None = None
     models: dict[Name, Model] = Field(min_length=1)
     datasets: dict[Name, Dataset] = Field(min_length=1)
-    strategies: Annotated[list[Strategy], Distinct] = Field(["swap", "sampling"], min_length=1)
-    hallucination: Annotated[list[Score], Distinct] = Field(list(HALLUCINATION_SCORES))
+    strategies: Annotated[list[Strategy], Distinct] = Field(default=["swap", "sampling"], min_length=1)
+    hallucination: Annotated[list[Score], Distinct] = Field(default=list(HALLUCINATION_SCORES))
     sampling: Sampling = Sampling()
     verbalized: Verbalized = Verbalized()
     prompts: Prompts = Prompts()

@@ -22,4 +22,4 @@ def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
         number("a", "HAC"),
         *TEST,
     ]
-    return Table("Does HAC raise AUROC?", CAPTION, frame, columns)
+    return Table("Whether HAC raises AUROC", CAPTION, frame, columns)

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from project import noise_image
+from vlmcal import load_image
+from vlmcal.data.perturbations import PRESETS, perturb
+
+
+def saved(tmp_path, image, name="image.png", **options):
+    image.save(tmp_path / name, **options)
+    return load_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_exif_orientation_holds_in_clean_and_perturbed_views(tmp_path, preset):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image = saved(tmp_path, Image.new("RGB", (60, 20)), "turned.jpg", exif=exif)
+    assert image.size == ImageOps.exif_transpose(image).size == (20, 60)
+    views = [perturb(image, "id", view, preset) for view in range(1, 11)]
+    assert all(view.height > 1.5 * view.width for view in views)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [((1280, 400), (640, 200)), ((30, 50), (30, 50)), ((1, 2000), (1, 640))]
+)
+def test_only_large_images_shrink(tmp_path, size, expected):
+    image = saved(tmp_path, Image.new("L", size))
+    assert (image.size, image.mode) == (expected, "RGB")
+    assert load_image(tmp_path / "image.png", max_side=None).size == size
+
+
+def test_sixteen_bit_greys_stay_distinct(tmp_path):
+    bands = Image.fromarray(np.array([[0, 1000, 2000, 4000]], dtype=np.uint16))
+    assert np.asarray(saved(tmp_path, bands))[0, :, 0].tolist() == [0, 64, 128, 255]
+
+
+def test_cmyk_red_is_red(tmp_path):
+    image = saved(tmp_path, Image.new("CMYK", (8, 8), (0, 255, 255, 0)), "print.jpg")
+    assert image.getpixel((4, 4)) == pytest.approx((255, 0, 0), abs=3)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_black_square_on_transparency_shows_on_white(tmp_path, mode):
+    image = Image.new("RGBA", (8, 8), (0, 0, 0, 0))
+    image.paste((0, 0, 0, 255), (2, 2, 6, 6))
+    found = saved(tmp_path, image.convert(mode))
+    assert (found.getpixel((0, 0)), found.getpixel((4, 4))) == ((255, 255, 255), (0, 0, 0))
+
+
+def test_the_format_is_read_from_the_content(tmp_path):
+    assert saved(tmp_path, Image.new("RGB", (3, 2)), "b.HEIC", format="JPEG").size == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("kept", "cause"), [(0, "not a JPEG"), (0.5, "unreadable"), (None, "no such")]
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, kept, cause):
+    noise_image(tmp_path / "whole.png", 0)
+    whole = (tmp_path / "whole.png").read_bytes()
+    if kept is not None:
+        (tmp_path / "bad.png").write_bytes(whole[: int(len(whole) * kept)])
+    with pytest.raises(ValueError, match=f"bad.png: {cause}"):
+        load_image(tmp_path / "bad.png")
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_views_are_seeded_by_image_and_number(preset):
+    grey = Image.new("RGB", (32, 32), (128,) * 3)
+    asked = [("a", 1), ("a", 1), ("a", 2), ("b", 1)]
+    first, again, *others = (perturb(grey, *view, preset).tobytes() for view in asked)
+    assert first == again
+    assert first not in others
+
+
+@pytest.mark.parametrize(("preset", "sd"), [("hedge", 0.092), ("vase", 0.110)])
+def test_noise_has_the_strength_that_the_settings_imply(preset, sd):
+    """At mid-grey: Gaussian 0.07 with shot noise 0.085 (vase), or 0.06 (hedge)."""
+    grey = Image.new("RGB", (96, 96), (128,) * 3)
+    views = [np.asarray(perturb(grey, "id", view, preset)) / 255 for view in range(1, 41)]
+    middles = [v[len(v) // 2 - 20 : len(v) // 2 + 20, 30:66] for v in views]
+    assert np.mean([middle.std() for middle in middles]) == pytest.approx(sd, abs=0.008)
+    assert np.mean([middle.mean() for middle in middles]) == pytest.approx(0.5, abs=0.03)

@@ -1,0 +1,146 @@
+"""From raw outputs to answers, votes and grades."""
+
+import math
+
+import polars as pl
+import pytest
+
+from vlmcal.confidence.replies import read_replies
+from vlmcal.confidence.scores import assemble_scores
+from vlmcal.data.datasets import ITEM_SCHEMA
+from vlmcal.engine.outputs import OUTPUT_SCHEMA
+from vlmcal.judging.grading import judge_answers
+from vlmcal.judging.judge import ExactJudge
+
+ASKED = {"image_id": "i", "question": "Q?", "view": 0, "draw": 0, "step": "first"}
+USUAL = {"prompt_tokens": 9, "seconds": 1.0, "logprobs": [-1.0], "end_logprob": -0.1}
+
+
+class Equates:
+    """A judge for which the given pairs mean the same."""
+
+    def __init__(self, *pairs):
+        self.pairs, self.seen = [set(pair) for pair in pairs], []
+
+    def accepts(self, pairs):
+        self.seen += pairs
+        return [{pair.answer, pair.other} in self.pairs for pair in pairs]
+
+    equates = accepts
+
+
+def score(role, outputs, reference, judge=None, draws=20, clustering="representative"):
+    kind = "closed" if reference == "yes" else "open"
+    rows = [ASKED | USUAL | {"role": role, "kind": kind} | output for output in outputs]
+    names = {"model": pl.lit("m"), "dataset": pl.lit("d")}
+    answers = read_replies(pl.DataFrame(rows, schema=OUTPUT_SCHEMA)).with_columns(**names)
+    item = ASKED | {"item_id": "1", "kind": kind, "references": reference.split("|")}
+    items = pl.DataFrame([item], schema=ITEM_SCHEMA).with_columns(dataset=pl.lit("d"))
+    settings = {
+        "strategies": [role],
+        "draws": {"m": draws},
+        "paraphrased": [],
+        "clustering": clustering,
+    }
+    judged = judge_answers(answers, items, judge or ExactJudge(), settings)
+    return assemble_scores(judged, answers.filter(draw=0), None, {}).row(0, named=True)
+
+
+def drawn(*texts):
+    return [{"text": text, "draw": number} for number, text in enumerate(texts)]
+
+
+def outcome(row):
+    return row["answer"], row["confidence"], row["correct"], row["status"]
+
+
+def test_unparsed_draws_count_against_the_confidence():
+    assert outcome(score("sampling", drawn("Yes", *["Hmm"] * 19), "yes")) == (
+        "yes",
+        0.05,
+        True,
+        "ok",
+    )
+    assert outcome(score("sampling", drawn("Hmm"), "yes")) == (None, None, False, "no_answer")
+
+
+def test_ties_go_to_the_likelier_answer_and_then_to_the_alphabet():
+    likelier = [{"text": "No"}, {"text": "Yes", "draw": 1, "logprobs": [-0.5]}]
+    assert score("sampling", likelier, "yes")["answer"] == "yes"
+    assert score("sampling", drawn("Yes", "No"), "yes")["answer"] == "no"
+
+
+@pytest.mark.parametrize(
+    ("clustering", "confidence"), [("representative", 0.55), ("transitive", 1)]
+)
+def test_a_vague_answer_bridges_two_others_only_if_asked_to(clustering, confidence):
+    draws = drawn(*["left lung"] * 9, *["lung"] * 2, *["right lung"] * 9)
+    judge = Equates(("lung", "left lung"), ("lung", "right lung"))
+    row = score("sampling", draws, "left lung", judge, clustering=clustering)
+    assert (row["answer"], row["confidence"]) == ("left lung", confidence)
+
+
+def test_only_the_ablation_uses_the_draws_beyond_n():
+    row = score("sampling", drawn("no", "no", "yes", "yes", "yes"), "yes", draws=2)
+    assert outcome(row) == ("no", 1, False, "ok")
+    assert (row["all_draws"], row["all_draws_confidence"], row["all_draws_correct"]) == (
+        5,
+        0.6,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "reference"),
+    [("normal", "abnormal"), ("no pneumothorax", "pneumothorax"), ("1.5 cm", "15 cm"), ("", "x")],
+)
+def test_no_answer_is_correct_by_resembling_the_reference(said, reference):
+    assert score("sampling", drawn(said), reference)["correct"] is False
+
+
+def test_any_reference_may_match_and_equal_strings_skip_the_judge():
+    judge = Equates(("chest", "thorax"))
+    assert score("sampling", drawn("The Lung."), "chest|lung", judge)["correct"]
+    assert not score("sampling", drawn("No"), "yes", judge)["correct"]
+    assert judge.seen == []
+    assert score("sampling", drawn("thorax"), "lung|chest", judge)["correct"]
+
+
+def test_two_stage_shows_the_judge_its_first_reply():
+    steps = [
+        {"text": "The organ shown in the image is the liver."},
+        {"text": "Answer: kidney\n80%", "step": "second"},
+    ]
+    judge = Equates(("organ shown in the image is the liver", "liver"))
+    assert outcome(score("two_stage", steps, "liver", judge))[1:] == (0.8, True, "ok")
+
+
+def test_a_row_without_a_confidence_keeps_its_grade():
+    assert outcome(score("vanilla", drawn("Yes"), "yes")) == ("yes", None, True, "no_confidence")
+
+
+def test_a_forced_confidence_is_marked_and_cannot_change_the_answer():
+    forced = {"step": "forced", "reply_prefix": "Yes\nConfidence:", "text": " 90\nAnswer: no"}
+    assert outcome(score("vanilla", [{"text": " Yes"}, forced], "yes")) == (
+        "yes",
+        0.9,
+        True,
+        "forced",
+    )
+
+
+def swap(*passes):
+    steps = zip(("yes_first", "no_first"), passes, strict=True)
+    return score("swap", [{"step": step, "option_logprobs": logs} for step, logs in steps], "yes")
+
+
+def test_swap_averages_the_two_orders_probabilities():
+    row = swap([math.log(0.45), math.log(0.05)], [math.log(0.3), math.log(0.7)])
+    found = [row[name] for name in ("p_yes_yes_first", "p_yes_no_first", "p_yes", "option_mass")]
+    assert found == pytest.approx([0.9, 0.3, 0.6, 0.75])
+    assert (row["answer"], row["logit_yes"]) == ("yes", pytest.approx(math.log(1.5)))
+
+
+def test_a_saturated_probability_keeps_its_logit():
+    row = swap([-800.0, 0.0], [-800.0, 0.0])
+    assert (row["answer"], row["confidence"], row["logit_yes"]) == ("no", 1, pytest.approx(-800))

@@ -1,0 +1,105 @@
+import re
+
+import pytest
+
+from project import REPOSITORY
+from vlmcal.confidence.templates import fill
+from vlmcal.errors import InputError
+from vlmcal.planning.results import choose_results
+from vlmcal.study.analyses import ANALYSES, FIGURES, TABLES
+from vlmcal.study.loading import data_roots, load_study
+from vlmcal.study.schema import Study
+
+SMALLEST = "name: s\nmodels: {m: {id: a/b}}\ndatasets: {d: {format: table, path: t.csv}}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text):
+        (tmp_path / "study.yaml").write_text(text)
+        return load_study(tmp_path / "study.yaml")
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SMALLEST + "stratgies: []", "unknown key 'stratgies'. Did you mean 'strategies'"),
+        (SMALLEST + "sampling: {temprature: 1}", "sampling: unknown key.*'temperature'"),
+        (SMALLEST.replace("id:", "idd:"), "models.m: unknown key 'idd'. Did you mean 'id'"),
+        (SMALLEST + "strategies: [samplng]", "strategies.0: .*Did you mean 'sampling'"),
+        (SMALLEST + "sampling: {n: 0}", "sampling.n: .*greater than 0"),
+        (SMALLEST + "sampling: {temperature: nan}", "sampling.temperature: .*finite"),
+        (SMALLEST + "sampling: {filters: checkpoint, top_k: 5}", "would ignore 'top_k'"),
+        (SMALLEST + "judge: nli", "judge: expected settings"),
+        (SMALLEST + "name: t", "line 4: .*'name' appears twice"),
+        (SMALLEST + "seed: [", "not valid YAML"),
+        (SMALLEST + "prompts: {vanilla: Answer.}", "prompts.vanilla: .*must contain {question}"),
+        (SMALLEST + "prompts: {logit: '{questoin}'}", "Did you mean 'question'"),
+        (SMALLEST.replace("name: s", "name: ../s"), "name: .*file name"),
+        (SMALLEST.replace("{d:", "{pooled:"), "'pooled' means all data sets"),
+        (SMALLEST.replace("name: s\n", ""), "name: this key is required"),
+        ("", "needs the keys"),
+    ],
+)
+def test_a_bad_study_is_refused_with_its_key_and_remedy(load, text, message):
+    with pytest.raises(InputError, match=rf"(?s)study\.yaml.*{message}"):
+        load(text)
+
+
+def test_bare_words_and_numbers_keep_their_meaning(load):
+    study = load(
+        "name: 007\nmodels: {no: {id: a/b, revision: 0123, size: 500M}}\n"
+        "datasets: {on: {path: 1.10}}\nimages: {max_side: null}"
+    )
+    assert (study.name, study.models["no"].revision, study.datasets["on"].path) == (
+        "007",
+        "0123",
+        "1.10",
+    )
+    assert (study.models["no"].size, study.images.max_side) == (0.5, None)
+
+
+def test_a_model_overrides_only_the_sampling_keys_that_it_names(load):
+    study = load(SMALLEST.replace("a/b", "a/b, sampling: {n: 5}") + "sampling: {temperature: 1.5}")
+    assert {"n": 5, "temperature": 1.5}.items() <= study.sampling_of("m").items()
+
+
+def test_data_is_looked_for_in_order(load, tmp_path, monkeypatch):
+    assert data_roots(load(SMALLEST), tmp_path) == [tmp_path]
+    monkeypatch.setenv("VLMCAL_DATA", str(tmp_path / "shared"))
+    assert data_roots(load(SMALLEST), tmp_path) == [tmp_path / "shared", tmp_path]
+    assert data_roots(load(SMALLEST + "data_root: own"), tmp_path) == [tmp_path / "own"]
+
+
+def test_an_unsupported_analysis_is_skipped_or_if_asked_for_refused(load):
+    assert choose_results(load(SMALLEST)).skipped["comparison"] == "two models"
+    with pytest.raises(InputError, match="'transfer' needs two data sets"):
+        choose_results(load(SMALLEST + "analyses: [transfer]"))
+
+
+def test_the_papers_study_gets_every_analysis():
+    results = choose_results(load_study(REPOSITORY / "studies/medical.yaml"))
+    assert results.analyses == list(ANALYSES)
+    assert (set(results.tables), set(results.figures)) == (set(TABLES), set(FIGURES))
+
+
+def test_a_question_is_never_read_as_a_template():
+    assert fill("{question} {form} {}", question="{form} \\1", form="x") == "{form} \\1 x {}"
+
+
+def test_every_key_analysis_and_result_is_documented():
+    documented = set(
+        re.findall(r"\w+", "".join(p.read_text() for p in REPOSITORY.glob("docs/*.md")))
+    )
+    schema = Study.model_json_schema()
+    keys = {key for part in (schema, *schema["$defs"].values()) for key in part["properties"]}
+    assert {*keys, *ANALYSES, *TABLES, *FIGURES} - documented == set()
+
+
+def test_conda_environments_use_the_pinned_versions():
+    pins = (REPOSITORY / "envs/pins.txt").read_text().lower().replace("_", "-").split()
+    listed = re.findall(r"\S+==\S+", "".join(p.read_text() for p in REPOSITORY.glob("envs/*.yaml")))
+    assert listed
+    assert set(listed) <= set(pins)

@@ -1,0 +1,29 @@
+import pytest
+
+from vlmcal.analyses.verdicts import judge_family
+
+
+def judged(metric="auroc", low=0.03, high=0.05, p=0.001, others=0, resamples=10_000):
+    row = {"metric": metric, "difference_low": low, "difference_high": high, "p": p}
+    judge_family([row, *({} for _ in range(others))], resamples, ("A better", "B better"))
+    return row
+
+
+@pytest.mark.parametrize(
+    ("test", "verdict"),
+    [
+        ({}, "A better"),
+        ({"metric": "brier"}, "B better"),
+        ({"metric": "ece", "low": -0.05, "high": -0.03}, "A better"),
+        ({"p": 0.02, "others": 2}, "inconclusive"),
+        ({"low": -0.015, "high": 0.015, "p": 0.9}, "equivalent"),
+        ({"metric": "aurc", "low": -0.015, "high": 0.015, "p": 0.9}, "inconclusive"),
+    ],
+)
+def test_the_four_verdicts(test, verdict):
+    assert judged(**test)["verdict"] == verdict
+
+
+def test_a_family_too_large_to_reject_says_so():
+    assert "use at least 240" in judged(others=5, resamples=200)["note"]
+    assert "note" not in judged(others=5, resamples=240)
