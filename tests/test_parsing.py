@@ -85,6 +85,7 @@ def test_yes_no_as_models_write_it(text, answer):
         ("vanilla", "Answer: liver\nConfidence: 3/0", ("liver", None)),
         ("vanilla", "Answer: liver\nConfidence: 1.5e-3", ("liver", None)),
         ("vanilla", "Answer: liver\nConfidence: 1000000.5", ("liver", None)),
+        ("vanilla", "2\nConfidence: 2", ("2", None)),
         ("vanilla", "Answer: T2*\nConfidence: 50%", ("t2*", 0.5)),
         ("vanilla", '{"answer": "liver", "confidence": 0.9}', ("liver", 0.9)),
         ("vanilla_cot", "Reasoning: it is 50% dark.\nAnswer: CT\nConfidence: 70%", ("ct", 0.7)),

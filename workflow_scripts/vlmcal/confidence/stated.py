@@ -72,7 +72,11 @@ def _after_label(text: str) -> str | None:
 
 
 def _quantity(line: str) -> float | None:
-    """A bare number is a fraction up to 1 and a percentage above. A range says nothing."""
+    """A bare number is a fraction up to 1 and a percentage above 10.
+
+    Between those it could be a mark out of ten, or the answer repeated, so like a range it says
+    nothing.
+    """
     found = _QUANTITY.search(line)
     if found is None or found["sign"] or found["range"]:
         return None
@@ -80,6 +84,8 @@ def _quantity(line: str) -> float | None:
     if re.search(r"\w", line[: found.start()]) and not (found["percent"] or found["total"]):
         return _decimal_fraction(found)
     value = Decimal(found["value"].replace(",", "."))
+    if 1 < value <= 10 and not (found["percent"] or found["total"]):
+        return None
     total = Decimal(100 if found["percent"] or value > 1 else 1)
     if found["total"] and not found["percent"]:
         total = Decimal(found["total"].replace(",", "."))

@@ -138,7 +138,9 @@ class Study(Section):
     data_root: Text | None = None
     models: dict[Name, Model] = Field(min_length=1)
     datasets: dict[Name, Dataset] = Field(min_length=1)
-    strategies: Annotated[list[Strategy], Distinct] = Field(default=["swap", "sampling"], min_length=1)
+    strategies: Annotated[list[Strategy], Distinct] = Field(
+        default=["swap", "sampling"], min_length=1
+    )
     hallucination: Annotated[list[Score], Distinct] = Field(default=list(HALLUCINATION_SCORES))
     sampling: Sampling = Sampling()
     verbalized: Verbalized = Verbalized()
