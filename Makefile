@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-slow lint format bench-analysis setup
+.PHONY: run test test-slow lint format bench-parsers bench-analysis setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -24,6 +24,9 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
+
+bench-parsers: $(READY)
+	$(BIN)/python benchmarks/parsers.py
 
 bench-analysis: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/analysis.py

@@ -44,7 +44,10 @@ def prepare(folder: Path, scale: int) -> None:
     for model in paper.models:
         (plan.folder / "work" / "answers" / model).mkdir(parents=True)
         for dataset in SIZES:
-            answers = parsed(plan, model, dataset, gaps)
+            unparsed = pl.concat_str("model", "role", "question").hash() % 50 == 0
+            answers = parsed(plan, model, dataset, gaps).with_columns(
+                confidence=pl.when(~unparsed).then("confidence")  # so that pairs differ in items
+            )
             answers.write_parquet(plan.folder / "work" / "answers" / model / f"{dataset}.parquet")
             judged.append(judge_answers(answers, items, ExactJudge(), params.judge(plan)[0]))
             clusters.append(cluster_draws(answers, lambda texts: [vectors[t] for t in texts], 0.85))

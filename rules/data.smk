@@ -6,6 +6,8 @@ wildcard_constraints:
 
 rule ingest:
     """Read a data set, check it, and name its images by content."""
+    input:
+        stamp=plan.stamp,
     output:
         multiext("work/datasets/{dataset}", ".items.parquet", ".questions.parquet", ".prov.json"),
     log:

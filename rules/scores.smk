@@ -5,6 +5,7 @@ rule parse:
     """Read answers and stated confidences out of raw outputs."""
     input:
         outputs=plan.outputs,
+        stamp=plan.stamp,
     output:
         multiext("work/answers/{model}/{dataset}", ".parquet", ".prov.json"),
     log:

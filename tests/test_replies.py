@@ -129,6 +129,20 @@ def test_a_forced_confidence_is_marked_and_cannot_change_the_answer():
     )
 
 
+@pytest.mark.parametrize(
+    ("strategy", "reply", "label", "expected"),
+    [
+        ("vanilla", "Liver\nConfidence level: 60%", "Confidence:", (0.6, True, "ok")),
+        ("top_k", "1. Liver (70%)\n2. Lung (30%)", "Probability:", (0.7, True, "ok")),
+        ("top_k", "1. Liver\n2. Lung", "Probability:", (None, True, "no_confidence")),
+        ("top_k", "Liver", "Probability:", (1, True, "forced")),
+    ],
+)
+def test_forcing_only_fills_a_gap(strategy, reply, label, expected):
+    forced = {"step": "forced", "reply_prefix": f"{reply}\n{label}", "text": " 100%"}
+    assert outcome(score(strategy, [{"text": reply}, forced], "liver")) == ("liver", *expected)
+
+
 def swap(*passes):
     steps = zip(("yes_first", "no_first"), passes, strict=True)
     return score("swap", [{"step": step, "option_logprobs": logs} for step, logs in steps], "yes")

@@ -12,6 +12,10 @@ import polars as pl
 import pytest
 
 from project import MODEL_RULES, REPOSITORY, Project, command, noise_image, scheduled, write_table
+from vlmcal.confidence.asking import list_asks
+from vlmcal.data.questions import questions_of
+from vlmcal.planning.plan import Plan
+from vlmcal.study.loading import load_study
 
 ROWS = [
     ["0.png", "Is it {question} or <image>?", "yes"],
@@ -106,6 +110,24 @@ def test_a_changed_answer_is_regraded_without_a_model(project):
     assert (
         project.scores().filter(strategy="swap", question="Is it dark?")["correct"].item() != before
     )
+
+
+def test_results_copied_without_snakemakes_metadata_are_not_trusted(project):
+    shutil.rmtree(project.results / ".snakemake")
+    rules = project.would_run().keys()
+    assert {"ingest", "parse", "judge", "report"} <= rules
+    assert not MODEL_RULES & rules
+
+
+def test_a_study_of_readouts_asks_nothing_about_open_questions(finished):
+    overrides = {"strategies": ["swap"], "hallucination": ["vase"], "judge": {"kind": "nli"}}
+    study = load_study(finished.file, overrides)
+    plan = Plan(study, finished.file, finished.folder / "results", fetch=False)
+    questions = questions_of(plan.items["mine"], 1)
+    assert {ask.kind for j in plan.model_jobs for ask in list_asks(questions, j.settings)} == {
+        "closed"
+    }
+    assert (plan.models.judge, plan.models.embedder) == ({"kind": "exact"}, None)
 
 
 def test_an_added_question_is_all_that_is_computed(project):

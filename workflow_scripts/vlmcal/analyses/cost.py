@@ -12,7 +12,7 @@ NUMBERS = ["generations", "tokens_per_generation", "tokens_per_generation_sd", "
 
 def compute(answers: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     rows = []
-    for cell, header in reply_cells(answers, settings["order"]):
+    for cell, header in reply_cells(answers, settings):
         lengths, n = cell.rows["tokens"].explode().drop_nulls(), header["n"]
         values = [len(lengths) / n, lengths.mean(), lengths.std(), lengths.sum() / n]
         values.append(cell.rows["seconds"].sum() / n)

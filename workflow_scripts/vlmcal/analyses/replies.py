@@ -13,10 +13,13 @@ def compute(answers: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
         header
         | {
             "replies": cell.rows.height,
+            "answer_rate": cell.rows["answered"].mean(),
             "forced_rate": cell.rows["forced"].mean(),
             "capped_rate": cell.rows["capped"].mean(),
             "option_mass": cell.rows["option_mass"].median(),
         }
-        for cell, header in reply_cells(answers, settings["order"])
+        for cell, header in reply_cells(answers, settings)
     ]
-    return to_frame(rows, CELL, ["replies", "forced_rate", "capped_rate", "option_mass"])
+    return to_frame(
+        rows, CELL, ["replies", "answer_rate", "forced_rate", "capped_rate", "option_mass"]
+    )

@@ -1,6 +1,7 @@
 """Cells of single replies, before any vote or grade."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -11,14 +12,30 @@ from vlmcal.data.questions import QUESTION
 HALLUCINATION = "hallucination"  # the greedy, clean and perturbed draws together
 
 
-def reply_cells(answers: pl.DataFrame, order: dict[str, list[str]]) -> Iterator[tuple[Cell, Row]]:
-    """Each cell with its header. `n` counts distinct questions and `parse_rate` counts replies."""
-    role, voting = pl.col("role"), pl.col("mean_logprob").is_not_null()
-    answers = answers.drop("text").with_columns(
+def reply_cells(answers: pl.DataFrame, settings: dict[str, Any]) -> Iterator[tuple[Cell, Row]]:
+    """Each cell with its header. `n` counts distinct questions and `parse_rate` counts replies.
+
+    A draw is parsed if it has an answer, and any other reply if it has a confidence.
+    """
+    role, order = pl.col("role"), settings["order"]
+    used = pl.col("model").replace_strict(settings["draws"], return_dtype=pl.Int64)
+    answers = answers.filter((role != "sampling") | (pl.col("draw") < used))  # not the ablation's
+    is_draw = pl.col("mean_logprob").is_not_null()
+    answers = answers.select(
+        "model",
+        "dataset",
+        "kind",
+        "tokens",
+        "seconds",
+        "forced",
+        "capped",
+        "option_mass",
         strategy=role.replace(dict.fromkeys(["greedy", "clean", "perturbed"], HALLUCINATION)),
-        parsed=pl.col("answer").is_not_null() & (voting | pl.col("confidence").is_not_null()),
+        asked=pl.struct("dataset", *QUESTION).hash(),
+        answered=pl.col("answer").is_not_null(),
+        parsed=(is_draw & pl.col("answer").is_not_null()) | pl.col("confidence").is_not_null(),
     )
     order = order | {"strategy": [*order["strategy"], HALLUCINATION]}
     for cell in cells(answers.sort(in_order(order), maintain_order=True)):
-        n = cell.rows.n_unique(["dataset", *QUESTION])
+        n = cell.rows["asked"].n_unique()
         yield cell, cell.key | {"n": n, "parse_rate": cell.rows["parsed"].mean()}

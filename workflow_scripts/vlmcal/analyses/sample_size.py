@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtr
 
 from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, to_frame
 from vlmcal.analyses.tiers import with_tier
+from vlmcal.stats.arrays import Integers
 from vlmcal.stats.calibration_error import ERRORS
 from vlmcal.stats.tally import Tally
 
@@ -34,17 +36,13 @@ def _simulate(cell: Cell, draws: int, settings: dict[str, Any]) -> Row:
     if not cell.scored.height:
         return {"note": NO_CONFIDENCE}
     random = np.random.default_rng([settings["seed"], draws])
-    simulations, levels = settings["ablation_simulations"], draws + 1
-    offset = levels * np.arange(simulations)[:, None]
-    counts = np.zeros((2, simulations * levels))
-    # Questions of equal confidence and correctness are drawn together, which is far faster.
-    for (chance, correct), group in cell.scored.group_by(
-        "confidence", "correct", maintain_order=True
-    ):
-        agreeing = random.binomial(draws, chance, size=(simulations, group.height))
-        counts[int(correct)] += np.bincount((agreeing + offset).ravel(), minlength=counts.shape[1])
-    misses, hits = counts.reshape(2, simulations, levels)
-    tally = Tally(np.arange(levels) / draws, misses + hits, hits)
+    simulations = settings["ablation_simulations"]
+    misses, hits = np.zeros((2, simulations, draws + 1))
+    alike = cell.scored.group_by("confidence", "correct", maintain_order=True).len()
+    for chance, correct, questions in alike.iter_rows():
+        counts = hits if correct else misses
+        counts += _agreement_counts(random, draws, chance, questions, simulations)
+    tally = Tally(np.arange(draws + 1) / draws, misses + hits, hits)
     perfect = tally.if_calibrated(random)
 
     row: Row = {"note": None if np.ptp(cell.correct) else "no AUROC: all correct or all wrong"}
@@ -52,3 +50,16 @@ def _simulate(cell: Cell, draws: int, settings: dict[str, Any]) -> Row:
         values = tally.metric(name, settings["bins"])
         row |= {name: values.mean(), f"{name}_sd": values.std(ddof=1)}
     return row | {f"{n}_floor": perfect.metric(n, settings["bins"]).mean() for n in ("ece", "ace")}
+
+
+def _agreement_counts(
+    random: np.random.Generator, draws: int, chance: float, questions: int, simulations: int
+) -> Integers:
+    """In each simulation, how many of the questions have 0, 1, ... `draws` agreeing draws."""
+    levels = draws + 1
+    if questions > levels:  # the same distribution, at a cost that does not grow with the questions
+        chances = np.diff(bdtr(np.arange(levels), draws, chance), prepend=0).clip(0, 1)
+        return random.multinomial(questions, chances, size=simulations)
+    agreeing = random.binomial(draws, chance, size=(simulations, questions))
+    agreeing += levels * np.arange(simulations)[:, None]
+    return np.bincount(agreeing.ravel(), minlength=simulations * levels).reshape(-1, levels)

@@ -13,7 +13,8 @@ from vlmcal.study.loading import load_study
 
 def run_study(study_file: Path, results: Path, flags: list[str]) -> int:
     """Snakemake's exit status, which is 2 for bad input."""
-    report = results / load_study(study_file).name / "report.html"
+    renamed = dict(flag.split("=", 1) for flag in flags if flag.startswith("name="))  # --config
+    report = results / load_study(study_file, renamed).name / "report.html"
     before = report.stat().st_mtime_ns if report.exists() else None
     environment = os.environ | {
         "VLMCAL_STUDY": str(study_file.absolute()),

@@ -15,6 +15,8 @@ def list_asks(questions: pl.DataFrame, settings: dict[str, Any]) -> list[Ask]:
     """`settings["roles"]` maps each strategy or kind of draw to the module that asks for it."""
     if not settings["paraphrases"]:
         questions = questions.filter(wording="original")
+    if settings["closed_only"]:
+        questions = questions.filter(kind="closed")
     modules = {role: import_module(module) for role, module in sorted(settings["roles"].items())}
     return [
         ask

@@ -52,7 +52,7 @@ def _cost(steps: dict[str, Row]) -> Row:
         "tokens": [len(step["logprobs"]) for step in written.values()],
         "prompt_tokens": sum(step["prompt_tokens"] for step in steps.values()),
         "seconds": sum(step["seconds"] for step in steps.values()),
-        "forced": "forced" in steps,
+        "forced": False,
         "capped": any(s["end_logprob"] is None for name, s in written.items() if name != "forced"),
     }
 
@@ -90,16 +90,23 @@ def _readout(steps: dict[str, Row]) -> Row:
 def _verbalized(steps: dict[str, Row]) -> Row:
     first = steps["first"]
     strategy, kind = first["role"], first["kind"]
-    final = steps.get("second", first)["text"]
-    if "forced" in steps:  # what follows the forced line is not part of the reply
+    text = steps.get("second", first)["text"]
+    guess, confidence = stated.parse_verbalized(text, strategy)
+    forced = confidence is None and "forced" in steps
+    if forced:  # what follows the forced line is not part of the reply
         filled_in = steps["forced"]["text"].strip().partition("\n")[0]
-        final = f"{steps['forced']['reply_prefix']} {filled_in}"
+        text = f"{steps['forced']['reply_prefix']} {filled_in}"
+        about, confidence = stated.parse_verbalized(text, strategy)
+        if strategy == "top_k" and about != guess:  # it was appended to a later guess
+            confidence = None
 
-    guess, confidence = stated.parse_verbalized(final, strategy)
-    answering = (guess or "") if strategy == "top_k" else first["text"]
-    answer = _answer(answering, kind, reasoned=strategy == "vanilla_cot")
-    text = f"{first['text']}\n{final}" if "second" in steps else final
-    return {"text": text, "answer": answer, "confidence": confidence}
+    answering = f"Answer: {guess or ''}" if strategy == "top_k" else first["text"]
+    return {
+        "text": f"{first['text']}\n{text}" if "second" in steps else text,
+        "answer": _answer(answering, kind, reasoned=strategy == "vanilla_cot"),
+        "confidence": confidence,
+        "forced": forced,
+    }
 
 
 def _answer(text: str, kind: str, *, reasoned: bool) -> str | None:

@@ -14,7 +14,6 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.hardware import automatic_dtype
 from vlmcal.errors import InputError
 from vlmcal.planning.models import ModelFinder
-from vlmcal.study.catalogue import STRATEGIES
 from vlmcal.study.presets import LETTER_PREFIXES
 from vlmcal.study.schema import JUDGE_MODELS, Dataset, Runnable, Study
 
@@ -36,8 +35,7 @@ def load_datasets(
         with naming(file, f"datasets.{name}"):
             path = _find(dataset, roots, fetch)
             items[name] = load_items(dataset.format, path, dataset.max_images, study.seed, memo)
-            closed_only = all(STRATEGIES[s].rule == "readout" for s in study.strategies)
-            if closed_only and "closed" not in items[name]["kind"]:
+            if study.closed_only and "closed" not in items[name]["kind"]:
                 raise InputError(
                     f"no answer here is yes or no, which {' and '.join(study.strategies)} need. "
                     "Add 'sampling' to 'strategies'."

@@ -28,7 +28,7 @@ def load_plan(workflow: Any) -> Plan:
         fetch = workflow.is_main_process and not looking
         results = Path(os.environ.get("VLMCAL_RESULTS") or "results").resolve()
         plan = Plan(study, file, results, fetch=fetch)
-        _make_folder(plan.folder)
+        _stamp(plan.folder / plan.stamp)
 
     plan.site.export()
     _choose_python(workflow, plan.folder)
@@ -37,12 +37,14 @@ def load_plan(workflow: Any) -> Plan:
     return plan
 
 
-def _make_folder(folder: Path) -> None:
+def _stamp(file: Path) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
     except OSError as error:
         raise InputError(
-            f"cannot make {folder} ({error.strerror}). Use another --results."
+            f"cannot write {file} ({error.strerror}). Use another --results."
         ) from None
 
 

@@ -160,6 +160,7 @@ def _analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
         "hallucination": study.hallucination,
         "models": list(study.models),
         "order": _order(plan),
+        "draws": {model: study.sampling_of(model)["n"] for model in study.models},
         "sizes": {name: model.size for name, model in study.models.items()},
         "lineages": {name: model.lineage for name, model in study.models.items()},
     }

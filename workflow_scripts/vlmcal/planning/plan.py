@@ -26,6 +26,9 @@ class Plan:
     """Paths are relative to `folder`, the workflow's working directory."""
 
     statistics = tuple(STATISTICS)
+    # Snakemake sees a changed param only through its own metadata. This file lies with that and is
+    # an input of the first rules, so results that were copied without it are made again.
+    stamp = ".snakemake/stamp"
 
     def __init__(self, study: Study, file: Path, results: Path, *, fetch: bool) -> None:
         self.study = study
@@ -42,6 +45,7 @@ class Plan:
             self.results = choose_results(study)
         finder = ModelFinder(file.parent, self.folder / "pins.json", memo, fetch=fetch)
         has_open = any("open" in items["kind"] for items in self.items.values())
+        has_open = has_open and not study.closed_only
         self.models = resolve_models(study, file, finder, has_open=has_open)
         self.model_jobs = plan_model_jobs(study, self.items, self.models.vision)
         memo.save()

@@ -89,5 +89,6 @@ def _settings(study: Study, model: str, rule: str, roles: dict[str, str]) -> dic
         "roles": roles,
         "prompts": study.prompts.model_dump(include=prompts),
         "max_side": study.images.max_side,
+        "closed_only": study.closed_only,
         "paraphrases": rule == "readout",
     }

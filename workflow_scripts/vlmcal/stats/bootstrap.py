@@ -1,15 +1,18 @@
 """The percentile bootstrap over whole images, whose questions are not independent."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.tally import Tally
 
 CELLS_AT_ONCE = 1_000_000  # bounds memory: resamples in a block times the widest array
 MOST_DRAWS_PER_RESAMPLE = 100
+MOST_DENSE_LEVELS = 32  # with so few distinct confidences, a dense product is the faster
 
 
 class UndefinedError(ValueError):
@@ -24,11 +27,14 @@ class ImageTally:
     ) -> None:
         self._levels, level = np.unique(confidence, return_inverse=True)
         shape = (images or int(image.max()) + 1, len(self._levels))
-        self._count = csr_array((np.ones(len(level)), (image, level)), shape=shape)
-        self._hits = csr_array((correct, (image, level)), shape=shape)
+        count = csr_array((np.ones(len(level)), (image, level)), shape=shape)
+        self._sums = hstack([count, csr_array((correct, (image, level)), shape=shape)]).tocsr()
+        if len(self._levels) <= MOST_DENSE_LEVELS:
+            self._sums = self._sums.toarray()
 
     def weighted(self, weights: Floats) -> Tally:
-        return Tally(self._levels, weights @ self._count, weights @ self._hits)
+        count, hits = np.hsplit(weights @ self._sums, 2)
+        return Tally(self._levels, count, hits)
 
 
 def number_images(image_ids: Sequence[str]) -> Integers:
@@ -44,20 +50,25 @@ def bootstrap(
     it is NaN, as AUROC is with one class, is drawn again.
     """
     images = int(image.max()) + 1
-    generator = np.random.default_rng(seed)
-    block = max(1, CELLS_AT_ONCE // len(image))
+    size = min(resamples, max(1, CELLS_AT_ONCE // len(image)))
     kept: list[Floats] = []
-    missing, drawn = resamples, 0
+    missing = resamples
     while missing:
-        if drawn >= MOST_DRAWS_PER_RESAMPLE * resamples:
+        if len(kept) * size >= MOST_DRAWS_PER_RESAMPLE * resamples:
             raise UndefinedError("the statistic is undefined on nearly every resample")
-        size = min(block, missing)
-        picks = generator.integers(images, size=(size, images)) + images * np.arange(size)[:, None]
-        weights = np.bincount(picks.ravel(), minlength=size * images).reshape(size, images)
-        values = statistic(weights.astype(np.float64))
-        kept.append(values[~np.isnan(values.reshape(size, -1)).any(axis=1)])
-        missing, drawn = missing - len(kept[-1]), drawn + size
+        values = statistic(_weights(images, size, seed, len(kept)).astype(np.float64))
+        kept.append(values[~np.isnan(values.reshape(size, -1)).any(axis=1)][:missing])
+        missing -= len(kept[-1])
     return np.concatenate(kept)
+
+
+@lru_cache(maxsize=256)
+def _weights(images: int, size: int, seed: int, block: int) -> NDArray[np.uint8]:
+    """A block of resamples, kept for other tests because drawing costs more than scoring."""
+    picks = np.random.default_rng([seed, block]).integers(images, size=(size, images))
+    picks += images * np.arange(size)[:, None]
+    counts = np.bincount(picks.ravel(), minlength=size * images)
+    return counts.astype(np.uint8).reshape(size, images)
 
 
 def interval(values: Floats) -> Floats:

@@ -24,8 +24,8 @@ _CUT = {"ace_ties": "cut"}
 
 STATISTICS = {
     "datasets": Part("datasets", "items"),
-    "replies": Part("replies", "answers", ("order",)),
-    "cost": Part("cost", "answers", ("order",)),
+    "replies": Part("replies", "answers", ("order", "draws")),
+    "cost": Part("cost", "answers", ("order", "draws")),
     "overconfidence": Part("overconfidence", "scores", (*_ERRORS, "resamples")),
     "overconfidence_ties_cut": Part("overconfidence", "scores", (*_ERRORS, "resamples"), _CUT),
     "risk_coverage": Part("risk_coverage", "scores", ("resamples", "seed")),

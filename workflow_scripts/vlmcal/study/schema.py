@@ -174,6 +174,10 @@ class Study(Section):
         return self.sampling.model_dump() | overrides
 
     @property
+    def closed_only(self) -> bool:
+        return all(STRATEGIES[strategy].rule == "readout" for strategy in self.strategies)
+
+    @property
     def calibrators(self) -> list[str]:
         methods = dict.fromkeys([*self.calibration.methods, self.calibration.headline])
         return [m for m in methods if self.hallucination or not m.startswith("hac_")]

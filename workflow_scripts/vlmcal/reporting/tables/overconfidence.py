@@ -7,9 +7,9 @@ import polars as pl
 from vlmcal.reporting.table import CELL, COUNTS, FLOOR_NOTE, QUALITY, Table, estimate, number
 
 CAPTION = (
-    "Accuracy counts all n answers, and the other columns the parsed ones. The gap is confidence "
-    "minus accuracy, with its 95% interval over resampled images. AUROC ranks correct against "
-    "wrong answers by confidence. " + FLOOR_NOTE
+    "Accuracy counts all n answers, and the later columns those whose confidence was parsed. The "
+    "gap is their confidence minus their accuracy, with its 95% interval over resampled images. "
+    "AUROC ranks correct against wrong answers by confidence. " + FLOOR_NOTE
 )
 
 
@@ -18,6 +18,7 @@ def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
         *CELL,
         *COUNTS,
         number("accuracy", "Accuracy"),
+        number("scored_accuracy", "Acc., parsed"),
         number("confidence", "Confidence"),
         estimate("gap", "Gap", "+.3f"),
         *QUALITY,

@@ -1,0 +1,34 @@
+"""Check that parsing time grows linearly, on replies made to provoke backtracking."""
+
+import sys
+import time
+
+from vlmcal import parse_verbalized, parse_yes_no
+from vlmcal.confidence.stated import STRATEGIES
+
+PIECES = ["Answer:", "answer is ", "Confidence:", "probability is ", "Guess 1:", "yes or ", "1."]
+PIECES += ["\n", " ", "*", "(", "-", "%", "9", "$", "\\boxed{", "5% "]
+MOST_GROWTH = 20  # for ten times the length; quadratic growth would be 100
+
+
+def seconds(reply: str) -> float:
+    started = time.process_time()
+    parse_yes_no(reply)
+    for strategy in STRATEGIES:
+        parse_verbalized(reply, strategy)
+    return time.process_time() - started
+
+
+def main() -> None:
+    growths = []
+    for piece in PIECES:
+        short, long = (seconds(f"x{piece * (size // len(piece))}x") for size in (10**5, 10**6))
+        growths.append(long / short)
+        print(
+            f"{piece!r:20} 1 MB through all parsers: {long:5.2f} s, {growths[-1]:4.1f} times 100 kB"
+        )
+    sys.exit(0 if max(growths) <= MOST_GROWTH else "parsing is not linear")
+
+
+if __name__ == "__main__":
+    main()
