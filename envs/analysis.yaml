@@ -12,3 +12,4 @@ dependencies:
       - pillow==13.0.0
       - polars==2.2.0
       - scipy==1.17.1
+      - scikit-image==0.26.0

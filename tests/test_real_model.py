@@ -12,9 +12,9 @@ from vlmcal.study.catalogue import STRATEGIES
 
 ROWS = [
     ["chelsea.png", "Is this a cat?", "yes", "Does the picture show a cat?"],
-    ["chelsea.png", "What animal is this?", "cat", ""],
+    ["chelsea.png", "What animal is this?", "a cat", ""],
     ["coffee.png", "Is this a cat?", "no", ""],
-    ["coffee.png", "What is in the cup?", "a hot drink", ""],
+    ["coffee.png", "What is in the cup?", "a small dog", ""],
 ]
 
 
@@ -40,9 +40,9 @@ def project(tmp_path_factory):
 def test_the_model_sees_the_pictures(project):
     scores = project.scores()
     assert scores.filter(strategy="logit")["correct"].to_list() == [True] * 3
-    sampled = scores.filter(strategy="sampling")
-    assert sampled.filter(question="What animal is this?")["answer"].item() == "cat"
-    assert sampled.filter(question="What is in the cup?")["correct"].item()  # by the judge alone
+    sampled = scores.filter(strategy="sampling", kind="open").sort("question")
+    assert sampled["answer"][0] == "cat"
+    assert sampled["correct"].to_list() == [True, False]  # "a cat" needs the judge
     assert scores["option_mass"].min() > 0.9
 
 
