@@ -1,8 +1,13 @@
 """Our numbers beside the paper's."""
 
+import json
+import shutil
+
 import polars as pl
 import pytest
+from huggingface_hub import constants
 
+from synthetic import fill_store, make_project
 from vlmcal.analyses.published import METRICS, compute
 from vlmcal.locations import PUBLISHED
 from vlmcal.reporting.markup import to_latex, to_markdown
@@ -64,3 +69,31 @@ def test_markup_escapes_what_it_would_otherwise_read():
     assert r"qwen\_8b" in to_latex(table)
     assert r"5\% \& a|b \textless{}i\textgreater{}" in to_latex(table)
     assert r"5% & a\|b \<i>" in to_markdown(table)
+
+
+@pytest.mark.slow
+def test_a_study_with_one_of_the_papers_models_reports_both_numbers(tmp_path, monkeypatch):
+    project = make_project(tmp_path, {"qwen": {}}, {"images": (40, 1, 0)}, strategies=["sampling"])
+    snapshot = tmp_path / "hub/models--Qwen--Qwen3-VL-8B-Instruct/snapshots" / ("1" * 40)
+    shutil.move(tmp_path / "qwen", snapshot)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    project.environment = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
+    shutil.move(tmp_path / "images", tmp_path / "slake/imgs")
+    asked = {"q_lang": "en", "answer": "Yes"}
+    records = [
+        asked | {"qid": n, "img_name": f"{n % 40}.png", "question": f"{n}?"} for n in range(200)
+    ]
+    (tmp_path / "slake/test.json").write_text(json.dumps(records))
+    project.configure(
+        models={"qwen": {"id": IDS["qwen_8b"]}},
+        datasets={"slake": {"format": "slake", "path": "slake"}},
+        analyses=["overconfidence", "published"],
+    )
+    fill_store(project, {"qwen": 0.0})
+    project.run()
+
+    rows = {row["metric"]: row for row in project.table("published").filter(table=9).to_dicts()}
+    ours = project.table("overconfidence").row(0, named=True)
+    assert (rows["accuracy"]["ours"], rows["accuracy"]["published"]) == (ours["accuracy"], 0.786)
+    assert rows["ace"]["ours_floor"] > ours["ace_floor"]  # beside theirs, ties are cut
+    assert "was not measured here" in (project.results / "report.html").read_text()
