@@ -6,6 +6,7 @@ from vlmcal.stats.bootstrap import interval, p_value
 from vlmcal.stats.significance import holm
 
 ALPHA = 0.05
+FEW_ANSWERS = 30  # below this, a percentile interval is far too narrow
 MARGINS = {"auroc": 0.02, "brier": 0.01, "aurc": 0.01}  # of equivalence; the others have none
 HIGHER_IS_BETTER = ("accuracy", "auroc")
 TEST_NUMBERS = ["a", "b", "difference", "difference_low", "difference_high", "p", "p_holm", "tests"]
@@ -26,6 +27,8 @@ def judge_family(family: list[Row], resamples: int, better: tuple[str, str]) -> 
         row["tests"] = len(family)
         if "p" in row:
             row |= {"p_holm": adjusted, "verdict": _verdict(row, adjusted, better)}
+            if row["n"] * row["parse_rate"] < FEW_ANSWERS and row["metric"] != "accuracy":
+                row["note"] = f"a verdict rests on fewer than {FEW_ANSWERS} answers, and is weak"
             if powerless:
                 row["note"] = (
                     f"{resamples} resamples can never reject in a family of {len(family)} tests; "

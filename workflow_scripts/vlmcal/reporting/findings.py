@@ -138,7 +138,9 @@ def _scaling(frame: pl.DataFrame) -> Finding | None:
 
 
 def _prompting(frame: pl.DataFrame) -> Finding | None:
-    rows = by_kind(pooled(frame)).filter(is_mean=False).drop_nulls("ace")
+    rows = (
+        by_kind(pooled(frame)).filter(pl.col("parse_rate") >= 0.9, is_mean=False).drop_nulls("ace")
+    )
     rows = rows.filter(pl.len().over("model", "kind") > 1)
     best = rows.sort("ace").group_by("model", "kind").first().sort("kind", "model")
     if best.is_empty():
@@ -149,14 +151,11 @@ def _prompting(frame: pl.DataFrame) -> Finding | None:
         headline = f"The {winners[0]} strategy had the lowest ACE wherever there was a choice."
     details = [
         f"Lowest on {kind} questions: "
-        + "; ".join(
-            f"{r['strategy']} for {r['model']} ({r['ace']:.3f}, {r['parse_rate']:.0%} parsed)"
-            for r in group.to_dicts()
-        )
+        + "; ".join(f"{r['strategy']} for {r['model']} ({r['ace']:.3f})" for r in group.to_dicts())
         + "."
         for (kind,), group in best.group_by("kind", maintain_order=True)
     ]
-    return Finding(headline, details)
+    return Finding(headline, [*details, "Only strategies with 90% or more parsed are compared."])
 
 
 def _hac(frame: pl.DataFrame) -> Finding:
@@ -164,12 +163,12 @@ def _hac(frame: pl.DataFrame) -> Finding:
     if run.is_empty():
         return Finding("There was too little data to test hallucination-aware calibration.", [])
     raised, lowered = (run.filter(verdict=f"HAC {way}").height for way in ("better", "worse"))
-    means = run.group_by("kind").agg(pl.col("difference").mean()).sort("kind")
+    means = run.group_by("kind").agg(pl.col("difference").mean()).sort("kind").rows()
+    details = [f"The mean change on {kind} questions was {mean:+.3f}." for kind, mean in means]
+    if hollow := run.filter(pl.col("a") <= 0.5, verdict="HAC better").height:
+        details.append(f"In {hollow} of the gains, the ranking is still no better than chance.")
     return Finding(
         f"Adding {run['score'][0]} to the calibrator (HAC) raised AUROC in "
         f"{_of(raised, run.height, 'test')} and lowered it in {lowered}, after Holm's correction.",
-        [
-            f"The mean change on {kind} questions was {mean:+.3f}."
-            for kind, mean in means.iter_rows()
-        ],
+        details,
     )
