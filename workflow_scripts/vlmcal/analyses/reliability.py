@@ -8,8 +8,10 @@ from scipy.special import betaincinv
 
 from vlmcal.analyses.cells import CELL, Row, broadest, saved_cells, to_frame
 from vlmcal.stats.arrays import Floats
+from vlmcal.stats.tally import bin_index
 
-ITEMS_PER_BIN, MOST_BINS = 15, 10
+BINS = 10
+FEWEST_ITEMS = 10
 NUMBERS = ["items", "confidence", "accuracy", "accuracy_low", "accuracy_high"]
 
 
@@ -25,11 +27,15 @@ def compute(calibrated: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
 
 
 def _bins(correct: Floats, confidence: Floats) -> list[Row]:
-    """Bins of about equal count that never split a tie, with Jeffreys intervals."""
-    bins = min(MOST_BINS, max(2, len(correct) // ITEMS_PER_BIN))
-    ordered = np.sort(confidence)
-    middle_rank = (ordered.searchsorted(confidence) + ordered.searchsorted(confidence, "right")) / 2
-    index = (middle_rank / len(correct) * bins).astype(int)
+    """Equal-width bins with Jeffreys intervals. A sparse bin joins the nearest filled one."""
+    index = bin_index(confidence, BINS)
+    while True:
+        filled, counts = np.unique(index, return_counts=True)
+        if len(filled) == 1 or counts.min() >= FEWEST_ITEMS:
+            break
+        sparse = filled[counts.argmin()]
+        others = filled[filled != sparse]
+        index[index == sparse] = others[np.abs(others - sparse).argmin()]
     points = []
     for members in (index == k for k in np.unique(index)):
         items, hits = members.sum(), correct[members].sum()

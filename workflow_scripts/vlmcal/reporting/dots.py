@@ -9,6 +9,8 @@ from matplotlib.lines import Line2D
 
 from vlmcal.reporting import style
 
+LOW_PARSE_RATE = 0.5
+
 
 def draw_dots(
     axes: Axes,
@@ -22,6 +24,7 @@ def draw_dots(
     present = style.distinct(rows, "model")
     for row in rows.drop_nulls(metric).iter_rows(named=True):
         look = style.look(row["model"], models)
+        look["markerfacecolor"] = "white" if row["parse_rate"] < LOW_PARSE_RATE else None
         height = names.index(row[category]) + _dodge(present.index(row["model"]), len(present))
         axes.errorbar(row[metric], height, xerr=row.get(f"{metric}_sd"), elinewidth=0.7, **look)
         if row.get(f"{metric}_floor") is not None:
@@ -44,8 +47,14 @@ def panel_height(categories: int, models: int) -> float:
     return 0.55 + categories * max(0.3, 0.095 * models)
 
 
-def floor_key() -> Line2D:
-    return style.key("noise floor", marker="|", markersize=7)
+def keys(table: pl.DataFrame) -> list[Line2D]:
+    """The legend's entries for the marks that this table needs."""
+    found = []
+    if any(column.endswith("_floor") for column in table.columns):
+        found.append(style.key("noise floor", marker="|", markersize=7))
+    if (table["parse_rate"] < LOW_PARSE_RATE).any():
+        found.append(style.key(f"under {LOW_PARSE_RATE:.0%} parsed", marker="o", mfc="white"))
+    return found
 
 
 def draw_dot_grid(
@@ -60,5 +69,5 @@ def draw_dot_grid(
         rows = table.filter(strategy=strategy, kind=kind)
         for row, metric in enumerate(metrics):
             draw_dots(axes[row, column], rows, category, names, metric, models)
-    style.legend(figure, models, [floor_key()])
+    style.legend(figure, models, keys(table))
     return figure

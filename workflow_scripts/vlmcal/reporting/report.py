@@ -17,7 +17,7 @@ from vlmcal.reporting.findings import findings
 from vlmcal.reporting.table import Table
 
 SCREEN_SCALE = 0.62  # shows the type of every figure at about the size of its caption
-MOST_ROWS_OPEN = 30  # a longer table starts folded
+MOST_ROWS_OPEN = 50  # a longer table starts folded
 
 
 def render_report(

@@ -41,6 +41,5 @@ def draw(table: pl.DataFrame, settings: dict[str, Any]) -> Figure:
             )
             panel.set_title(f"{kind} questions; models: {tier}")
             panel.tick_params(labelbottom=True)
-    floor = [] if metric == "auroc" else [dots.floor_key()]
-    style.legend(figure, settings["models"], [style.key("mean", **mean), *floor])
+    style.legend(figure, settings["models"], [style.key("mean", **mean), *dots.keys(each)])
     return figure

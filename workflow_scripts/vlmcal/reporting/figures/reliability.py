@@ -13,9 +13,9 @@ MOST_STRATEGIES = 4
 
 def describe(settings: dict[str, Any]) -> tuple[str, str]:
     return "Reliability before and after calibration", (
-        f"Accuracy in bins of about equal count, before and after {settings['headline']} was "
-        "fitted on the other folds. Calibrated points lie on the diagonal. Bars are 95% Jeffreys "
-        "intervals, which treat an image's questions as independent."
+        f"Before and after {settings['headline']}, fitted on the other folds. Points on the "
+        "diagonal are calibrated. Bins are 0.1 wide, and one with under ten answers joins its "
+        "neighbour. Bars are 95% Jeffreys intervals, which treat answers as independent."
     )
 
 

@@ -33,7 +33,7 @@ def draw(table: pl.DataFrame, settings: dict[str, Any]) -> Figure:
     metric = settings["metric"]
     strategies, kinds = style.distinct(table, "strategy"), sorted(style.distinct(table, "kind"))
     sources, targets = style.distinct(table, "fitted_on"), style.distinct(table, "dataset")
-    size = (0.95 * len(targets) + 1.3, 0.42 * len(sources) + 0.9)
+    size = (0.95 * len(targets) + 1.3, 0.42 * len(sources) + 1.05)
     figure, axes = style.grid(len(strategies), len(kinds), *size, sharey=True)
     low, high = float(np.min(table[metric].to_numpy())), float(np.max(table[metric].to_numpy()))
     for (row, column), panel in np.ndenumerate(axes):
@@ -58,7 +58,9 @@ def draw(table: pl.DataFrame, settings: dict[str, Any]) -> Figure:
         for y, x in np.argwhere(np.isnan(values)):
             panel.text(x, y, "too little\ndata", ha="center", va="center", color=style.GREY)
         shading = panel.imshow(values, cmap="Purples", vmin=low, vmax=high, aspect="auto")
-        panel.set_xticks(range(len(targets)), targets)
+        sizes = dict(cells.select("dataset", "n").iter_rows())
+        labels = [f"{name}\nn = {sizes[name]}" if name in sizes else name for name in targets]
+        panel.set_xticks(range(len(targets)), labels)
         panel.set_yticks(range(len(sources)), sources)
         panel.set(title=f"{strategies[row]}, {kinds[column]} questions", xlabel="Tested on")
     figure.supylabel("Fitted on", fontsize="medium")
