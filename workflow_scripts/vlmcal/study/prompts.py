@@ -18,11 +18,8 @@ class Prompts(Section):
     confidence_label: str = "Confidence:"
     probability_label: str = "Probability:"
 
-    swap: str = (
-        "Answer the question about the image with the letter of the right option."
-        + _QUESTION
-        + "\n{options}"
-    )
+    # Here the instruction comes last. With it first, SmolVLM mostly picks B in both orders.
+    swap: str = "Question: {question}\nChoices:\n{options}\nGive the letter of your choice."
     logit: str = "Answer the question about the image with yes or no." + _QUESTION
     sampling: str = "Answer the question about the image with {form}. " + _ANSWER_LINE + _QUESTION
     sampling_cot: str = (
