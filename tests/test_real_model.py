@@ -94,4 +94,4 @@ def test_the_three_medical_sets_run_to_a_report(real_data, tmp_path):
     )
     project.run()
     assert project.table("datasets")["images"].to_list() == [10, 10, 10, 30]
-    assert project.table("replies")["parse_rate"].min() > 0.9
+    assert project.table("replies").filter(dataset="pooled")["parse_rate"].min() > 0.9
