@@ -5,9 +5,8 @@ import polars as pl
 from vlmcal.confidence.hallucination import clean_scores, hallucination_scores
 from vlmcal.confidence.replies import READOUT_COLUMNS
 from vlmcal.data.ordering import in_order
-from vlmcal.data.questions import QUESTION
+from vlmcal.data.questions import ASKED
 
-ASKED = ["model", "dataset", *QUESTION]
 COLUMNS = [
     *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
     *["strategy", "wording", "answer", "confidence", "correct", "status", *READOUT_COLUMNS],

@@ -3,6 +3,7 @@
 import polars as pl
 
 QUESTION = ["image_id", "question", "kind"]  # the columns that identify what a model was asked
+ASKED = ["model", "dataset", *QUESTION]  # the same, across a whole study
 
 
 def wordings(items: pl.DataFrame) -> pl.DataFrame:

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from scipy.sparse.csgraph import connected_components
 
-from vlmcal.data.questions import QUESTION
+from vlmcal.data.questions import ASKED
 from vlmcal.stats.arrays import Floats
 
-ASKED = ["model", "dataset", *QUESTION]
 Embed = Callable[[list[str]], Floats]  # to unit vectors
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import polars as pl
 
-from vlmcal.data.questions import QUESTION, wordings
+from vlmcal.data.questions import ASKED, QUESTION, wordings
 from vlmcal.judging.judge import Judge, Pair
 from vlmcal.judging.votes import Ballot, cluster_ballots
 
-ASKED = ["model", "dataset", *QUESTION, "strategy"]
+ANSWERED = [*ASKED, "strategy"]
 VOTING = ["sampling", "sampling_cot"]
 
 
@@ -27,9 +27,9 @@ def judge_answers(
     of_all = _vote(draws.filter(strategy="sampling"), judge, transitive).rename(
         {"answer": "all_draws_answer", "confidence": "all_draws_confidence", "draws": "all_draws"}
     )
-    voted = _vote(draws.filter(used), judge, transitive).join(of_all, on=ASKED, how="left")
+    voted = _vote(draws.filter(used), judge, transitive).join(of_all, on=ANSWERED, how="left")
     single = answers.filter(~pl.col("strategy").is_in(VOTING))
-    settled = pl.concat([voted, single.select(*ASKED, "answer", "confidence")], how="diagonal")
+    settled = pl.concat([voted, single.select(*ANSWERED, "answer", "confidence")], how="diagonal")
 
     rows = settled.join(wordings(items), on=["dataset", *QUESTION]).filter(
         (pl.col("wording") == "original") | pl.col("strategy").is_in(settings["paraphrased"])
@@ -63,7 +63,7 @@ def grade(rows: pl.DataFrame, column: str, judge: Judge) -> pl.Series:
 
 
 def _vote(draws: pl.DataFrame, judge: Judge, transitive: bool) -> pl.DataFrame:
-    grouped = draws.group_by(ASKED).agg("answer", "mean_logprob").sort(ASKED)
+    grouped = draws.group_by(ANSWERED).agg("answer", "mean_logprob").sort(ANSWERED)
     columns = grouped.select("question", "kind", "answer", "mean_logprob")
     ballots = [Ballot(*row) for row in columns.iter_rows()]
     cluster_ballots(ballots, judge, transitive=transitive)
@@ -72,4 +72,4 @@ def _vote(draws: pl.DataFrame, judge: Judge, transitive: bool) -> pl.DataFrame:
         schema={"answer": pl.String, "confidence": pl.Float64, "draws": pl.Int64},
         orient="row",
     )
-    return grouped.select(ASKED).hstack(results)
+    return grouped.select(ANSWERED).hstack(results)

@@ -49,7 +49,7 @@ def judge(plan: "Plan") -> Slice:
         "clustering": study.judge.clustering,
         "strategies": study.strategies,
         "paraphrased": [s for s in study.strategies if STRATEGIES[s].rule == "readout"],
-        "draws": {model: study.sampling_of(model)["n"] for model in study.models},
+        "draws": _draws_used(plan),
     }
     return settings, []
 
@@ -149,6 +149,10 @@ def _order(plan: "Plan") -> dict[str, list[str]]:
     return {"model": [*study.models], "dataset": [*study.datasets], "strategy": study.strategies}
 
 
+def _draws_used(plan: "Plan") -> dict[str, int]:
+    return {model: plan.study.sampling_of(model)["n"] for model in plan.study.models}
+
+
 def _analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
     study = plan.study
     settings = study.metrics.model_dump() | {
@@ -160,7 +164,7 @@ def _analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
         "hallucination": study.hallucination,
         "models": list(study.models),
         "order": _order(plan),
-        "draws": {model: study.sampling_of(model)["n"] for model in study.models},
+        "draws": _draws_used(plan),
         "sizes": {name: model.size for name, model in study.models.items()},
         "lineages": {name: model.lineage for name, model in study.models.items()},
     }
