@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-slow lint format bench-parsers bench-analysis setup
+.PHONY: run test test-slow lint format bench-parsers bench-analysis bench-comparisons setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -30,6 +30,9 @@ bench-parsers: $(READY)
 
 bench-analysis: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/analysis.py
+
+bench-comparisons: $(READY)
+	$(BIN)/python benchmarks/comparisons.py
 
 setup: $(READY)
 

@@ -8,13 +8,14 @@ workdir: plan.folder
 
 include: "rules/data.smk"
 include: "rules/models.smk"
+include: "rules/labels.smk"
 include: "rules/scores.smk"
 include: "rules/analyses.smk"
+include: "rules/heads.smk"
 include: "rules/reporting.smk"
 
 
 rule all:
     default_target: True
     input:
-        "scores.parquet",
-        "report.html",
+        plan.targets,

@@ -6,10 +6,13 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - imagehash==4.3.2
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.4.6
       - pillow==13.0.0
       - polars==2.2.0
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
       - scipy==1.17.1
       - scikit-image==0.26.0

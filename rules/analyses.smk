@@ -39,7 +39,7 @@ rule statistics:
 rule views:
     """Make the perturbed views of one image, to show them."""
     input:
-        dataset=plan.frames("items")[0],
+        dataset=plan.frames("photos")[0],
     output:
         multiext("work/statistics/views", ".parquet", ".prov.json"),
     log:

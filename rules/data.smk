@@ -9,7 +9,7 @@ rule ingest:
     input:
         stamp=plan.stamp,
     output:
-        multiext("work/datasets/{dataset}", ".items.parquet", ".questions.parquet", ".prov.json"),
+        multiext("work/datasets/{dataset}", ".photos.parquet", ".questions.parquet", ".prov.json"),
     log:
         "logs/ingest/{dataset}.log",
     conda:

@@ -2,7 +2,8 @@
 # sample:    every draw on the clean image
 # perturb:   the draws on perturbed views
 # verbalize: the prompts that ask for a stated confidence
-for model_rule in ["readout", "sample", "perturb", "verbalize"]:
+# measure:   a few readouts again, timed and one by one, for the gates
+for model_rule in ["readout", "sample", "perturb", "verbalize", "measure"]:
 
     rule:
         """Put one shard's requests to one model, and store its raw outputs."""
@@ -21,7 +22,7 @@ for model_rule in ["readout", "sample", "perturb", "verbalize"]:
             "../envs/model.yaml"
         threads: workflow.cores
         params:
-            job=plan.job(model_rule, stage="ask"),
+            job=plan.job(model_rule, stage="measure" if model_rule == "measure" else "ask"),
         shell:
             '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
             " --questions {input.questions:q} --images {input.images:q}"

@@ -41,7 +41,7 @@ rule figure:
 rule report:
     """Gather findings, figures and tables into one self-contained page."""
     input:
-        statistics=expand("work/statistics/{name}.parquet", name=plan.results.statistics),
+        statistics=plan.files_of(plan.results.statistics),
         figures=expand("figures/{name}.png", name=plan.results.figures),
         tables=expand("tables/{name}.csv", name=plan.results.tables),
     output:

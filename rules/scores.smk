@@ -4,7 +4,7 @@ JUDGE_RULE = "llm_judge" if plan.models.judge["kind"] == "llm" else "judge"
 rule parse:
     """Read answers and stated confidences out of raw outputs."""
     input:
-        outputs=plan.outputs,
+        outputs=plan.outputs("scores"),
         stamp=plan.stamp,
     output:
         multiext("work/answers/{model}/{dataset}", ".parquet", ".prov.json"),
@@ -78,4 +78,23 @@ rule score:
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --judged {input.judged:q} --answers {input.answers:q} --clusters {input.clusters:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule timings:
+    """Gather one model's timed runs."""
+    input:
+        runs=plan.outputs("measured"),
+        stamp=plan.stamp,
+    output:
+        multiext("work/timings/{model}", ".parquet", ".prov.json"),
+    log:
+        "logs/timings/{model}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("timings"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --runs {input.runs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

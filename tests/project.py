@@ -13,8 +13,12 @@ import polars as pl
 import yaml
 from PIL import Image
 
+from vlmcal.data.datasets import load_items
+from vlmcal.data.memo import DigestMemo
+from vlmcal.study.schema import Study
+
 REPOSITORY = Path(__file__).parents[1]
-MODEL_RULES = {"readout", "sample", "perturb", "verbalize"}
+MODEL_RULES = {"readout", "sample", "perturb", "verbalize", "measure"}
 
 
 def command(name, *arguments, cwd=None, **environment):
@@ -35,6 +39,12 @@ def noise_image(path, seed, size=(40, 30)):
 def write_table(path, rows, header=("image", "question", "answer")):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *rows])
+
+
+def items_of(path, seed=0, **keys):
+    datasets = {"mine": {"path": str(path), **keys}}
+    study = Study(name="s", seed=seed, models={"m": {"id": "a/b"}}, datasets=datasets)
+    return load_items(study.spec_of("mine"), path, DigestMemo())
 
 
 def scheduled(dry_run):

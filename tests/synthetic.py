@@ -21,14 +21,18 @@ ORGANS = ["liver", "kidney", "brain", "femur", "aorta", "thyroid", "bladder", "t
 DRAWS = {"sampling": 20, "sampling_cot": 20, "greedy": 1, "clean": 10, "perturbed": 10}
 
 
+def stand_in_model(folder):
+    folder.mkdir(parents=True)
+    for file in ("config.json", "preprocessor_config.json", "chat_template.json"):
+        (folder / file).write_text(json.dumps({"name": folder.name}))
+    (folder / "model.safetensors").write_text("never loaded")
+
+
 def make_project(folder, models, sizes, **study):
     """`sizes` gives each data set's images, closed questions and open questions."""
     folder.mkdir(exist_ok=True)
     for name in models:
-        (folder / name).mkdir()
-        for file in ("config.json", "preprocessor_config.json", "chat_template.json"):
-            (folder / name / file).write_text(json.dumps({"name": name}))
-        (folder / name / "model.safetensors").write_text("never loaded")
+        stand_in_model(folder / name)
     for number, (name, (images, closed, open_)) in enumerate(sizes.items()):
         (folder / name).mkdir()
         for image in range(images):
@@ -56,11 +60,11 @@ def fill_store(project, gaps):
     plan = plan_of(project)
     for job in plan.model_jobs:
         roles = [*job.settings["roles"], *["greedy"] * ("clean" in job.settings["roles"])]
-        frame = replies(plan, job.model, job.dataset, gaps).filter(pl.col("role").is_in(roles))
+        frame = replies(plan, job.model, job.parts[0][0], gaps).filter(pl.col("role").is_in(roles))
         frame = frame.with_columns(logprobs=pl.concat_list("mean_logprob"), end_logprob=-0.1)
         path = plan.site.store / job.rule / f"{job.digest}.parquet"
         path.parent.mkdir(parents=True, exist_ok=True)
-        _as(OUTPUT_SCHEMA, frame.with_columns(step=pl.lit("first"))).write_parquet(path)
+        with_schema(OUTPUT_SCHEMA, frame.with_columns(step=pl.lit("first"))).write_parquet(path)
 
 
 def parsed(plan, model, dataset, gaps):
@@ -72,7 +76,9 @@ def parsed(plan, model, dataset, gaps):
         forced=False,
         capped=False,
     )
-    return _as(ANSWER_SCHEMA, frame).with_columns(model=pl.lit(model), dataset=pl.lit(dataset))
+    return with_schema(ANSWER_SCHEMA, frame).with_columns(
+        model=pl.lit(model), dataset=pl.lit(dataset)
+    )
 
 
 def replies(plan, model, dataset, gaps):
@@ -121,6 +127,6 @@ def replies(plan, model, dataset, gaps):
     return pl.concat(frames)
 
 
-def _as(schema, frame):
+def with_schema(schema, frame):
     missing = {name: None for name in schema if name not in frame.columns}
     return frame.with_columns(**missing).select(list(schema)).cast(schema)

@@ -5,9 +5,9 @@ import shutil
 import polars as pl
 import pytest
 
-from project import REPOSITORY, command, noise_image, write_table
+from project import REPOSITORY, command, items_of, noise_image, write_table
 from vlmcal.data import memo
-from vlmcal.data.datasets import count_items, load_items
+from vlmcal.data.datasets import count_items
 from vlmcal.data.memo import DigestMemo
 from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
@@ -24,7 +24,7 @@ def folder(tmp_path):
 
 
 def load(path, data_format="table", max_images=None, seed=0):
-    return load_items(data_format, path, max_images, seed, DigestMemo())
+    return items_of(path, seed, format=data_format, max_images=max_images)
 
 
 def table(folder, rows, header=HEADER[:3], **options):

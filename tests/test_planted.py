@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from project import MODEL_RULES
 from synthetic import fill_store, make_project
 from vlmcal.digests import file_digest
-from vlmcal.study.analyses import FIGURES, TABLES
+from vlmcal.study.medical_analyses import FIGURES, TABLES
 
 GAPS = {"honest": 0.0, "boastful": 0.25}
 SIZES = {"first": (100, 200, 200), "second": (100, 200, 200)}
@@ -148,7 +148,7 @@ def test_cost_counts_generations_for_each_question(project):
 
 
 def test_every_table_has_its_n_and_parse_rate_and_every_error_its_floor(project):
-    for name in TABLES.keys() - {"datasets", "published"}:
+    for name in TABLES.keys() - {"published"}:
         columns = set(project.table(name).columns)
         assert {"n", "parse_rate"} <= columns, name
         errors = {

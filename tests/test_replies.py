@@ -35,7 +35,9 @@ def score(role, outputs, reference, judge=None, draws=20, clustering="representa
     names = {"model": pl.lit("m"), "dataset": pl.lit("d")}
     answers = read_replies(pl.DataFrame(rows, schema=OUTPUT_SCHEMA)).with_columns(**names)
     item = ASKED | {"item_id": "1", "kind": kind, "references": reference.split("|")}
-    items = pl.DataFrame([item], schema=ITEM_SCHEMA).with_columns(dataset=pl.lit("d"))
+    items = pl.DataFrame([item], schema=ITEM_SCHEMA).with_columns(
+        dataset=pl.lit("d"), label_source=pl.lit("data set")
+    )
     settings = {
         "strategies": [role],
         "draws": {"m": draws},

@@ -1,16 +1,24 @@
 import re
 
+import polars as pl
 import pytest
 
 from project import REPOSITORY
-from vlmcal.confidence.templates import fill
+from vlmcal.data.datasets import ITEM_SCHEMA
 from vlmcal.errors import InputError
 from vlmcal.planning.results import choose_results
+from vlmcal.study import medical_analyses
 from vlmcal.study.analyses import ANALYSES, FIGURES, TABLES
 from vlmcal.study.loading import data_roots, load_study
 from vlmcal.study.schema import Study
+from vlmcal.templates import fill
 
 SMALLEST = "name: s\nmodels: {m: {id: a/b}}\ndatasets: {d: {format: table, path: t.csv}}\n"
+
+
+def results_of(study):
+    items = pl.DataFrame([{"kind": "closed", "split": "test"}], schema=ITEM_SCHEMA)
+    return choose_results(study, dict.fromkeys(study.datasets, items), sealed=False)
 
 
 @pytest.fixture
@@ -40,6 +48,15 @@ def load(tmp_path):
         (SMALLEST.replace("name: s", "name: ../s"), "name: .*file name"),
         (SMALLEST.replace("{d:", "{pooled:"), "'pooled' means all data sets"),
         (SMALLEST.replace("name: s\n", ""), "name: this key is required"),
+        (SMALLEST.replace("table", "folders"), "datasets.d: the format 'folders' needs 'question'"),
+        (SMALLEST.replace("t.csv", "t.csv, classes: [a]"), "would ignore 'classes'"),
+        (SMALLEST.replace("t.csv", "t.csv, split: {dev: 0.5}"), "must add up to 1"),
+        (SMALLEST.replace("t.csv", "t.csv, paraphrase: '{colour}?'"), "not {colour}"),
+        (SMALLEST + "benchmark: {comparisons: {P1: [m, mm]}}", "P1: the study has no 'mm'"),
+        (SMALLEST + "benchmark: {comparisons: {P1: [m, m]}}", "a model with itself"),
+        (SMALLEST + "review: {model: m, datasets: [d]}", "need its 'definition'"),
+        (SMALLEST + "heads: {tasks: {a: {}}, chain: {gate: a, then: b}}", "'shared_question'"),
+        (SMALLEST + "strategies: [logit]\nheads: {tasks: {d: {}}}", "Add that to 'strategies'"),
         ("", "needs the keys"),
     ],
 )
@@ -74,15 +91,16 @@ def test_data_is_looked_for_in_order(load, tmp_path, monkeypatch):
 
 
 def test_an_unsupported_analysis_is_skipped_or_if_asked_for_refused(load):
-    assert choose_results(load(SMALLEST)).skipped["comparison"] == "two models"
+    assert results_of(load(SMALLEST)).skipped["comparison"] == "two models"
     with pytest.raises(InputError, match="'transfer' needs two data sets"):
-        choose_results(load(SMALLEST + "analyses: [transfer]"))
+        results_of(load(SMALLEST + "analyses: [transfer]"))
 
 
 def test_the_papers_study_gets_every_analysis():
-    results = choose_results(load_study(REPOSITORY / "studies/medical.yaml"))
-    assert results.analyses == list(ANALYSES)
-    assert (set(results.tables), set(results.figures)) == (set(TABLES), set(FIGURES))
+    results = results_of(load_study(REPOSITORY / "studies/medical.yaml"))
+    assert results.analyses == [*medical_analyses.ANALYSES, "data"]
+    assert set(results.tables) == {*medical_analyses.TABLES, "datasets", "replies"}
+    assert set(results.figures) == set(medical_analyses.FIGURES)
 
 
 def test_a_question_is_never_read_as_a_template():

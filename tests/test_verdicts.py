@@ -1,12 +1,17 @@
 import pytest
 
 from vlmcal.analyses.verdicts import judge_family
+from vlmcal.study.schema import Margins
 
 
 def judged(metric="auroc", low=0.03, high=0.05, p=0.001, others=0, resamples=10_000, parse_rate=1):
     row = {"metric": metric, "difference_low": low, "difference_high": high, "p": p}
     row |= {"n": 100, "parse_rate": parse_rate}
-    judge_family([row, *({} for _ in range(others))], resamples, ("A better", "B better"))
+    judge_family(
+        [row, *({} for _ in range(others))],
+        {"resamples": resamples, "margins": Margins().model_dump()},
+        ("A better", "B better"),
+    )
     return row
 
 

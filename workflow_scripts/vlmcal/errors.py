@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 MOST_PROBLEMS_SHOWN = 20
+MOST_CHOICES_SHOWN = 50
 
 
 class InputError(ValueError):
@@ -25,8 +26,10 @@ def exit_on_input_error() -> Iterator[None]:
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or else all of them."""
     choices = list(known)
-    nearest = get_close_matches(word.lower(), choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."
+    if nearest := get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    more = " and others" if len(choices) > MOST_CHOICES_SHOWN else ""
+    return f"Use one of: {', '.join(choices[:MOST_CHOICES_SHOWN])}{more}."
 
 
 def bullets(problems: Sequence[str]) -> str:

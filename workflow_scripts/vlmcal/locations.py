@@ -5,3 +5,4 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
 PUBLISHED = WORKFLOW / "studies" / "published" / "medical.csv"
+PUBLISHED_DECISIONS = PUBLISHED.with_name("decisions.csv")

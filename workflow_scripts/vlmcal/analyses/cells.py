@@ -50,7 +50,7 @@ class Cell:
 def cells(scores: pl.DataFrame) -> Iterator[Cell]:
     """Each data set and kind, with the pooled set and all kinds first where there are several."""
     if "wording" in scores.columns:
-        scores = scores.filter(wording="original")
+        scores = scores.filter(wording="original").drop_nulls("correct")
     for dataset, in_dataset in _whole_and_parts(scores, "dataset", POOLED):
         for (model, strategy), rows in in_dataset.group_by(
             "model", "strategy", maintain_order=True

@@ -36,7 +36,7 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     rows = []
     for group in by_strategy.values():
         family = [row for a, b in combinations(group, 2) for row in _compare(a, b, settings)]
-        judge_family(family, settings["resamples"], ("A better", "B better"))
+        judge_family(family, settings, ("A better", "B better"))
         rows += family
     return to_frame(rows, LABELS, [*TEST_NUMBERS, "a_floor", "b_floor"])
 

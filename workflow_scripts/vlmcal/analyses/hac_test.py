@@ -29,7 +29,7 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
         for cell in found
         if cell.key["dataset"] == widest and cell.key["kind"] != "all"
     ]
-    judge_family(family, settings["resamples"], ("HAC better", "HAC worse"))
+    judge_family(family, settings, ("HAC better", "HAC worse"))
     return to_frame(family, [*CELL, "score", "metric", "verdict"], TEST_NUMBERS)
 
 

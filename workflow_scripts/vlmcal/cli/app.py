@@ -13,16 +13,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+protocol = typer.Typer(
+    help="Pre-register a study, and keep its test split sealed.", no_args_is_help=True
+)
+app.add_typer(protocol, name="protocol")
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (YAML).")]
+Results = Annotated[
+    Path, typer.Option(metavar="DIR", help="The study's results are in DIR/<name>/.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RESULTS = Path("results")
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(
     context: typer.Context,
     study: StudyFile,
-    results: Annotated[
-        Path, typer.Option(metavar="DIR", help="The study's results go to DIR/<name>/.")
-    ] = Path("results"),
+    results: Results = RESULTS,
 ) -> None:
     """Run a study's workflow. Other flags, such as --dry-run or --cores 4, go to Snakemake."""
     from vlmcal.cli.run import run_study
@@ -34,10 +41,50 @@ def run(
 @app.command()
 def check(
     study: StudyFile,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Validate a study and its data, with no model and no network."""
     from vlmcal.cli.check import check_study
 
     with exit_on_input_error():
         check_study(study, as_json=as_json)
+
+
+@protocol.command()
+def lock(study: StudyFile, results: Results = RESULTS) -> None:
+    """Fix the models, items, comparisons and criteria, and seal the test split."""
+    from vlmcal.cli.protocol import Registry
+
+    with exit_on_input_error():
+        Registry(study, results).lock()
+
+
+@protocol.command()
+def amend(
+    study: StudyFile,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. The report shows it.")],
+    results: Results = RESULTS,
+) -> None:
+    """Record how the study has changed since it was locked."""
+    from vlmcal.cli.protocol import Registry
+
+    with exit_on_input_error():
+        Registry(study, results).amend(reason)
+
+
+@protocol.command()
+def unseal(study: StudyFile, results: Results = RESULTS) -> None:
+    """Let the next run score the test split. This cannot be undone."""
+    from vlmcal.cli.protocol import Registry
+
+    with exit_on_input_error():
+        Registry(study, results).unseal()
+
+
+@protocol.command()
+def status(study: StudyFile, results: Results = RESULTS, as_json: AsJson = False) -> None:
+    """Show the lock's history, and how the study differs from it."""
+    from vlmcal.cli.protocol import Registry
+
+    with exit_on_input_error():
+        Registry(study, results).status(as_json=as_json)

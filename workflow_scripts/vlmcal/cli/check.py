@@ -9,19 +9,17 @@ from rich.table import Table
 from vlmcal.data.datasets import count_items
 from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.snapshots import local_folder
-from vlmcal.planning.inputs import load_datasets, naming
-from vlmcal.planning.results import choose_results
-from vlmcal.study.loading import data_roots, load_study
+from vlmcal.planning.inputs import naming
+from vlmcal.planning.project import Project
+from vlmcal.study.loading import load_study
 
 
 def check_study(study_file: Path, *, as_json: bool) -> None:
     study, folder = load_study(study_file), study_file.absolute().parent
-    for name, model in study.models.items():
+    for name, model in study.all_models.items():
         with naming(study_file, f"models.{name}"):
             local_folder(model.id, folder)
-    with naming(study_file, "analyses"):
-        choose_results(study)
-    items = load_datasets(study, study_file, data_roots(study, folder), DigestMemo(), fetch=False)
+    items = Project(study, study_file, DigestMemo(), fetch=False).items
     counts = {name: count_items(frame) for name, frame in items.items()}
     if as_json:
         print(json.dumps({"datasets": counts}))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vlmcal.confidence.templates import fill
 from vlmcal.engine.asks import Ask
 from vlmcal.engine.requests import Draws, Filters, Request, View
+from vlmcal.templates import fill
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ class Question:
 
     def fill(self, template: str, **values: str) -> str:
         form = self.settings["prompts"][f"{self.kind}_form"]
-        return fill(template, question=self.text, form=form, **values)
+        definition = self.settings.get("definition") or ""
+        return fill(template, question=self.text, form=form, definition=definition, **values)
 
     def ask(self, role: str, request: Request, **follow_ups: Any) -> Ask:
         return Ask(self.text, self.kind, role, request, **follow_ups)

@@ -73,6 +73,8 @@ def _readout(steps: dict[str, Row]) -> Row:
     """The mean P(yes) of the passes, in log space so that a saturated one keeps its logit."""
     logprobs = np.array([step["option_logprobs"] for step in steps.values()])
     logits = logprobs[:, 0] - logprobs[:, 1]
+    if not np.isfinite(logits).all():  # an error record: the model overflowed
+        return {}
     logit = float(logsumexp(log_expit(logits)) - logsumexp(log_expit(-logits)))
     row = {
         "answer": "yes" if logit >= 0 else "no",

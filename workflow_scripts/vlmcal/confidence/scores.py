@@ -6,10 +6,12 @@ from vlmcal.confidence.hallucination import clean_scores, hallucination_scores
 from vlmcal.confidence.replies import READOUT_COLUMNS
 from vlmcal.data.ordering import in_order
 from vlmcal.data.questions import ASKED
+from vlmcal.study.catalogue import READOUTS
 
 COLUMNS = [
     *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
     *["strategy", "wording", "answer", "confidence", "correct", "status", *READOUT_COLUMNS],
+    *["group", "label", "label_source"],
     *["all_draws", "all_draws_confidence", "all_draws_correct"],
 ]
 
@@ -23,7 +25,9 @@ def assemble_scores(
     """Rows follow the study's `order` of models, data sets and strategies, as all tables do."""
     details = first_draws.select(*ASKED, *READOUT_COLUMNS, "forced", strategy="role")
     status = (
-        pl.when(pl.col("answer").is_null())
+        pl.when(pl.col("answer").is_null(), pl.col("strategy").is_in(READOUTS))
+        .then(pl.lit("error"))
+        .when(pl.col("answer").is_null())
         .then(pl.lit("no_answer"))
         .when(pl.col("confidence").is_null())
         .then(pl.lit("no_confidence"))

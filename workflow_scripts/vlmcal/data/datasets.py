@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,19 @@ from typing import Any
 import polars as pl
 
 from vlmcal.data.answers import kind_of, normalise
-from vlmcal.data.entries import Entry
+from vlmcal.data.assignment import SPLITS, assign_splits, draw_sample
+from vlmcal.data.entries import Entry, Spec
 from vlmcal.data.images import check_image
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, bullets
+from vlmcal.templates import fill
 
-SPLITS = ("train", "dev", "test")
-_TEXT = "item_id image_id image question paraphrase kind split family source".split()  # noqa: SIM905
+_TEXT = [
+    *["item_id", "image_id", "image", "group", "question", "paraphrase", "shared", "kind"],
+    *["split", "family", "source"],
+]
 ITEM_SCHEMA = pl.Schema({**dict.fromkeys(_TEXT, pl.String()), "references": pl.List(pl.String)})
 
 
@@ -34,21 +39,47 @@ def locate(path: str, roots: Sequence[Path]) -> Path:
     )
 
 
-def image_folder(data_format: str, path: Path) -> Path:
-    return Path(import_module(f"vlmcal.data.formats.{data_format}").image_folder(path))
+def image_folder(spec: Spec, path: Path) -> Path:
+    if spec["images"]:
+        return (path if path.is_dir() else path.parent) / Path(spec["images"]).expanduser()
+    return Path(import_module(f"vlmcal.data.formats.{spec['format']}").image_folder(path))
 
 
-def load_items(
-    data_format: str, path: Path, max_images: int | None, seed: int, memo: DigestMemo
+def locate_images(place: Spec, roots: Sequence[Path]) -> Path:
+    return image_folder(place, locate(place["path"], roots))
+
+
+def reload_items(
+    spec: Spec, roots: Sequence[Path], memo: DigestMemo, content: str, *, labels: bool
 ) -> pl.DataFrame:
-    entries: list[Entry] = import_module(f"vlmcal.data.formats.{data_format}").read(path)
+    """The items as planning saw them."""
+    path = locate(spec["path"], roots)
+    items = load_items(spec, path, memo)
+    items = items if labels else items.drop("references")
+    if items_digest(items) != content:
+        raise InputError(f"{path} or its images changed after this run began. Run it again.")
+    return items
+
+
+def load_items(spec: Spec, path: Path, memo: DigestMemo) -> pl.DataFrame:
+    entries: list[Entry] = import_module(f"vlmcal.data.formats.{spec['format']}").read(path, spec)
     if not entries:
-        raise InputError(f"{path}: no {data_format} test questions here. Check the format.")
+        raise InputError(f"{path}: no {spec['format']} questions here. Check the format.")
     if problems := _entry_problems(entries):
         raise InputError(f"correct these rows:{bullets(problems)}")
-    image_ids = _identify_images(entries, image_folder(data_format, path), memo)
-    items = pl.DataFrame(_items(entries, image_ids), schema=ITEM_SCHEMA)
-    chosen = seeded_order(set(image_ids.values()), seed)[:max_images]
+
+    # Where a format names the source photos, only the sampled images need to be on disk.
+    folder = image_folder(spec, path)
+    image_ids = _identify_images([e for e in entries if e.group is None], folder, memo)
+    entries = [replace(entry, group=entry.group or image_ids[entry.image]) for entry in entries]
+    if spec["split"]:
+        entries = assign_splits(entries, spec["split"], spec["seed"])
+    if spec["sample"]:
+        entries = draw_sample(entries, spec["sample"], spec["seed"])
+    image_ids |= _identify_images([e for e in entries if e.image not in image_ids], folder, memo)
+
+    items = pl.DataFrame(_items(entries, image_ids, spec, path.name), schema=ITEM_SCHEMA)
+    chosen = seeded_order(set(items["image_id"]), spec["seed"])[: spec["max_images"]]
     return items.filter(pl.col("image_id").is_in(chosen))
 
 
@@ -107,20 +138,38 @@ def _identify_images(entries: list[Entry], folder: Path, memo: DigestMemo) -> di
     return image_ids
 
 
-def _items(entries: list[Entry], image_ids: dict[str, str]) -> list[dict[str, Any]]:
+def _items(
+    entries: list[Entry], image_ids: dict[str, str], spec: Spec, origin: str
+) -> list[dict[str, Any]]:
     repeats: Counter[tuple[str, str]] = Counter()
     items = []
     for entry in entries:
-        asked = (image_ids[entry.image], entry.question)
-        repeats[asked] += 1
+        image_id = image_ids[entry.image]
+        repeats[image_id, entry.question] += 1
         references = map(normalise, (entry.answer, *entry.alternatives))
+        family = spec["family"] or entry.family or spec["name"]
         items.append(
             vars(entry)
             | {
-                "item_id": entry.item_id or digest([*asked, repeats[asked]])[:16],
-                "image_id": image_ids[entry.image],
+                "item_id": entry.item_id
+                or digest([image_id, entry.question, repeats[image_id, entry.question]])[:16],
+                "image_id": image_id,
+                # Two exports may both have a source photo named "1".
+                "group": image_id if entry.group == image_id else f"{origin}/{entry.group}",
+                "paraphrase": entry.paraphrase or _paraphrase(entry, spec["paraphrase"]),
+                "shared": spec["shared"].get(family),
                 "kind": kind_of(entry.answer),
+                "family": family,
+                "source": spec["source"] or entry.source,
                 "references": list(dict.fromkeys(filter(None, references))),
             }
         )
     return items
+
+
+def _paraphrase(entry: Entry, template: str | None) -> str | None:
+    if template and "{subject}" in template and entry.subject is None:
+        raise InputError(
+            f"{entry.place}: this question has no {{subject}}. Use {{question}} in 'paraphrase'."
+        )
+    return template and fill(template, question=entry.question, subject=entry.subject or "")

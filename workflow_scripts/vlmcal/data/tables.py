@@ -15,15 +15,18 @@ Row = dict[str, str]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[tuple[str, Row]]:
-    """Each non-empty row, after the place where a person would find it, such as "line 7"."""
-    suffix = path.suffix.lower()
+def read_table(path: Path, required: Sequence[str], kind: str = "") -> list[tuple[str, Row]]:
+    """Each non-empty row, after the place where a person would find it, such as "line 7".
+
+    `kind` stands in for the suffix of a file that is published under a misleading one.
+    """
+    suffix = kind or path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path}: not a file. Give the path of the table itself.")
     if suffix in _SEPARATORS:
         found = _delimited(path, _SEPARATORS[suffix])
     elif suffix in (".json", ".jsonl"):
-        found = _json(path)
+        found = _json(path, lines=suffix == ".jsonl")
     elif suffix == ".parquet":
         found = _parquet(path)
     else:
@@ -73,13 +76,13 @@ def _delimited(path: Path, separator: str) -> Iterator[tuple[str, list[tuple[str
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotes.") from None
 
 
-def _json(path: Path) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
+def _json(path: Path, *, lines: bool) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
     text = read_text(path)
-    if path.suffix.lower() == ".jsonl":
-        lines = ((f"line {n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-        records = [(place, _parse_json(line, f"{path}, {place}")) for place, line in lines]
+    if lines:
+        filled = ((f"line {n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+        records = [(place, parse_json(line, f"{path}, {place}")) for place, line in filled]
     else:
-        parsed = _parse_json(text, str(path))
+        parsed = parse_json(text, str(path))
         if not isinstance(parsed, list):
             raise InputError(f"{path}: expected a JSON list with one object for each row.")
         records = [(f"record {n}", record) for n, record in enumerate(parsed, 1)]
@@ -89,7 +92,7 @@ def _json(path: Path) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
         yield place, list(record.items())
 
 
-def _parse_json(text: str, where: str) -> Any:
+def parse_json(text: str, where: str) -> Any:
     try:
         return json.loads(text, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:

@@ -41,3 +41,8 @@ def digest_asks(asks: list[Ask]) -> str:
 def name_output(asks_digest: str, model: dict[str, Any]) -> str:
     """The name of the file that holds this model's replies to those asks."""
     return digest([SEMANTICS_VERSION, FORMAT_VERSION, identity(model), asks_digest])
+
+
+def name_measurement(asks_digest: str, model: dict[str, Any], run: int) -> str:
+    """Unlike replies, times depend on where and how the model runs."""
+    return digest([name_output(asks_digest, model), model["device"], model["fast_path"], run])

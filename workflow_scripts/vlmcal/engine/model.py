@@ -11,7 +11,6 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from vlmcal.engine.chat import Chat
 from vlmcal.engine.devices import choose_device, load_network
 from vlmcal.engine.requests import Filters
-from vlmcal.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,4 @@ class VisionLanguageModel:
         with head.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
             output = self.network(**inputs, use_cache=True)
         logits, hidden = (x.flatten(end_dim=-2).float().cpu() for x in (output.logits, seen[0]))
-        if not logits.amax(dim=-1).isfinite().all():
-            raise InputError(
-                f"the model overflowed in {self.network.dtype}. Set its 'dtype' to float32."
-            )
         return Step(logits, hidden), output.cache

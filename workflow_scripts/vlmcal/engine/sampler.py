@@ -10,6 +10,7 @@ from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, Top
 
 from vlmcal.engine.paths import DecodingPath
 from vlmcal.engine.requests import Filters
+from vlmcal.errors import InputError
 
 
 @dataclass
@@ -57,6 +58,8 @@ def _distribution(
     logits: torch.Tensor, context: list[int], temperature: float, filters: Filters
 ) -> torch.Tensor:
     """Log-probabilities, with the filters in the order that transformers' generate uses."""
+    if not logits.max().isfinite():  # a readout keeps its NaN instead, as an error record
+        raise InputError("the model overflowed. Set its 'dtype' to float32.")
     scores = logits[None].double()
     if filters.repetition_penalty != 1:
         penalty = RepetitionPenaltyLogitsProcessor(float(filters.repetition_penalty))

@@ -35,6 +35,7 @@ def judge_answers(
         (pl.col("wording") == "original") | pl.col("strategy").is_in(settings["paraphrased"])
     )
     rows = rows.with_columns(
+        label=pl.when(kind="closed").then(pl.col("references").list.first() == "yes"),
         correct=grade(rows, "answer", judge),
         all_draws_correct=pl.when(pl.col("all_draws").is_not_null()).then(
             grade(rows, "all_draws_answer", judge)
@@ -44,19 +45,25 @@ def judge_answers(
 
 
 def grade(rows: pl.DataFrame, column: str, judge: Judge) -> pl.Series:
-    """An answer is right if it equals a reference or, for an open item, if the judge says so."""
+    """An answer is right if it equals a reference or, for an open item, if the judge says so.
+
+    Where the label is sealed or unsettled, the grade is null.
+    """
     cases = rows.select("question", "kind", column, "references").rows()
     doubts = [
         [Pair(question, answer, reference) for reference in references]
-        if kind == "open" and answer is not None and answer not in references
+        if references and kind == "open" and answer is not None and answer not in references
         else []
         for question, kind, answer, references in cases
     ]
     pairs = sorted({pair for group in doubts for pair in group})
     accepted = dict(zip(pairs, judge.accepts(pairs), strict=True))
     correct = (
-        answer in (references if kind == "open" else references[:1])
-        or any(accepted[pair] for pair in group)
+        references
+        and (
+            answer in (references if kind == "open" else references[:1])
+            or any(accepted[pair] for pair in group)
+        )
         for (_, kind, answer, references), group in zip(cases, doubts, strict=True)
     )
     return pl.Series(list(correct), dtype=pl.Boolean)

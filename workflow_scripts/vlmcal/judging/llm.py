@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from vlmcal.confidence.templates import fill
 from vlmcal.judging.judge import Pair
 from vlmcal.judging.verdicts import Scorer, Texts, Verdicts
+from vlmcal.templates import fill
 
 
 class LlmJudge:

@@ -14,8 +14,9 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.hardware import automatic_dtype
 from vlmcal.errors import InputError
 from vlmcal.planning.models import ModelFinder
+from vlmcal.study.dataset import Dataset
 from vlmcal.study.presets import LETTER_PREFIXES
-from vlmcal.study.schema import JUDGE_MODELS, Dataset, Runnable, Study
+from vlmcal.study.schema import JUDGE_MODELS, Runnable, Study
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def load_datasets(
     for name, dataset in study.datasets.items():
         with naming(file, f"datasets.{name}"):
             path = _find(dataset, roots, fetch)
-            items[name] = load_items(dataset.format, path, dataset.max_images, study.seed, memo)
+            items[name] = load_items(study.spec_of(name), path, memo)
             if study.closed_only and "closed" not in items[name]["kind"]:
                 raise InputError(
                     f"no answer here is yes or no, which {' and '.join(study.strategies)} need. "
@@ -43,18 +44,22 @@ def load_datasets(
     return items
 
 
-def resolve_models(study: Study, file: Path, finder: ModelFinder, *, has_open: bool) -> Models:
+def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, dict[str, Any]]:
     vision = {}
-    for name, model in study.models.items():
-        with naming(file, f"models.{name}"):
+    for name, model in study.all_models.items():
+        with naming(file, f"{'models' if name in study.models else 'assistants'}.{name}"):
             revision, config = finder.find(model.id, model.revision, "vlm")
         prefix = LETTER_PREFIXES.get(config.get("model_type", ""), "")
-        vision[name] = model.model_dump(exclude={"lineage", "size", "sampling"}) | {
+        vision[name] = model.model_dump(exclude={"lineage", "size", "sampling", "readout"}) | {
             "revision": revision,
             "dtype": _dtype(model),
             "letter_prefix": prefix if model.letter_prefix is None else model.letter_prefix,
         }
+    return vision
 
+
+def resolve_models(study: Study, file: Path, finder: ModelFinder, *, has_open: bool) -> Models:
+    vision = resolve_vision(study, file, finder)
     judge: dict[str, Any] = {"kind": "exact"}
     if has_open and study.judge.kind != "exact":
         judge = study.judge.model_dump(exclude={"clustering"})
@@ -70,7 +75,6 @@ def resolve_models(study: Study, file: Path, finder: ModelFinder, *, has_open: b
         embedder = study.hallucination_scoring.embedder.model_dump()
         with naming(file, "hallucination_scoring.embedder"):
             embedder["revision"], _ = finder.find(embedder["id"], embedder["revision"], "embedder")
-    finder.download_weights()
     return Models(vision, judge, embedder)
 
 

@@ -11,16 +11,26 @@ from vlmcal.engine import snapshots
 from vlmcal.errors import InputError
 
 FORMAT_VERSION = 1
+PINS = "pins.json"
 UNRESOLVED = "not-downloaded"  # stands for the revision in a dry run
 
 
 class ModelFinder:
     """The first run pins each Hub model to a commit, so that a later upload changes nothing."""
 
-    def __init__(self, study_folder: Path, pins: Path, memo: DigestMemo, *, fetch: bool) -> None:
+    def __init__(
+        self,
+        study_folder: Path,
+        pins: Path,
+        locked: dict[str, str],
+        memo: DigestMemo,
+        *,
+        fetch: bool,
+    ) -> None:
         self._study_folder, self._pins_file, self._memo = study_folder, pins, memo
+        self.found: dict[str, str] = {}  # the pins that this study uses
         self._fetch = fetch
-        self._pins: dict[str, str] = _read_json(pins).get("revisions", {})
+        self._pins: dict[str, str] = _read_json(pins).get("revisions", {}) | locked
         self._to_download: dict[str, tuple[str, str]] = {}
 
     def find(self, model_id: str, revision: str | None, purpose: str) -> tuple[str, dict[str, Any]]:
@@ -38,8 +48,9 @@ class ModelFinder:
         if self._fetch and not (pinned and folder):
             folder = snapshots.download(model_id, pinned or revision, snapshots.DESCRIPTIONS)
             self._to_download[wanted] = (model_id, folder.name)
+        self.found[wanted] = folder.name if folder else pinned or f"{UNRESOLVED}:{wanted}"
         if folder is None:
-            return pinned or f"{UNRESOLVED}:{wanted}", {}
+            return self.found[wanted], {}
         return folder.name, _checked_config(folder, model_id, purpose)
 
     def download_weights(self) -> None:

@@ -5,11 +5,15 @@ A stage reruns when its slice changes, so a slice holds all that the stage uses 
 
 from typing import TYPE_CHECKING, Any
 
+from vlmcal import digests
 from vlmcal.data.datasets import items_digest
 from vlmcal.digests import file_digest
 from vlmcal.locations import PACKAGE, PUBLISHED
+from vlmcal.planning.review import sheets_name
+from vlmcal.planning.settings import analysis_settings, draws_used, order
 from vlmcal.study.analyses import ANALYSES, FIGURES, STATISTICS, TABLES
 from vlmcal.study.catalogue import STRATEGIES
+from vlmcal.study.decision_analyses import PROBES
 
 if TYPE_CHECKING:
     from vlmcal.planning.plan import Plan
@@ -18,24 +22,51 @@ Slice = tuple[dict[str, Any], list[str]]
 
 
 def ingest(plan: "Plan", dataset: str) -> Slice:
-    given = plan.study.datasets[dataset]
-    settings = given.model_dump(exclude={"download"}) | {
-        "seed": plan.study.seed if given.max_images else 0,
-        "shards": plan.study.shards,
-        "content": items_digest(plan.items[dataset]),
+    content = items_digest(plan.items[dataset].drop("references"))
+    settings = {"spec": plan.study.spec_of(dataset), "shards": plan.study.shards}
+    return settings | {"content": content}, _formats(plan, dataset)
+
+
+def duplicates(plan: "Plan") -> Slice:
+    datasets = plan.study.datasets
+    places = {"places": {dataset: _place(plan, dataset) for dataset in datasets}}
+    return places | plan.study.duplicates.model_dump(), _formats(plan, *datasets)
+
+
+def label(plan: "Plan", dataset: str) -> Slice:
+    study, items, review = plan.study, plan.items[dataset], None
+    if study.review and dataset in study.review.datasets:  # by digest, which shows no test label
+        sheets = sheets_name(study, plan.project.file)
+        review = {"sheets": sheets, "verdicts": digests.digest(plan.project.verdicts)}
+    settings = {
+        "spec": plan.study.spec_of(dataset),
+        "content": items_digest(items),
+        "review": review,
+        "sealed": plan.protocol.sealed,
     }
-    return settings, [f"vlmcal.data.formats.{given.format}"]
+    return settings, _formats(plan, dataset)
+
+
+def sheet(plan: "Plan", dataset: str) -> Slice:
+    definition = plan.study.datasets[dataset].definition
+    return {"place": _place(plan, dataset), "definition": definition}, _formats(plan, dataset)
 
 
 def preprocess(plan: "Plan", dataset: str, shard: str) -> Slice:
-    given = plan.study.datasets[dataset]
-    settings = {"format": given.format, "path": given.path, "max_side": plan.study.images.max_side}
-    return settings, [f"vlmcal.data.formats.{given.format}"]
+    settings = {"place": _place(plan, dataset), "max_side": plan.study.images.max_side}
+    return settings, _formats(plan, dataset)
 
 
 def ask(plan: "Plan", digest: str) -> Slice:
     settings = plan.model_job(digest).settings
     return settings, list(settings["roles"].values())
+
+
+measure = ask
+
+
+def timings(plan: "Plan", model: str) -> Slice:
+    return {}, []
 
 
 def parse(plan: "Plan", model: str, dataset: str) -> Slice:
@@ -49,7 +80,7 @@ def judge(plan: "Plan") -> Slice:
         "clustering": study.judge.clustering,
         "strategies": study.strategies,
         "paraphrased": [s for s in study.strategies if STRATEGIES[s].rule == "readout"],
-        "draws": _draws_used(plan),
+        "draws": draws_used(plan),
     }
     return settings, []
 
@@ -64,19 +95,49 @@ def score(plan: "Plan") -> Slice:
     settings = {
         "hallucination": study.hallucination,
         "alpha": study.hallucination_scoring.alpha,
-        "order": _order(plan),
+        "order": order(plan),
     }
     return settings, []
 
 
 def calibrate(plan: "Plan", model: str) -> Slice:
-    return _analysis_settings(plan, ("methods", "bins", "folds", "hallucination", "seed")), []
+    return analysis_settings(plan, ("methods", "bins", "folds", "hallucination", "seed")), []
 
 
 def analyse(plan: "Plan", statistic: str) -> Slice:
     listed = STATISTICS[statistic]
     module = f"vlmcal.analyses.{listed.module}"
-    return _analysis_settings(plan, listed.uses) | listed.options | {"module": module}, [module]
+    sources = {name: len(plan.frames(name)) for name in plan.sources(statistic)}
+    settings = analysis_settings(plan, listed.uses) | listed.options
+    return settings | {"module": module, "sources": sources}, [module]
+
+
+def features(plan: "Plan", model: str) -> Slice:
+    return {"strategy": "swap" if "swap" in plan.study.strategies else "logit"}, []
+
+
+def probe(plan: "Plan", probe: str, model: str) -> Slice:
+    module = f"vlmcal.analyses.{PROBES[probe].module}"
+    return analysis_settings(plan, PROBES[probe].uses) | {"module": module}, [module]
+
+
+def fit_heads(plan: "Plan", model: str) -> Slice:
+    spec = plan.models.vision[model]
+    setup = {
+        **{key: spec[key] for key in ("backend", "revision")},
+        "precision": spec["dtype"],
+        "prompt_format": [plan.study.prompts.swap, spec["letter_prefix"]],
+        "image_size": {
+            "max_side": plan.study.images.max_side,
+            "splitting": spec["image_splitting"],
+        },
+    }
+    settings = {"id": spec["id"], "setup": setup, "families": list(plan.project.tasks)}
+    return settings | {"seed": plan.study.seed}, []
+
+
+def apply_heads(plan: "Plan", model: str) -> Slice:
+    return {"setup": fit_heads(plan, model)[0]["setup"], "tasks": plan.project.tasks}, []
 
 
 def views(plan: "Plan") -> Slice:
@@ -106,14 +167,17 @@ def published(plan: "Plan") -> Slice:
 def table(plan: "Plan", table: str) -> Slice:
     listed = TABLES[table]
     module = f"vlmcal.reporting.tables.{listed.module}"
-    return _analysis_settings(plan, listed.uses) | listed.options | {"module": module}, [module]
+    (owner,) = (name for name, analysis in ANALYSES.items() if table in analysis.tables)
+    settings = analysis_settings(plan, listed.uses) | listed.options
+    return settings | {"module": module, "standing": plan.protocol.standing(owner)}, [module]
 
 
 def figure(plan: "Plan", figure: str) -> Slice:
     listed = FIGURES[figure]
     module = f"vlmcal.reporting.figures.{listed.module}"
-    settings = _analysis_settings(plan, ("models", *listed.uses))
-    return settings | listed.options | {"module": module}, [module]
+    (owner,) = (name for name, analysis in ANALYSES.items() if figure in analysis.figures)
+    settings = analysis_settings(plan, ("models", *listed.uses)) | listed.options
+    return settings | {"module": module, "standing": plan.protocol.standing(owner)}, [module]
 
 
 def report(plan: "Plan") -> Slice:
@@ -121,13 +185,21 @@ def report(plan: "Plan") -> Slice:
     tables = {
         name: table(plan, name)[0] | {"source": TABLES[name].source} for name in results.tables
     }
-    figures = {name: figure(plan, name)[0] for name in results.figures}
+    figures = {
+        name: figure(plan, name)[0] | {"source": FIGURES[name].source} for name in results.figures
+    }
     settings = {
         "name": study.name,
         "note": study.note,
-        "sections": [ANALYSES[name]._asdict() | {"name": name} for name in results.analyses],
+        "sections": [
+            {key: getattr(ANALYSES[name], key) for key in ("title", "figures", "tables")}
+            | {"name": name, "standing": plan.protocol.standing(name)}
+            for name in results.analyses
+        ],
         "skipped": results.skipped,
-        "statistics": results.statistics,
+        "deferred": results.deferred,
+        "protocol": plan.protocol.summary(),
+        "sources": {name: len(plan.frames(name)) for name in results.statistics},
         "tables": tables,
         "figures": figures,
         "models": {
@@ -144,28 +216,9 @@ def report(plan: "Plan") -> Slice:
     return settings, [part["module"] for part in (*tables.values(), *figures.values())]
 
 
-def _order(plan: "Plan") -> dict[str, list[str]]:
-    study = plan.study
-    return {"model": [*study.models], "dataset": [*study.datasets], "strategy": study.strategies}
+def _place(plan: "Plan", dataset: str) -> dict[str, Any]:
+    return plan.study.datasets[dataset].model_dump(include={"format", "path", "images"})
 
 
-def _draws_used(plan: "Plan") -> dict[str, int]:
-    return {model: plan.study.sampling_of(model)["n"] for model in plan.study.models}
-
-
-def _analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
-    study = plan.study
-    settings = study.metrics.model_dump() | {
-        "seed": study.seed,
-        "resamples": study.bootstrap.resamples,
-        "methods": study.calibrators,
-        "headline": study.calibration.headline,
-        "folds": study.calibration.model_dump(include={"folds", "group_by"}),
-        "hallucination": study.hallucination,
-        "models": list(study.models),
-        "order": _order(plan),
-        "draws": _draws_used(plan),
-        "sizes": {name: model.size for name, model in study.models.items()},
-        "lineages": {name: model.lineage for name, model in study.models.items()},
-    }
-    return {name: settings[name] for name in names}
+def _formats(plan: "Plan", *datasets: str) -> list[str]:
+    return [f"vlmcal.data.formats.{plan.study.datasets[name].format}" for name in datasets]

@@ -1,12 +1,12 @@
 """Which analyses a study gets: those that it asks for, or all that its data supports."""
 
-import csv
-from collections import Counter
 from dataclasses import dataclass
 
+import polars as pl
+
 from vlmcal.errors import InputError
-from vlmcal.locations import PUBLISHED
-from vlmcal.study.analyses import ALWAYS, ANALYSES, FIGURES, TABLES
+from vlmcal.planning.conditions import unmet_conditions
+from vlmcal.study.analyses import ANALYSES, FIGURES, STATISTICS, TABLES
 from vlmcal.study.schema import Study
 
 
@@ -14,6 +14,7 @@ from vlmcal.study.schema import Study
 class Results:
     analyses: list[str]
     skipped: dict[str, str]  # with what each lacks
+    deferred: list[str]  # until the test split is unsealed
 
     @property
     def tables(self) -> list[str]:
@@ -25,46 +26,37 @@ class Results:
 
     @property
     def statistics(self) -> list[str]:
+        """Those that a table or figure shows."""
         parts = [*(TABLES[name] for name in self.tables), *(FIGURES[name] for name in self.figures)]
         return sorted({part.source for part in parts})
 
-
-def choose_results(study: Study) -> Results:
-    unmet = _unmet_conditions(study)
-    lacks = {
-        name: " and ".join(unmet[need] for need in analysis.needs if need in unmet)
-        for name, analysis in ANALYSES.items()
-    }
-    if study.analyses is None:
-        skipped = {name: lack for name, lack in lacks.items() if lack}
-        return Results([name for name in ANALYSES if name not in skipped], skipped)
-    for name in study.analyses:
-        if lacks[name]:
-            raise InputError(f"'{name}' needs {lacks[name]}. Add that, or remove the analysis.")
-    return Results([name for name in ANALYSES if name in (*study.analyses, ALWAYS)], {})
+    def reads(self, frame: str) -> bool:
+        return any(_leads_to(name, frame) for name in self.statistics)
 
 
-def _unmet_conditions(study: Study) -> dict[str, str]:
-    sized = {(m.lineage, m.size) for m in study.models.values() if m.lineage and m.size}
-    conditions = {
-        "two_models": (len(study.models) > 1, "two models"),
-        "two_datasets": (len(study.datasets) > 1, "two data sets"),
-        "two_strategies": (len(study.strategies) > 1, "two strategies"),
-        "two_scores": (len(study.hallucination) > 1, "two hallucination scores"),
-        "hallucination": (bool(study.hallucination), "a hallucination score"),
-        "vase": ("vase" in study.hallucination, "the vase score"),
-        "sampling": ("sampling" in study.strategies, "the sampling strategy"),
-        "lineage": (
-            max(Counter(lineage for lineage, _ in sized).values(), default=0) > 1,
-            "two models of one lineage and different sizes",
-        ),
-        "published": (_is_published(study), "a model and a data set of the medical paper"),
-    }
-    return {name: words for name, (met, words) in conditions.items() if not met}
+def choose_results(study: Study, items: dict[str, pl.DataFrame], *, sealed: bool) -> Results:
+    for_good, for_now = (unmet_conditions(study, items, sealed=s) for s in (False, sealed))
+    chosen, deferred = [], []
+    skipped: dict[str, str] = {}
+    for name, analysis in ANALYSES.items():
+        listed = name in (study.analyses or ())
+        # Whatever reads the gates shows them, so that a failing model is always named.
+        implied = name == "gates" and {"benchmark", "incumbent"} & {*(study.analyses or ())}
+        if not (listed or implied or analysis.always or study.analyses is None):
+            continue
+        lack = " and ".join(for_good[need] for need in analysis.needs if need in for_good)
+        if lack and listed:
+            raise InputError(f"'{name}' needs {lack}. Add that, or remove the analysis.")
+        if lack:
+            skipped |= {} if analysis.always or implied else {name: lack}
+        elif for_now.keys() & analysis.needs:
+            deferred.append(name)
+        else:
+            chosen.append(name)
+    return Results(chosen, skipped, deferred)
 
 
-def _is_published(study: Study) -> bool:
-    ids = {model.id for model in study.models.values()}
-    formats = {dataset.format for dataset in study.datasets.values()}
-    with PUBLISHED.open(encoding="utf-8", newline="") as file:
-        return any(row["id"] in ids and row["dataset"] in formats for row in csv.DictReader(file))
+def _leads_to(name: str, frame: str) -> bool:
+    part = STATISTICS.get(name)
+    sources = (part.source, *part.also) if part else ()
+    return name == frame or any(_leads_to(source, frame) for source in sources)

@@ -20,10 +20,10 @@ _COUNTS = ("n", "ablation_n", "cot_max_tokens")
 class ModelJob:
     rule: str
     model: str
-    dataset: str
-    shard: int
+    parts: list[tuple[str, int]]  # the data sets and shards whose images it reads
     digest: str
     settings: dict[str, Any]
+    purpose: str = "scores"  # or "ratings", "baseline" or "measured"
 
 
 def plan_model_jobs(
@@ -46,29 +46,35 @@ def _shard_jobs(
     models: dict[str, dict[str, Any]],
 ) -> Iterator[ModelJob]:
     listed: dict[str, str | None] = {}  # most models are asked the same, and listing is slow
-    for model, resolved in models.items():
+    for model in study.models:
+        resolved = models[model]
         label = f"{model} on {dataset}" + (f", shard {shard}" if study.shards > 1 else "")
         for rule, roles in _roles_by_rule(study).items():
-            settings = _settings(study, model, rule, roles)
+            settings = ask_settings(study, model, rule, roles)
             settings |= {"letter_prefix": resolved["letter_prefix"]} if "swap" in roles else {}
             if (alike := digest(settings)) not in listed:
                 asks = list_asks(questions, settings)
                 listed[alike] = digest_asks(asks) if asks else None
             if asked := listed[alike]:
                 settings |= {"model": resolved, "shard": shard, "label": label}
-                yield ModelJob(rule, model, dataset, shard, name_output(asked, resolved), settings)
+                yield ModelJob(
+                    rule, model, [(dataset, shard)], name_output(asked, resolved), settings
+                )
 
 
 def _roles_by_rule(study: Study) -> dict[str, dict[str, str]]:
     draws = (role for score in study.hallucination for role in HALLUCINATION_SCORES[score])
     by_rule: dict[str, dict[str, str]] = {}
     for role in (*study.strategies, *draws):
-        rule, module = ROLES[role]
-        by_rule.setdefault(rule, {})[role] = f"vlmcal.confidence.strategies.{module}"
+        by_rule.setdefault(ROLES[role].rule, {}).update(with_module(role))
     return by_rule
 
 
-def _settings(study: Study, model: str, rule: str, roles: dict[str, str]) -> dict[str, Any]:
+def with_module(role: str) -> dict[str, str]:
+    return {role: f"vlmcal.confidence.strategies.{ROLES[role].module}"}
+
+
+def ask_settings(study: Study, model: str, rule: str, roles: dict[str, str]) -> dict[str, Any]:
     sampled = {"sampling": study.sampling_of(model), "seed": study.seed}
     if rule == "perturb":  # which makes one draw a view, however many the others make
         sampled["sampling"] = {

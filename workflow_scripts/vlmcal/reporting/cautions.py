@@ -20,7 +20,7 @@ REPLY_CHECKS = {
 
 
 def cautions(statistics: dict[str, pl.DataFrame]) -> list[str]:
-    found = []
+    found = _on_decisions(statistics)
     images = pooled(statistics["datasets"])["images"][0]
     if images < FEW_IMAGES:
         found.append(f"The study has only {images} images, so read the intervals, not the points.")
@@ -36,8 +36,36 @@ def cautions(statistics: dict[str, pl.DataFrame]) -> list[str]:
         if listed:
             found.append(f"{words}: {'; '.join(listed)}.")
 
-    for name in ("comparison", "hac_test"):
+    for name in ("comparison", "hac_test", "declared", "incumbent"):
         if name in statistics:
             notes = statistics[name].drop_nulls("verdict")["note"].drop_nulls().unique().sort()
             found += [f"In the {name} table, {note}." for note in notes]
+    return found
+
+
+def _on_decisions(statistics: dict[str, pl.DataFrame]) -> list[str]:
+    found = []
+    if "gates" in statistics:
+        failed = statistics["gates"].filter(passed=False).select("model", "note").rows()
+        found += [f"{model} failed a gate. {why}" for model, why in failed]
+    if "label_review" in statistics and (waiting := statistics["label_review"]["pending"].sum()):
+        found.append(f"{waiting} labels wait for a person in review/, and enter no metric yet.")
+    if "duplicates" in statistics and (removed := statistics["duplicates"]["image_id"].n_unique()):
+        found.append(f"Test photos removed because they repeat a training photo: {removed}.")
+    if "splits" in statistics:
+        drawn = statistics["splits"].group_by("dataset", "split", maintain_order=True)
+        sizes = drawn.agg(pl.col("n").sum(), pl.col("wanted").first())
+        short = sizes.filter(pl.col("n") < pl.col("wanted")).rows()
+        found += [
+            f"The {split} split of {name} has {n} of {wanted} items."
+            for name, split, n, wanted in short
+        ]
+    if "calibrators" in statistics:
+        fitted = statistics["calibrators"].drop_nulls(["slope", "note"])
+        fitted = fitted.filter(~pl.col("arm").str.ends_with("clipped"))
+        for (note,), rows in fitted.group_by("note", maintain_order=True):
+            named = "; ".join(
+                ", ".join(row) for row in rows.select("model", "family", "arm").rows()
+            )
+            found.append(f"In some calibrators {note}: {named}.")
     return found

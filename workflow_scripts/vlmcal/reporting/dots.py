@@ -29,11 +29,16 @@ def draw_dots(
         axes.errorbar(row[metric], height, xerr=row.get(f"{metric}_sd"), elinewidth=0.7, **look)
         if row.get(f"{metric}_floor") is not None:
             axes.plot(row[f"{metric}_floor"], height, marker="|", markersize=7, color=look["color"])
+    axes.axvline(0.5 if metric == "auroc" else 0, color="#bbbbbb", linewidth=0.8, zorder=1)
+    axes.set_xlabel(metric.upper())
+    _list_categories(axes, names)
+
+
+def _list_categories(axes: Axes, names: Sequence[str]) -> None:
     for index in range(0, len(names), 2):
         axes.axhspan(index - 0.5, index + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
-    axes.axvline(0.5 if metric == "auroc" else 0, color="#bbbbbb", linewidth=0.8, zorder=1)
     axes.set_yticks(range(len(names)), names)
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=metric.upper())
+    axes.set_ylim(len(names) - 0.5, -0.5)
     axes.locator_params(axis="x", nbins=5)
     axes.tick_params(axis="y", length=0)
 
@@ -45,6 +50,21 @@ def _dodge(index: int, count: int) -> float:
 
 def panel_height(categories: int, models: int) -> float:
     return 0.55 + categories * max(0.3, 0.095 * models)
+
+
+def draw_ranges(
+    axes: Axes, rows: pl.DataFrame, names: Sequence[str], metric: str, models: Sequence[str]
+) -> None:
+    """Families run down the side, with a bar from `_low` to `_high`. A `hollow` row has a ring."""
+    for row in rows.drop_nulls(metric).iter_slices(1):
+        model = row["model"][0]
+        look = style.look(model, models)
+        look["markerfacecolor"] = "white" if "hollow" in row and row["hollow"][0] else None
+        height = names.index(row["family"][0]) + _dodge(models.index(model), len(models))
+        axes.errorbar(
+            row[metric], [height], xerr=style.error_bars(row, metric), elinewidth=0.7, **look
+        )
+    _list_categories(axes, names)
 
 
 def keys(table: pl.DataFrame) -> list[Line2D]:

@@ -1,22 +1,21 @@
 """The findings in plain sentences, computed from the statistics."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from vlmcal.analyses.scope import across_kinds, by_kind, pooled
+from vlmcal.reporting import decision_findings
+from vlmcal.reporting.finding import Finding, of
 
 Row = dict[str, Any]
 
 
-class Finding(NamedTuple):
-    headline: str
-    details: list[str]
-
-
-def findings(statistics: dict[str, pl.DataFrame], study: dict[str, Any]) -> list[Finding]:
+def findings(statistics: dict[str, pl.DataFrame], study: dict[str, Any]) -> dict[str, Finding]:
+    """By the statistic that each is drawn from."""
     writers: dict[str, Callable[[pl.DataFrame], Finding | None]] = {
+        **decision_findings.WRITERS,
         "overconfidence": _overconfidence,
         "posthoc": lambda frame: _posthoc(frame, study["calibration"]["headline"]),
         "risk_coverage": _abstention,
@@ -25,8 +24,8 @@ def findings(statistics: dict[str, pl.DataFrame], study: dict[str, Any]) -> list
         "prompting": _prompting,
         "hac_test": _hac,
     }
-    found = (write(statistics[name]) for name, write in writers.items() if name in statistics)
-    return [finding for finding in found if finding is not None]
+    found = {name: write(statistics[name]) for name, write in writers.items() if name in statistics}
+    return {name: finding for name, finding in found.items() if finding is not None}
 
 
 def _lead(frame: pl.DataFrame, needed: str) -> list[Row]:
@@ -36,10 +35,6 @@ def _lead(frame: pl.DataFrame, needed: str) -> list[Row]:
         return []
     strategy = "sampling" if "sampling" in rows["strategy"] else rows["strategy"][0]
     return rows.filter(strategy=strategy).to_dicts()
-
-
-def _of(count: int, total: int, noun: str) -> str:
-    return f"{count} of {total} {noun}{'s' * (total != 1)}"
 
 
 def _overconfidence(frame: pl.DataFrame) -> Finding:
@@ -62,7 +57,7 @@ def _overconfidence(frame: pl.DataFrame) -> Finding:
         )
     return Finding(
         f"With {rows[0]['strategy']} confidence, overconfidence is clear in "
-        f"{_of(clearly, len(rows), 'model')}.",
+        f"{of(clearly, len(rows), 'model')}.",
         details,
     )
 
@@ -76,7 +71,7 @@ def _posthoc(frame: pl.DataFrame, method: str) -> Finding:
     lowered = sum(row["all_folds_ece"] < before[row["model"]] for row in after)
     return Finding(
         f"On held-out answers, {method} calibration lowered the ECE of {after[0]['strategy']} "
-        f"confidence for {_of(lowered, len(after), 'model')}.",
+        f"confidence for {of(lowered, len(after), 'model')}.",
         [
             f"{row['model']}: from {before[row['model']]:.3f} to {row['all_folds_ece']:.3f}. "
             f"Perfect calibration would show about {row['all_folds_ece_floor']:.3f} on this many "
@@ -94,7 +89,7 @@ def _abstention(frame: pl.DataFrame) -> Finding | None:
     helped = sum(kept["risk"] < every["risk"] - 1e-9 for every, kept in pairs)
     return Finding(
         f"Answering only the more confident half, by {half[0]['strategy']}, lowered the error rate "
-        f"of {_of(helped, len(pairs), 'model')}.",
+        f"of {of(helped, len(pairs), 'model')}.",
         [
             f"{every['model']}: from {every['risk']:.0%} to {kept['risk']:.0%}."
             for every, kept in pairs
@@ -112,7 +107,7 @@ def _comparison(frame: pl.DataFrame) -> Finding:
         pl.len(), pl.col("metric").unique(maintain_order=True)
     )
     return Finding(
-        f"{_of(decided.height, run.height, 'paired test')} found a difference between models, "
+        f"{of(decided.height, run.height, 'paired test')} found a difference between models, "
         "after Holm's correction within each strategy.",
         [
             f"{name} was better in {count} ({', '.join(on)})."
@@ -127,7 +122,7 @@ def _scaling(frame: pl.DataFrame) -> Finding | None:
         return None
     lowered = sum(row["ace_change"] < 0 for row in rows)
     return Finding(
-        f"The next larger model had a lower ACE in {_of(lowered, len(rows), 'step')} "
+        f"The next larger model had a lower ACE in {of(lowered, len(rows), 'step')} "
         f"({rows[0]['strategy']}; not tested for significance).",
         [
             f"{row['smaller']} to {row['larger']}: ACE {row['ace_change']:+.3f}, accuracy "
@@ -169,6 +164,6 @@ def _hac(frame: pl.DataFrame) -> Finding:
         details.append(f"In {hollow} of the gains, the ranking is still no better than chance.")
     return Finding(
         f"Adding {run['score'][0]} to the calibrator (HAC) raised AUROC in "
-        f"{_of(raised, run.height, 'test')} and lowered it in {lowered}, after Holm's correction.",
+        f"{of(raised, run.height, 'test')} and lowered it in {lowered}, after Holm's correction.",
         details,
     )

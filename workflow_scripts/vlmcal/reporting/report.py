@@ -49,6 +49,10 @@ def render_report(
         tables=tables,
         size=pooled(statistics["datasets"]).row(0, named=True),
         findings=findings(statistics, settings["study"]),
+        standings={
+            part["source"]: part["standing"]
+            for part in (*settings["figures"].values(), *settings["tables"].values())
+        },
         cautions=cautions(statistics),
         most_rows_open=MOST_ROWS_OPEN,
     )

@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from vlmcal.study.catalogue import REGISTERED
+
 # Okabe and Ito's palette, then Paul Tol's muted one. Markers differ too, for grey print.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 COLOURS += ["#882255", "#332288", "#999933", "#44AA99", "#AA4499"]
@@ -98,3 +100,9 @@ def empty_figure() -> Figure:
     message = "Nothing to draw: there is too little data. The notes in the tables say why."
     figure.text(0.5, 0.5, message, ha="center", va="center")
     return figure
+
+
+def stamp(figure: Figure, standing: str | None) -> None:
+    """Mark what is not the pre-registered result, so that a pasted copy says so too."""
+    if standing not in (None, REGISTERED):
+        figure.suptitle(str(standing).capitalize(), color="#a04000", fontsize="medium")

@@ -1,10 +1,12 @@
 """A table apart from any markup, and the ways in which its cells are written."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import polars as pl
+
+from vlmcal.stats.decisions import at
 
 UNDEFINED = "\u2013"
 FLOOR_NOTE = (
@@ -26,6 +28,13 @@ class Table:
     caption: str
     frame: pl.DataFrame
     columns: list[Column]
+
+    def marked(self, standing: str | None) -> "Table":
+        """Under a protocol, every copy of a table says how far it counts as evidence."""
+        if standing is None:
+            return self
+        frame = self.frame.with_columns(standing=pl.lit(standing))
+        return replace(self, title=f"{self.title} ({standing})", frame=frame)
 
     def shown(self) -> list[Column]:
         """The columns, then the notes if any row has one."""
@@ -64,11 +73,26 @@ def estimate(name: str, header: str, style: str = ".3f") -> Column:
     return Column(header, write)
 
 
+def flag(name: str, header: str, words: tuple[str, str] = ("yes", "no")) -> Column:
+    return Column(
+        header, lambda row: UNDEFINED if row[name] is None else words[not row[name]], False
+    )
+
+
+def selective(thresholds: list[float]) -> list[Column]:
+    return [
+        estimate(at(name, threshold), f"{name.capitalize()} at {threshold:g}", ".1%")
+        for threshold in thresholds
+        for name in ("coverage", "accuracy")
+    ]
+
+
 def _written(value: float | None, style: str) -> str:
     return UNDEFINED if value is None else format(value, style)
 
 
-COUNTS = [number("n", "n", ".0f"), number("parse_rate", "Parsed", ".0%")]
+N = number("n", "n", ".0f")
+COUNTS = [N, number("parse_rate", "Parsed", ".0%")]
 CELL = [text("dataset"), text("model"), text("strategy"), text("kind")]
 QUALITY = [estimate("ece", "ECE"), estimate("ace", "ACE"), estimate("auroc", "AUROC")]
 TEST = [
@@ -77,3 +101,9 @@ TEST = [
     number("p_holm", "Holm p", ".4f"),
     text("verdict"),
 ]
+DECISION_QUALITY = [
+    *(estimate(name, name.upper()) for name in ("auroc", "aurc", "ece")),
+    estimate("brier", "Brier"),
+    estimate("accuracy", "Accuracy", ".1%"),
+]
+PASS_OR_FAIL = ("pass", "fail")

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from vlmcal.reporting.style import empty_figure, paper_style
+from vlmcal.reporting.style import empty_figure, paper_style, stamp
 from vlmcal.stages.job import Job
 
 
@@ -12,5 +12,6 @@ def run(job: Job) -> None:
     table.write_csv(job.output(".csv"))
     with paper_style():
         figure = module.draw(table, job.settings) if table.height else empty_figure()
+        stamp(figure, job.settings["standing"])
         figure.savefig(job.output(".png"))
         figure.savefig(job.output(".pdf"), metadata={"CreationDate": None})

@@ -1,20 +1,19 @@
-"""Save a data set's items, and apart from them the questions that model jobs may see."""
+"""Save a data set's questions and photos. Neither holds a label."""
 
 import polars as pl
 
-from vlmcal.data.datasets import items_digest, load_items, locate
+from vlmcal.data.datasets import reload_items
 from vlmcal.data.memo import DigestMemo
-from vlmcal.data.questions import questions_of
-from vlmcal.errors import InputError
+from vlmcal.data.questions import photos_of, questions_of
 from vlmcal.stages.job import Job
 
 
 def run(job: Job) -> None:
-    settings = job.settings
-    path = locate(settings["path"], job.site.data_roots)
-    memo = DigestMemo(job.site.memo)
-    items = load_items(settings["format"], path, settings["max_images"], settings["seed"], memo)
-    if items_digest(items) != settings["content"]:
-        raise InputError(f"{path} or its images changed after this run began. Run it again.")
-    job.write(items.with_columns(dataset=pl.lit(job.wildcards["dataset"])), ".items.parquet")
+    settings, memo = job.settings, DigestMemo(job.site.memo)
+    items = reload_items(
+        settings["spec"], job.site.data_roots, memo, settings["content"], labels=False
+    )
     job.write(questions_of(items, settings["shards"]), ".questions.parquet")
+    job.write(
+        photos_of(items).with_columns(dataset=pl.lit(job.wildcards["dataset"])), ".photos.parquet"
+    )

@@ -1,6 +1,7 @@
 """What a stage is handed: its settings, its inputs by role, and where to write."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,18 @@ class Job:
 
     def scan(self, role: str) -> pl.LazyFrame:
         """All the frames of one role, stacked."""
-        return pl.scan_parquet(self.inputs[role], glob=False, hive_partitioning=False)
+        return _scan(self.inputs[role])
 
     def read(self, role: str, without: tuple[str, ...] = ()) -> pl.DataFrame:
         return self.scan(role).drop(without).collect()
+
+    def sources(self, role: str) -> dict[str, pl.DataFrame]:
+        """A role's files as several kinds of frame. The settings say how many files each has."""
+        files = iter(self.inputs[role])
+        return {
+            name: _scan(list(islice(files, count))).collect()
+            for name, count in self.settings["sources"].items()
+        }
 
     def output(self, ending: str = "") -> Path:
         (draft,) = (draft for name, draft in self.drafts.items() if name.endswith(ending))
@@ -34,3 +43,7 @@ class Job:
 
     def write(self, frame: pl.DataFrame, ending: str = ".parquet") -> None:
         frame.write_parquet(self.output(ending), metadata={"format_version": str(FORMAT_VERSION)})
+
+
+def _scan(files: list[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet(files, glob=False, hive_partitioning=False)

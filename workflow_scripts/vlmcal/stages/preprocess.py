@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from vlmcal.atomic import atomic
-from vlmcal.data.datasets import image_folder, locate
+from vlmcal.data.datasets import locate_images
 from vlmcal.data.images import load_image
 from vlmcal.digests import file_digest
 from vlmcal.engine.requests import SEMANTICS_VERSION
@@ -16,7 +16,7 @@ from vlmcal.stages.job import Job
 
 def run(job: Job) -> None:
     settings = job.settings
-    folder = image_folder(settings["format"], locate(settings["path"], job.site.data_roots))
+    folder = locate_images(settings["place"], job.site.data_roots)
     shard = job.read("questions").filter(shard=int(job.wildcards["shard"]))
     names: dict[str, str] = dict(shard.select("image_id", "image").iter_rows())
     pool = job.site.store / "images" / f"v{SEMANTICS_VERSION}-{settings['max_side'] or 'full'}"

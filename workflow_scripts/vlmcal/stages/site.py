@@ -6,6 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 VARIABLE = "VLMCAL_SITE"
+MEMO = "memo.json"
+
+
+def store_of(results: Path) -> Path:
+    return Path(os.environ.get("VLMCAL_STORE") or results / "store").expanduser().resolve()
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class Site:
 
     @property
     def memo(self) -> Path:
-        return self.store / "memo.json"
+        return self.store / MEMO
 
     def export(self) -> None:
         os.environ[VARIABLE] = json.dumps(asdict(self), default=str)

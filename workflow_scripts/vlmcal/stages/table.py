@@ -8,6 +8,7 @@ from vlmcal.stages.job import Job
 
 def run(job: Job) -> None:
     table = import_module(job.settings["module"]).build(job.read("source"), job.settings)
+    table = table.marked(job.settings["standing"])
     table.frame.write_csv(job.output(".csv"))
     job.output(".md").write_text(to_markdown(table), encoding="utf-8")
     job.output(".tex").write_text(to_latex(table), encoding="utf-8")

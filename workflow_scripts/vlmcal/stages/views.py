@@ -5,7 +5,7 @@ import io
 
 import polars as pl
 
-from vlmcal.data.datasets import image_folder, locate
+from vlmcal.data.datasets import locate_images
 from vlmcal.data.images import load_image
 from vlmcal.data.perturbations import perturb
 from vlmcal.stages.job import Job
@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 320
 
 def run(job: Job) -> None:
     settings = job.settings
-    folder = image_folder(settings["format"], locate(settings["path"], job.site.data_roots))
+    folder = locate_images(settings["place"], job.site.data_roots)
     name, image_id = job.read("dataset").select("image", "image_id").row(0)
     clean = load_image(folder / name, settings["max_side"])
     rows = []

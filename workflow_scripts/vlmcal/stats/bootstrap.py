@@ -42,12 +42,18 @@ def number_images(image_ids: Sequence[str]) -> Integers:
 
 
 def bootstrap(
-    statistic: Callable[[Floats], Floats], image: Integers, resamples: int, seed: int
+    statistic: Callable[[Floats], Floats],
+    image: Integers,
+    resamples: int,
+    seed: int,
+    strata: tuple[int, ...] = (),
+    needed: list[bool] | None = None,
 ) -> Floats:
     """The statistic on each resample, one row each.
 
     `statistic` gets how often each resample (row) drew each image (column). A resample on which
-    it is NaN, as AUROC is with one class, is drawn again.
+    it is NaN, as AUROC is with one class, is drawn again; `needed` limits that to some columns.
+    `strata` cuts the images into runs of these lengths, each of which is resampled by itself.
     """
     images = int(image.max()) + 1
     size = min(resamples, max(1, CELLS_AT_ONCE // len(image)))
@@ -56,16 +62,24 @@ def bootstrap(
     while missing:
         if len(kept) * size >= MOST_DRAWS_PER_RESAMPLE * resamples:
             raise UndefinedError("the statistic is undefined on nearly every resample")
-        values = statistic(_weights(images, size, seed, len(kept)).astype(np.float64))
-        kept.append(values[~np.isnan(values.reshape(size, -1)).any(axis=1)][:missing])
+        values = statistic(_weights(strata or (images,), size, seed, len(kept)).astype(np.float64))
+        undefined = np.isnan(values.reshape(size, -1)) & (True if needed is None else needed)
+        kept.append(values[~undefined.any(axis=1)][:missing])
         missing -= len(kept[-1])
     return np.concatenate(kept)
 
 
 @lru_cache(maxsize=256)
-def _weights(images: int, size: int, seed: int, block: int) -> NDArray[np.uint8]:
+def _weights(strata: tuple[int, ...], size: int, seed: int, block: int) -> NDArray[np.uint8]:
     """A block of resamples, kept for other tests because drawing costs more than scoring."""
-    picks = np.random.default_rng([seed, block]).integers(images, size=(size, images))
+    random, images = np.random.default_rng([seed, block]), sum(strata)
+    starts = np.cumsum((0, *strata[:-1]))
+    picks = np.hstack(
+        [
+            start + random.integers(n, size=(size, n))
+            for start, n in zip(starts, strata, strict=True)
+        ]
+    )
     picks += images * np.arange(size)[:, None]
     counts = np.bincount(picks.ravel(), minlength=size * images)
     return counts.astype(np.uint8).reshape(size, images)

@@ -8,7 +8,20 @@ class Role(NamedTuple):
     module: str  # in vlmcal.confidence.strategies
 
 
-FORMATS = ["table", "scikit_image", "vqa_rad", "slake", "vqa_med_2019"]  # in vlmcal.data.formats
+class Format(NamedTuple):
+    needs: tuple[str, ...] = ()  # of CLASS_KEYS
+    takes: tuple[str, ...] = ()
+
+
+CLASS_KEYS = ("question", "classes", "other_classes")
+_BY_CLASS = Format(("question", "classes"), ("other_classes",))
+FORMATS = {  # in vlmcal.data.formats
+    **dict.fromkeys(["table", "scikit_image", "vqa_rad", "slake", "vqa_med_2019"], Format()),
+    **dict.fromkeys(["pope", "gqa"], Format()),
+    **dict.fromkeys(["folders", "roboflow_csv", "roboflow_coco"], _BY_CLASS),
+    "open_images": Format(("question", "classes")),
+    "abo": Format((), ("question", "classes")),
+}
 STRATEGIES = {
     "swap": Role("readout", "swap"),
     "logit": Role("readout", "logit"),
@@ -24,7 +37,10 @@ STRATEGIES = {
 ROLES = STRATEGIES | {
     "clean": Role("sample", "hallucination"),
     "perturbed": Role("perturb", "hallucination"),
+    "rating": Role("sample", "rating"),
 }
+VERBALIZED = [name for name, role in STRATEGIES.items() if role.rule == "verbalize"]
+READOUTS = [name for name, role in STRATEGIES.items() if role.rule == "readout"]
 HALLUCINATION_SCORES = {  # and the draws that each needs
     "vase": ["clean", "perturbed"],
     "semantic_entropy": ["clean"],
@@ -41,3 +57,5 @@ CALIBRATORS = [  # in vlmcal.calibration.pipeline, which is too slow to import f
     "hac_gate",
 ]
 POOLED = "pooled"  # all data sets together
+DECISIVE = "decisive"  # the test set on which a head passes or fails
+INTERIM, REGISTERED, EXPLORATORY = "development interim", "pre-registered", "exploratory"

@@ -2,9 +2,9 @@
 
 from pydantic import ValidationInfo, field_validator
 
-from vlmcal.confidence.templates import PLACEHOLDER
 from vlmcal.errors import suggest
 from vlmcal.study.section import Section
+from vlmcal.templates import PLACEHOLDER
 
 _QUESTION = "\nQuestion: {question}"
 _ANSWER_LINE = 'Write one line that starts with "Answer:", and nothing else.'
@@ -55,6 +55,11 @@ class Prompts(Section):
         "Answer the question about the image with {form}, then say how likely it is that your "
         'answer is right. Write two lines: "Answer:" followed by the answer, and "Confidence:" '
         "followed by one of these terms: {terms}." + _QUESTION
+    )
+
+    rating: str = (
+        "You are labelling a photo for a data set. Apply this definition strictly, and reply "
+        "with yes or no.\nDefinition: {definition}" + _QUESTION
     )
 
     judge_grade: str = (

@@ -1,36 +1,21 @@
 """Every key of a study file, with its default."""
 
-import re
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
+from vlmcal.errors import suggest
 from vlmcal.study.analyses import ANALYSES
-from vlmcal.study.catalogue import CALIBRATORS, FORMATS, HALLUCINATION_SCORES, POOLED, STRATEGIES
+from vlmcal.study.catalogue import CALIBRATORS, HALLUCINATION_SCORES, POOLED, READOUTS, STRATEGIES
+from vlmcal.study.dataset import Dataset
+from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol, Review
 from vlmcal.study.prompts import Prompts
-from vlmcal.study.section import Section, one_of
+from vlmcal.study.section import Billions, Distinct, Name, Section, Share, Text, Threshold, one_of
 
 JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "llm": "Qwen/Qwen3-4B-Instruct-2507"}
 
 
-def _file_safe(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.+-]{0,99}", name):
-        raise ValueError(f"'{name}' becomes a file name, so use letters, digits and . _ + - only.")
-    return name
-
-
-def _without_repeats(values: list[str]) -> list[str]:
-    return list(dict.fromkeys(values))
-
-
-def _billions(size: Any) -> Any:
-    written = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MB])", str(size), re.IGNORECASE)
-    return float(written[1]) / (1000 if written[2] in "Mm" else 1) if written else size
-
-
-Name = Annotated[str, AfterValidator(_file_safe)]
-Text = Annotated[str, Field(min_length=1)]
-Distinct = AfterValidator(_without_repeats)
 Strategy = Annotated[str, one_of(STRATEGIES)]
 Score = Annotated[str, one_of(HALLUCINATION_SCORES)]
 Method = Annotated[str, one_of(CALIBRATORS)]
@@ -70,19 +55,13 @@ class Model(Runnable):
     id: Text
     backend: Annotated[str, one_of(["transformers"])] = "transformers"
     lineage: Text | None = None
-    size: Annotated[float, Field(gt=0), BeforeValidator(_billions)] | None = None
+    size: Billions | None = None
     sampling: Sampling | None = None
     image_splitting: bool = False
+    readout: Annotated[str, one_of(READOUTS)] | None = None
     letter_prefix: str | None = None
     batch_size: PositiveInt = 32
     fast_path: bool = True
-
-
-class Dataset(Section):
-    format: Annotated[str, one_of(FORMATS)] = "table"
-    path: Text
-    max_images: PositiveInt | None = None
-    download: bool = False
 
 
 class Images(Section):
@@ -125,10 +104,19 @@ class Metrics(Section):
     ace_ties: Annotated[str, one_of(["share", "cut"])] = "share"
     floor_simulations: PositiveInt = 200
     ablation_simulations: int = Field(default=1000, ge=2)
+    decision_bins: PositiveInt = 10
+    thresholds: Annotated[list[Threshold], Field(min_length=1), Distinct] = [0.9, 0.95]
+
+
+class Margins(Section):
+    auroc: Share = 0.02
+    brier: Share = 0.01
+    aurc: Share = 0.01
 
 
 class Bootstrap(Section):
     resamples: PositiveInt = 10_000
+    unit: Annotated[str, one_of(["image", "item"])] = "image"
 
 
 class Study(Section):
@@ -137,6 +125,7 @@ class Study(Section):
     seed: int = Field(default=42, ge=0)
     data_root: Text | None = None
     models: dict[Name, Model] = Field(min_length=1)
+    assistants: dict[Name, Model] = {}
     datasets: dict[Name, Dataset] = Field(min_length=1)
     strategies: Annotated[list[Strategy], Distinct] = Field(
         default=["swap", "sampling"], min_length=1
@@ -152,6 +141,13 @@ class Study(Section):
     calibration: Calibration = Calibration()
     metrics: Metrics = Metrics()
     bootstrap: Bootstrap = Bootstrap()
+    margins: Margins = Margins()
+    protocol: Protocol = Protocol()
+    duplicates: Duplicates = Duplicates()
+    review: Review | None = None
+    gates: Gates = Gates()
+    benchmark: Benchmark = Benchmark()
+    heads: Heads | None = None
     analyses: Annotated[list[Annotated[str, one_of(ANALYSES)]], Distinct] | None = None
     shards: PositiveInt = 1
 
@@ -163,11 +159,64 @@ class Study(Section):
             raise ValueError(f"datasets: '{POOLED}' means all data sets together. Rename it.")
         if self.calibration.headline.startswith("hac_") and not self.hallucination:
             raise ValueError("calibration.headline: a HAC method needs a 'hallucination' score.")
+        if self.heads and "swap" not in self.strategies:
+            raise ValueError("heads: a head reads the pass of 'swap'. Add that to 'strategies'.")
+        for name in self.review.datasets if self.review else ():
+            if name in self.datasets and not self.datasets[name].definition:
+                raise ValueError(f"review: the raters of '{name}' need its 'definition'. Add it.")
+        for name in self.models.keys() & self.assistants.keys():
+            raise ValueError(f"assistants: '{name}' is also under 'models'. Keep one of them.")
+        for key, names, known in self._references():
+            for name in (name for name in names if name not in known):
+                raise ValueError(f"{key}: the study has no '{name}'. {suggest(name, known)}")
         return self
+
+    def _references(self) -> Iterator[tuple[str, Collection[str], Collection[str]]]:
+        """Each key that names another part of the study, its names, and the names that exist."""
+        benchmark, heads = self.benchmark, self.heads
+        for name, model in self.models.items():
+            yield (
+                f"models.{name}.readout",
+                [model.readout] if model.readout else [],
+                self.strategies,
+            )
+        for name, pair in benchmark.comparisons.items():
+            yield f"benchmark.comparisons.{name}", pair, self.models
+        yield "benchmark.equal_readouts", benchmark.equal_readouts or [], benchmark.comparisons
+        if benchmark.incumbent:
+            yield "benchmark.incumbent", [benchmark.incumbent.model], self.models
+        if self.review:
+            yield "review.model", [self.review.model], self.all_models
+            yield "review.datasets", self.review.datasets, self.datasets
+        for name, task in heads.tasks.items() if heads else ():
+            for named in (task.test or [], *task.secondary.values()):
+                yield f"heads.tasks.{name}", named, self.datasets
+        if heads and heads.chain:
+            yield "heads.chain", [heads.chain.gate, heads.chain.then], heads.tasks
+        if heads and heads.baseline:
+            yield "heads.baseline", [heads.baseline.model], self.all_models
+
+    @property
+    def all_models(self) -> dict[str, Model]:
+        return self.models | self.assistants
+
+    @property
+    def readouts(self) -> dict[str, str]:
+        """The strategy by which each model is read in the benchmark, if the study has any."""
+        usual = next((name for name in READOUTS if name in self.strategies), None)
+        return {name: m.readout or usual for name, m in self.models.items()} if usual else {}
+
+    def spec_of(self, dataset: str) -> dict[str, Any]:
+        """All that decides a data set's items."""
+        heads = self.heads
+        shared = dict.fromkeys(heads.tasks, heads.shared_question) if heads else {}
+        given = self.datasets[dataset].model_dump(exclude={"download", "definition"})
+        shared = {family: question for family, question in shared.items() if question}
+        return given | {"name": dataset, "seed": self.seed, "shared": shared}
 
     def sampling_of(self, model: str) -> dict[str, Any]:
         """The study's sampling settings, under those that the model sets itself."""
-        own = self.models[model].sampling
+        own = self.all_models[model].sampling
         overrides = own.model_dump(exclude_unset=True) if own else {}
         if overrides.keys() & {"top_p", "top_k", "repetition_penalty"}:
             overrides["filters"] = "study"
@@ -175,7 +224,7 @@ class Study(Section):
 
     @property
     def closed_only(self) -> bool:
-        return all(STRATEGIES[strategy].rule == "readout" for strategy in self.strategies)
+        return set(self.strategies) <= set(READOUTS)
 
     @property
     def calibrators(self) -> list[str]:

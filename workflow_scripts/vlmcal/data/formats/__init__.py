@@ -1,1 +1,1 @@
-"""One module for each data set format, with `image_folder(path)` and `read(path)`."""
+"""One module for each data set format, with `image_folder(path)` and `read(path, spec)`."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vlmcal.data.entries import Entry, published_file
+from vlmcal.data.entries import Entry, Spec, published_file
 from vlmcal.data.tables import read_table
 
 
@@ -10,7 +10,7 @@ def image_folder(path: Path) -> Path:
     return path / "imgs"
 
 
-def read(path: Path) -> list[Entry]:
+def read(path: Path, spec: Spec) -> list[Entry]:
     file = published_file(path, ["test.json"], "the archive from https://www.med-vqa.com/slake/")
     return [
         Entry(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vlmcal.data.entries import Entry
+from vlmcal.data.entries import Entry, Spec
 from vlmcal.data.tables import read_table
 
 
@@ -10,7 +10,7 @@ def image_folder(path: Path) -> Path:
     return path.parent
 
 
-def read(path: Path) -> list[Entry]:
+def read(path: Path, spec: Spec) -> list[Entry]:
     return [
         Entry(
             place=f"{path}, {place}",
@@ -23,6 +23,7 @@ def read(path: Path) -> list[Entry]:
             family=row.get("family") or None,
             source=row.get("source") or None,
             paraphrase=row.get("paraphrase") or None,
+            group=row.get("group") or None,
         )
         for place, row in read_table(path, ["image", "question", "answer"])
     ]

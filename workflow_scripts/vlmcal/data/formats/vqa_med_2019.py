@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from vlmcal.data.entries import Entry, published_file
+from vlmcal.data.entries import Entry, Spec, published_file
 from vlmcal.data.tables import read_text
 from vlmcal.errors import InputError
 
@@ -14,7 +14,7 @@ def image_folder(path: Path) -> Path:
     return path / FOLDER / "VQAMed2019_Test_Images"
 
 
-def read(path: Path) -> list[Entry]:
+def read(path: Path, spec: Spec) -> list[Entry]:
     name = f"{FOLDER}/VQAMed2019_Test_Questions_w_Ref_Answers.txt"
     file = published_file(path, [name], "the test set from github.com/abachaa/VQA-Med-2019")
     lines = enumerate(read_text(file).splitlines(), 1)

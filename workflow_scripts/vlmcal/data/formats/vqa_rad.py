@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vlmcal.data.entries import Entry, published_file
+from vlmcal.data.entries import Entry, Spec, published_file
 from vlmcal.data.tables import read_table
 
 
@@ -10,7 +10,7 @@ def image_folder(path: Path) -> Path:
     return path / "VQA_RAD Image Folder"
 
 
-def read(path: Path) -> list[Entry]:
+def read(path: Path, spec: Spec) -> list[Entry]:
     names = ["VQA_RAD Dataset Public.json", "VQA_RAD_Dataset_Public.json"]
     file = published_file(path, names, "the archive from https://osf.io/89kps/")
     columns = ["qid", "phrase_type", "image_name", "question", "answer"]

@@ -1,0 +1,79 @@
+rule features:
+    """Gather one model's hidden states."""
+    input:
+        outputs=plan.outputs("scores", rule="readout"),
+        stamp=plan.stamp,
+    output:
+        multiext("work/features/{model}", ".parquet", ".prov.json"),
+    log:
+        "logs/features/{model}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("features"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --outputs {input.outputs:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule fit_heads:
+    """Fit one model's heads on the training and development splits."""
+    input:
+        scores="scores.parquet",
+        features="work/features/{model}.parquet",
+    output:
+        folder=directory("heads/{model}"),
+        sidecar="work/heads/{model}/fit.prov.json",
+    log:
+        "logs/fit_heads/{model}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("fit_heads"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --scores {input.scores:q} --features {input.features:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule apply_heads:
+    """Put the test sets through one model's stored heads."""
+    input:
+        scores="scores.parquet",
+        features="work/features/{model}.parquet",
+        heads="heads/{model}",
+        baseline=plan.outputs("baseline"),
+    output:
+        multiext("work/heads/{model}", ".predictions.parquet", ".fits.parquet", ".prov.json"),
+    log:
+        "logs/apply_heads/{model}.log",
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("apply_heads"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --scores {input.scores:q} --features {input.features:q} --heads {input.heads:q} --baseline {input.baseline:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule probe:
+    """Compute, for one model, a statistic that fits many heads."""
+    input:
+        scores="scores.parquet",
+        features="work/features/{model}.parquet",
+    output:
+        multiext("work/probes/{probe}/{model}", ".parquet", ".prov.json"),
+    log:
+        "logs/probe/{probe}/{model}.log",
+    wildcard_constraints:
+        probe="|".join(plan.probes),
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=plan.job("probe"),
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --scores {input.scores:q} --features {input.features:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"

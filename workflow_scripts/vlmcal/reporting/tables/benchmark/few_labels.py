@@ -1,0 +1,32 @@
+"""Heads against Platt scaling, on few labels."""
+
+from typing import Any
+
+import polars as pl
+
+from vlmcal.reporting.table import N, Table, estimate, number, text
+
+
+def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
+    caption = (
+        "Both are fitted on the same stratified draws from a family's development items, and "
+        "scored on its whole test split. Numbers are means over the draws, with the least and "
+        f"greatest gain. Coverage and accuracy are at {settings['usable_at']:g}."
+    )
+    columns = [
+        text("model"),
+        text("family"),
+        number("labels", "Labels", ".0f"),
+        number("draws", "Draws", "d"),
+        N,
+        number("head_auroc", "Head AUROC"),
+        number("platt_auroc", "Platt AUROC"),
+        estimate("gain", "Gain", "+.3f"),
+        number("share_positive", "Draws that gain", ".0%"),
+        *(
+            number(f"{arm}_{name}", f"{arm.capitalize()} {name}", ".1%")
+            for arm in ("head", "platt")
+            for name in ("coverage", "accuracy")
+        ),
+    ]
+    return Table("A head against Platt scaling, on few labels", caption, frame, columns)

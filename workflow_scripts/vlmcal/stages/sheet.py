@@ -1,0 +1,28 @@
+"""Write the photos that wait for a person, under neutral names, and a sheet to fill in."""
+
+import polars as pl
+
+from vlmcal.data.datasets import locate_images
+from vlmcal.data.images import load_image
+from vlmcal.data.sheets import SHEET
+from vlmcal.stages.job import Job
+
+MAX_SIDE = 1600
+
+
+def run(job: Job) -> None:
+    folder = locate_images(job.settings["place"], job.site.data_roots)
+    pending = job.read("review").filter(outcome="pending").unique("key").sort("key")
+    job.output().mkdir()
+    for key, image in pending.select("key", "image").iter_rows():
+        load_image(folder / image, MAX_SIDE).save(job.output() / f"{key}.jpg", quality=92)
+    if pending.height:
+        # A spreadsheet would run a cell that starts like a formula.
+        inert = pl.col("question", "definition").str.replace(r"^[=+@-]", "'$0")
+        pending.select(
+            id="key",
+            photo=pl.col("key") + ".jpg",
+            label=pl.lit(None, pl.String),
+            question="question",
+            definition=pl.lit(job.settings["definition"]),
+        ).with_columns(inert).write_csv(job.output() / SHEET, include_bom=True)

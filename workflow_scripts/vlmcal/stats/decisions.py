@@ -1,0 +1,77 @@
+"""Metrics of yes/no decisions, under any weighting of the images.
+
+AUROC and the Brier score set P(yes) against the label. ECE, AURC and coverage set the
+confidence, max(P, 1 - P), against correctness.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit
+
+from vlmcal.stats.arrays import Floats, Integers
+from vlmcal.stats.bootstrap import ImageTally
+from vlmcal.stats.tally import bin_index
+
+
+def at(metric: str, threshold: float) -> str:
+    """The name of `coverage` or `accuracy` among the items that reach a threshold."""
+    return f"{metric}@{threshold}"
+
+
+def confidence_of(logit: Floats) -> Floats:
+    """Rounded, so that a stated 90% still reaches 0.9 after its way through a logit."""
+    return np.asarray(expit(np.abs(logit)).round(12))
+
+
+class Decisions:
+    """Rankings use the logit, which keeps apart the items whose probability rounds to 1."""
+
+    def __init__(self, label: Floats, logit: Floats, image: Integers | None = None) -> None:
+        self.label, self.logit = label, logit
+        self.correct = ((logit >= 0) == (label == 1)).astype(np.float64)
+        self.confidence = confidence_of(logit)
+        self._image = np.arange(len(label)) if image is None else image
+        self._member = csr_array((np.ones(len(label)), (self._image, np.arange(len(label)))))
+        self._sizes = self._member @ np.ones(len(label))
+
+    def observed(self, name: str, bins: int = 0) -> float:
+        return float(self.metric(name, np.ones((1, len(self._sizes))), bins)[0])
+
+    def metric(self, name: str, weights: Floats, bins: int = 0) -> Floats:
+        """One value for each row of `weights`, which has a column for each image."""
+        if name == "auroc":
+            return self._by_logit.weighted(weights).auroc()
+        if name == "aurc":
+            return self._by_confidence.weighted(weights).aurc()
+        if name == "brier":
+            return self._mean((expit(self.logit) - self.label) ** 2, weights)
+        if name == "ece":
+            in_bin = np.equal.outer(bin_index(self.confidence, bins), np.arange(bins))
+            gaps = weights @ (self._member @ (in_bin * (self.confidence - self.correct)[:, None]))
+            return np.asarray(np.abs(gaps).sum(axis=1) / (weights @ self._sizes))
+        kind, _, threshold = name.partition("@")
+        covered = (self.confidence >= float(threshold or 0)).astype(np.float64)
+        coverage = self._mean(covered, weights)
+        if kind == "coverage":
+            return coverage
+        hits = self._mean(covered * self.correct, weights)
+        return np.asarray(
+            np.divide(hits, coverage, out=np.full(len(hits), np.nan), where=coverage > 0)
+        )
+
+    def accuracy_curve(self, coverage: Floats, weights: Floats) -> Floats:
+        """The accuracy of the most confident share of the items, for each share."""
+        return 1 - self._by_confidence.weighted(weights).risk(coverage)
+
+    def _mean(self, values: Floats, weights: Floats) -> Floats:
+        return np.asarray(weights @ (self._member @ values) / (weights @ self._sizes))
+
+    @cached_property
+    def _by_logit(self) -> ImageTally:
+        return ImageTally(self.label, self.logit, self._image)
+
+    @cached_property
+    def _by_confidence(self) -> ImageTally:
+        return ImageTally(self.correct, np.abs(self.logit), self._image)

@@ -1,0 +1,54 @@
+"""The keys of a data set."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from vlmcal.data.assignment import SPLITS
+from vlmcal.study.catalogue import CLASS_KEYS, FORMATS
+from vlmcal.study.section import Section, Share, Text, one_of
+from vlmcal.templates import PLACEHOLDER
+
+
+def _as_shares(split: Any) -> Any:
+    return {split: 1} if isinstance(split, str) else split
+
+
+Split = Annotated[str, one_of(SPLITS)]
+Size = PositiveInt | dict[Annotated[str, one_of(["yes", "no"])], NonNegativeInt]
+Classes = Annotated[list[Text], Field(min_length=1)]
+
+
+class Dataset(Section):
+    format: Annotated[str, one_of(FORMATS)] = "table"
+    path: Text
+    images: Text | None = None
+    max_images: PositiveInt | None = None
+    download: bool = False
+    question: Text | None = None
+    classes: Classes | None = None
+    other_classes: Classes | None = None
+    family: Text | None = None
+    source: Text | None = None
+    paraphrase: Text | None = None
+    definition: Text | None = None
+    split: Annotated[dict[Split, Share], BeforeValidator(_as_shares)] | None = None
+    sample: dict[Split, Size] | None = None
+
+    @model_validator(mode="after")
+    def _suits_its_format(self) -> Self:
+        needs, takes = FORMATS[self.format]
+        for key in CLASS_KEYS:
+            if key in needs and getattr(self, key) is None:
+                raise ValueError(f"the format '{self.format}' needs '{key}'. Add it.")
+            if key not in needs + takes and getattr(self, key) is not None:
+                raise ValueError(f"the format '{self.format}' would ignore '{key}'. Remove it.")
+        if self.format == "abo" and "{subject}" not in (self.question or "{subject}"):
+            raise ValueError("'question' must contain {subject}, which stands for the colour.")
+        if both := set(self.classes or ()) & set(self.other_classes or ()):
+            raise ValueError(f"'{min(both)}' is in 'classes' and 'other_classes'. Remove one.")
+        if self.split is not None and abs(sum(self.split.values()) - 1) > 1e-6:
+            raise ValueError("the shares of 'split' must add up to 1.")
+        for name in set(PLACEHOLDER.findall(self.paraphrase or "")) - {"question", "subject"}:
+            raise ValueError(f"'paraphrase' takes {{question}} and {{subject}}, not {{{name}}}.")
+        return self
