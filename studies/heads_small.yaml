@@ -6,8 +6,8 @@ note: >-
 protocol: {sealed: true}
 
 models:
-  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct, size: 256M, dtype: float32}
-  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct, size: 500M, dtype: float32}
+  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct, size: 256M, dtype: bfloat16}
+  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct, size: 500M, dtype: bfloat16}
 datasets:
   scratch: &cars
     format: roboflow_coco

@@ -40,7 +40,7 @@ def test_pope_needs_only_the_sampled_images(tmp_path):
 def test_gqa_takes_verify_questions_and_not_all_with_a_yes_or_no(tmp_path):
     items = items_of(miniatures.gqa(tmp_path), format="gqa")
     assert (items.height, set(items["question"])) == (12, {"A verify one?"})
-    with pytest.raises(InputError, match="has no {subject}"):
+    with pytest.raises(InputError, match=r"has no \{subject\}"):
         items_of(tmp_path, format="gqa", paraphrase="{subject}?")
     (tmp_path / "testdev_balanced_questions.json").write_text('{"1": {"question": "Q?"}}')
     with pytest.raises(InputError, match="not a file of GQA questions; it lacks 'types'"):
@@ -67,7 +67,7 @@ def test_open_images_takes_no_missing_row_for_a_no(tmp_path):
         "vala.jpg": "yes",
         "valb.jpg": "no",
     }
-    with pytest.raises(InputError, match="no class 'Suitcas'. Did you mean 'suitcase'"):
+    with pytest.raises(InputError, match=r"no class 'Suitcas'. Did you mean 'suitcase'"):
         items_of(file, classes=["Suitcas"], **keys)
 
 
@@ -191,7 +191,7 @@ def test_a_bad_sheet_is_refused(tmp_path, rows, message):
 @pytest.mark.parametrize(
     ("study", "expected"),
     [
-        ("decisions", {"readout": 12 * 4, "measure": 12 * 2, "probe": 12}),
+        ("decisions", {"readout": 12 * 4, "measure": 12 * 2}),
         ("heads", {"readout": 8, "sample": 2, "verbalize": 2, "fit_heads": 1, "sheet": 2}),
     ],
 )

@@ -23,7 +23,11 @@ def project(tmp_path_factory):
         tmp_path_factory.mktemp("decisions"),
         PHOTOS,
         benchmark={
-            "comparisons": {"P1": ["sharp", "dull"], "P2": ["twin", "sharp"]},
+            "comparisons": {
+                "P1": ["sharp", "dull"],
+                "P2": ["twin", "sharp"],
+                "P3": ["dull", "twin"],
+            },
             "few_labels": {"sizes": [60, 500], "draws": 2},
             "incumbent": {"model": "dull", "max_size": "4B"},
         },
@@ -54,10 +58,12 @@ def test_known_effects_get_the_right_verdicts(project):
     assert verdicts("P1", "primary", "raw") == ["A better"] * 3
     assert verdicts("P1", "equal readouts", "single_pass") == ["A better"] * 3
     assert verdicts("P1", "McNemar", "raw") == ["A better"]
-    assert verdicts("P2", "primary", "raw") == ["equivalent", "B better", "equivalent"]
+    assert verdicts("P3", "primary", "raw") == ["B better"] * 3
+    # Boldness costs about as much Brier score as the margin, which 400 items cannot resolve.
+    assert verdicts("P2", "primary", "raw") == ["equivalent", "inconclusive", "equivalent"]
     assert verdicts("P2", "shared calibration", "shared") == ["equivalent"] * 3
     sizes = dict(project.table("declared").select("test_family", "tests").unique().rows())
-    assert (sizes["primary"], sizes["equal readouts"], sizes["McNemar"]) == (6, 12, 2)
+    assert (sizes["primary"], sizes["equal readouts"], sizes["McNemar"]) == (9, 18, 3)
 
 
 def test_calibration_undoes_the_boldness_unless_it_is_clipped(project):

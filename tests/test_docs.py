@@ -20,9 +20,10 @@ def test_the_library_page_runs_and_names_every_export():
     assert [name for name in vlmcal.__all__ if f"`{name}" not in page] == []
 
 
-def test_the_study_page_shows_a_valid_study(tmp_path):
-    (tmp_path / "study.yaml").write_text("".join(blocks("docs/study.md", "yaml")))
-    assert load_study(tmp_path / "study.yaml").name == "my-study"
+@pytest.mark.parametrize("page", ["README.md", "docs/study.md", "docs/decisions.md"])
+def test_a_page_shows_a_valid_study(tmp_path, page):
+    (tmp_path / "study.yaml").write_text("".join(blocks(page, "yaml")))
+    assert load_study(tmp_path / "study.yaml").models
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def predictions(labels, **arms):
 
 
 @pytest.mark.parametrize(
-    ("n", "width", "signal", "platt"), [(60, 100, 0.3, True), (400, 8, 2, False)]
+    ("n", "width", "signal", "platt"), [(60, 100, 0.1, True), (400, 8, 2, False)]
 )
 def test_a_head_is_scikit_learns_pipeline(n, width, signal, platt):
     hidden, label, groups = features(n, width, signal)
@@ -192,7 +192,7 @@ def test_reweighting_by_hand():
 
 def test_both_chaining_rules_by_hand():
     second = predictions([1, 1, 0, 0], H_shared=[5, 5, 5, 0.1])
-    gate = second.with_columns(head=pl.lit("a"), logit=pl.Series([5, 0.1, -5, 5]))
+    gate = second.with_columns(head=pl.lit("a"), logit=pl.Series([5.0, 0.1, -5, 5]))
     settings = {"chain": {"gate": "a", "then": "b"}, "criteria": {"threshold": 0.9}}
     rows = chaining.compute(pl.concat([second, gate]), settings).filter(photos="b test set")
     assert rows["runs", "coverage", "accuracy", "yes_answered"].rows() == [

@@ -118,7 +118,7 @@ def test_unconfirmed_labels_go_to_a_blind_sheet(interim):
     sheet = pl.read_csv(interim.results / "review/main/sheet.csv")
     assert (sheet.height, sheet["label"].count()) == (6, 0)
     assert set(sheet["definition"]) == {"'=Be strict."}
-    assert {file.name for file in (interim.results / "review/main").iterdir()} == {
+    assert {file.name for file in interim.results.glob("review/main/[!.]*")} == {
         "sheet.csv",
         *sheet["photo"],
     }

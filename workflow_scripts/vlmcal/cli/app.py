@@ -50,6 +50,20 @@ def check(
         check_study(study, as_json=as_json)
 
 
+@app.command()
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's results/<name>.")],
+    recompute: Annotated[
+        bool, typer.Option("--recompute", help="Derive the yes/no numbers again by separate code.")
+    ] = False,
+) -> None:
+    """Name every result that was edited, is missing or is stale. Exit status 1 if any is."""
+    from vlmcal.cli.verify import verify_results
+
+    with exit_on_input_error():
+        raise typer.Exit(verify_results(folder, recompute=recompute))
+
+
 @protocol.command()
 def lock(study: StudyFile, results: Results = RESULTS) -> None:
     """Fix the models, items, comparisons and criteria, and seal the test split."""
