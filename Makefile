@@ -2,16 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test test-slow lint format bench-parsers bench-analysis bench-comparisons setup
+.PHONY: run test test-slow test-cluster lint format bench-parsers bench-analysis bench-comparisons setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
 
 test: $(READY)
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow and not cluster"
 
 test-slow: $(READY)
 	$(BIN)/pytest -m slow
+
+test-cluster: $(READY)
+	$(BIN)/pytest -m cluster
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
-from vlmcal.planning.launch import load_plan
+from vlmcal.planning.launch import load_workflow
 
-plan = load_plan(workflow)
+plan, wiring = load_workflow(workflow)
 
 
 workdir: plan.folder

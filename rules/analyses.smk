@@ -6,10 +6,14 @@ rule calibrate:
         multiext("work/calibration/{model}", ".calibrated.parquet", ".fits.parquet", ".prov.json"),
     log:
         "logs/calibrate/{model}.log",
+    cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
+    resources:
+        **wiring.resources("calibrate"),
     params:
-        job=plan.job("calibrate"),
+        job=wiring.job("calibrate"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --scores {input.scores:q}"
@@ -19,17 +23,21 @@ rule calibrate:
 rule statistics:
     """Compute the numbers that answer one research question."""
     input:
-        source=plan.statistic_source,
+        source=wiring.statistic_source,
     output:
         multiext("work/statistics/{statistic}", ".parquet", ".prov.json"),
     log:
         "logs/statistics/{statistic}.log",
     wildcard_constraints:
-        statistic="|".join(plan.statistics),
+        statistic="|".join(wiring.statistics),
+    cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
+    resources:
+        **wiring.resources("statistics"),
     params:
-        job=plan.job("statistics", stage="analyse"),
+        job=wiring.job("statistics"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --source {input.source:q}"
@@ -44,10 +52,13 @@ rule views:
         multiext("work/statistics/views", ".parquet", ".prov.json"),
     log:
         "logs/views.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("views"),
+        job=wiring.job("views"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --dataset {input.dataset:q}"
@@ -57,15 +68,18 @@ rule views:
 rule published:
     """Set our numbers beside the medical paper's."""
     input:
-        ours=plan.ours_to_compare(),
+        ours=wiring.ours_to_compare(),
     output:
         multiext("work/statistics/published", ".parquet", ".prov.json"),
     log:
         "logs/published.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("published"),
+        job=wiring.job("published"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --ours {input.ours:q}"

@@ -1,21 +1,27 @@
+import re
+
+
 wildcard_constraints:
-    dataset="[^/]+",
-    model="[^/]+",
+    dataset="|".join(map(re.escape, plan.study.datasets)),
+    model="|".join(map(re.escape, plan.study.models)),
     shard=r"\d+",
 
 
 rule ingest:
     """Read a data set, check it, and name its images by content."""
     input:
-        stamp=plan.stamp,
+        stamp=wiring.stamp,
     output:
         multiext("work/datasets/{dataset}", ".photos.parquet", ".questions.parquet", ".prov.json"),
     log:
         "logs/ingest/{dataset}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("ingest"),
+        job=wiring.job("ingest"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --output {output:q} 2>&1 | tee {log:q} >&2"
@@ -31,8 +37,10 @@ rule preprocess:
         "logs/preprocess/{dataset}/shard-{shard}.log",
     conda:
         "../envs/analysis.yaml"
+    resources:
+        **wiring.resources("preprocess"),
     params:
-        job=plan.job("preprocess"),
+        job=wiring.job("preprocess"),
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --questions {input.questions:q}"

@@ -1,16 +1,19 @@
 rule features:
     """Gather one model's hidden states."""
     input:
-        outputs=plan.outputs("scores", rule="readout"),
-        stamp=plan.stamp,
+        outputs=wiring.outputs("scores", rule="readout"),
+        stamp=wiring.stamp,
     output:
         multiext("work/features/{model}", ".parquet", ".prov.json"),
     log:
         "logs/features/{model}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("features"),
+        job=wiring.job("features"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --outputs {input.outputs:q}"
@@ -24,13 +27,17 @@ rule fit_heads:
         features="work/features/{model}.parquet",
     output:
         folder=directory("heads/{model}"),
-        sidecar="work/heads/{model}/fit.prov.json",
+        sidecar="heads/{model}.prov.json",
     log:
         "logs/fit_heads/{model}.log",
+    cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
+    resources:
+        **wiring.resources("fit_heads"),
     params:
-        job=plan.job("fit_heads"),
+        job=wiring.job("fit_heads"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --scores {input.scores:q} --features {input.features:q}"
@@ -43,15 +50,18 @@ rule apply_heads:
         scores="scores.parquet",
         features="work/features/{model}.parquet",
         heads="heads/{model}",
-        baseline=plan.outputs("baseline"),
+        baseline=wiring.outputs("baseline"),
     output:
         multiext("work/heads/{model}", ".predictions.parquet", ".fits.parquet", ".prov.json"),
     log:
         "logs/apply_heads/{model}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("apply_heads"),
+        job=wiring.job("apply_heads"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --scores {input.scores:q} --features {input.features:q} --heads {input.heads:q} --baseline {input.baseline:q}"
@@ -68,11 +78,15 @@ rule probe:
     log:
         "logs/probe/{probe}/{model}.log",
     wildcard_constraints:
-        probe="|".join(plan.probes),
+        probe="|".join(wiring.probes),
+    cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
+    resources:
+        **wiring.resources("probe"),
     params:
-        job=plan.job("probe"),
+        job=wiring.job("probe"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --scores {input.scores:q} --features {input.features:q}"

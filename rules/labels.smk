@@ -6,10 +6,14 @@ rule duplicates:
         multiext("work/duplicates", ".parquet", ".prov.json"),
     log:
         "logs/duplicates.log",
+    cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
+    resources:
+        **wiring.resources("duplicates"),
     params:
-        job=plan.job("duplicates"),
+        job=wiring.job("duplicates"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --photos {input.photos:q}"
@@ -20,16 +24,19 @@ rule label:
     """Settle the labels: drop duplicates, apply the review, and withhold what is sealed."""
     input:
         duplicates=plan.frames("duplicates"),
-        ratings=plan.outputs("ratings"),
-        stamp=plan.stamp,
+        ratings=wiring.outputs("ratings"),
+        stamp=wiring.stamp,
     output:
         multiext("work/labels/{dataset}", ".items.parquet", ".review.parquet", ".prov.json"),
     log:
         "logs/label/{dataset}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("label"),
+        job=wiring.job("label"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --duplicates {input.duplicates:q} --ratings {input.ratings:q}"
@@ -42,13 +49,16 @@ rule sheet:
         review="work/labels/{dataset}.review.parquet",
     output:
         folder=directory("review/{dataset}"),
-        sidecar="work/sheets/{dataset}.prov.json",
+        sidecar="review/{dataset}.prov.json",
     log:
         "logs/sheet/{dataset}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("sheet"),
+        job=wiring.job("sheet"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --review {input.review:q}"

@@ -10,19 +10,22 @@ for model_rule in ["readout", "sample", "perturb", "verbalize", "measure"]:
         name:
             model_rule
         input:
-            questions=plan.questions,
-            images=plan.images,
+            questions=wiring.questions,
+            images=wiring.images,
         output:
-            f"{plan.store}/{model_rule}/{{digest}}.parquet",
+            # `update` keeps Snakemake from deleting what another run has just put there.
+            update(f"{plan.store}/{model_rule}/{{digest}}.parquet"),
         log:
             f"logs/{model_rule}/{{digest}}.log",
         wildcard_constraints:
-            digest=plan.unfinished(model_rule),
+            digest=wiring.unfinished(model_rule),
         conda:
             "../envs/model.yaml"
-        threads: workflow.cores
+        threads: wiring.threads(workflow.cores)
+        resources:
+            **wiring.resources(model_rule),
         params:
-            job=plan.job(model_rule, stage="measure" if model_rule == "measure" else "ask"),
+            job=wiring.job(model_rule),
         shell:
             '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
             " --questions {input.questions:q} --images {input.images:q}"

@@ -1,17 +1,28 @@
 rule table:
     """Write one table as CSV, Markdown and LaTeX."""
     input:
-        source=plan.table_source,
+        source=wiring.table_source,
     output:
-        multiext("tables/{table}", ".csv", ".md", ".tex", ".prov.json"),
+        csv=report(
+            "tables/{table}.csv",
+            caption="caption.rst",
+            category=wiring.category,
+            labels={"result": "{table}", "kind": "table"},
+        ),
+        md="tables/{table}.md",
+        tex="tables/{table}.tex",
+        sidecar="tables/{table}.prov.json",
     log:
         "logs/tables/{table}.log",
     wildcard_constraints:
         table="|".join(plan.results.tables),
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("table"),
+        job=wiring.job("table"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --source {input.source:q}"
@@ -21,17 +32,28 @@ rule table:
 rule figure:
     """Draw one figure from one table, and save both."""
     input:
-        source=plan.figure_source,
+        source=wiring.figure_source,
     output:
-        multiext("figures/{figure}", ".png", ".pdf", ".csv", ".prov.json"),
+        png=report(
+            "figures/{figure}.png",
+            caption="caption.rst",
+            category=wiring.category,
+            labels={"result": "{figure}", "kind": "figure"},
+        ),
+        pdf="figures/{figure}.pdf",
+        csv="figures/{figure}.csv",
+        sidecar="figures/{figure}.prov.json",
     log:
         "logs/figures/{figure}.log",
     wildcard_constraints:
         figure="|".join(plan.results.figures) or "none",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("figure"),
+        job=wiring.job("figure"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --source {input.source:q}"
@@ -43,16 +65,21 @@ rule report:
     input:
         statistics=plan.files_of(plan.results.statistics),
         figures=expand("figures/{name}.png", name=plan.results.figures),
+        figure_data=expand("figures/{name}.csv", name=plan.results.figures),
         tables=expand("tables/{name}.csv", name=plan.results.tables),
     output:
         multiext("report", ".html", ".prov.json"),
     log:
         "logs/report.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("report"),
+        job=wiring.job("report"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
-        " --statistics {input.statistics:q} --figures {input.figures:q} --tables {input.tables:q}"
+        " --statistics {input.statistics:q} --figures {input.figures:q}"
+        " --figure_data {input.figure_data:q} --tables {input.tables:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

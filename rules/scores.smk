@@ -1,19 +1,19 @@
-JUDGE_RULE = "llm_judge" if plan.models.judge["kind"] == "llm" else "judge"
-
-
 rule parse:
     """Read answers and stated confidences out of raw outputs."""
     input:
-        outputs=plan.outputs("scores"),
-        stamp=plan.stamp,
+        outputs=wiring.outputs("scores"),
+        stamp=wiring.stamp,
     output:
         multiext("work/answers/{model}/{dataset}", ".parquet", ".prov.json"),
     log:
         "logs/parse/{model}/{dataset}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("parse"),
+        job=wiring.job("parse"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --outputs {input.outputs:q}"
@@ -23,7 +23,7 @@ rule parse:
 rule:
     """Cluster sampled answers and grade all answers. The llm judge has its own rule, for a GPU."""
     name:
-        JUDGE_RULE
+        plan.judge_rule
     input:
         answers=plan.frames("answers"),
         datasets=plan.frames("items"),
@@ -31,11 +31,15 @@ rule:
         multiext("work/judged", ".parquet", ".prov.json"),
     log:
         "logs/judge.log",
+    cache: wiring.cached
     conda:
         "../envs/model.yaml"
-    threads: workflow.cores
+    threads: wiring.threads(workflow.cores)
+    resources:
+        **wiring.resources(plan.judge_rule),
     params:
-        job=plan.job(JUDGE_RULE, stage="judge"),
+        job=wiring.job(plan.judge_rule),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --answers {input.answers:q} --items {input.datasets:q}"
@@ -50,11 +54,15 @@ rule cluster:
         multiext("work/clusters", ".parquet", ".prov.json"),
     log:
         "logs/cluster.log",
+    cache: wiring.cached
     conda:
         "../envs/model.yaml"
-    threads: workflow.cores
+    threads: wiring.threads(workflow.cores)
+    resources:
+        **wiring.resources("cluster"),
     params:
-        job=plan.job("cluster"),
+        job=wiring.job("cluster"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --answers {input.answers:q}"
@@ -71,10 +79,13 @@ rule score:
         multiext("scores", ".parquet", ".prov.json"),
     log:
         "logs/score.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("score"),
+        job=wiring.job("score"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --judged {input.judged:q} --answers {input.answers:q} --clusters {input.clusters:q}"
@@ -84,16 +95,19 @@ rule score:
 rule timings:
     """Gather one model's timed runs."""
     input:
-        runs=plan.outputs("measured"),
-        stamp=plan.stamp,
+        runs=wiring.outputs("measured"),
+        stamp=wiring.stamp,
     output:
         multiext("work/timings/{model}", ".parquet", ".prov.json"),
     log:
         "logs/timings/{model}.log",
+    cache: wiring.cached
+    localrule: True
     conda:
         "../envs/analysis.yaml"
     params:
-        job=plan.job("timings"),
+        job=wiring.job("timings"),
+        inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --runs {input.runs:q}"

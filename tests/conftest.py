@@ -37,3 +37,20 @@ def hub():
     from vlmcal.engine import snapshots
 
     return lambda model_id: snapshots.download(model_id, None, snapshots.EVERYTHING)
+
+
+@pytest.fixture(scope="session")
+def closed_run(tmp_path_factory, tiny_folder):
+    """A finished study with draws on perturbed views, and calibration. Copy it to change it."""
+    from project import closed_project
+
+    project = closed_project(
+        tmp_path_factory.mktemp("closed") / "project",
+        tiny_folder,
+        hallucination=["vase"],
+        perturbation={"views": 1},
+        calibration={"methods": ["platt"], "folds": 2},
+        analyses=["overconfidence", "posthoc"],
+    )
+    project.run()
+    return project

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,10 +16,11 @@ from PIL import Image
 
 from vlmcal.data.datasets import load_items
 from vlmcal.data.memo import DigestMemo
+from vlmcal.planning import flags
 from vlmcal.study.schema import Study
 
 REPOSITORY = Path(__file__).parents[1]
-MODEL_RULES = {"readout", "sample", "perturb", "verbalize", "measure"}
+MODEL_RULES = set(flags.MODEL_RULES)
 
 
 def command(name, *arguments, cwd=None, **environment):
@@ -82,6 +84,16 @@ class Project:
     def would_run(self, *flags):
         return scheduled(self.vlmcal("run", "study.yaml", "--dry-run", *flags))
 
+    def plan(self, *flags):
+        done = self.vlmcal("plan", "study.yaml", "--json", *flags)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def copy(self, folder):
+        """With new time stamps, as `cp -r` leaves them."""
+        copied = shutil.copytree(self.folder, folder, copy_function=shutil.copy, symlinks=True)
+        return Project(copied, **self.environment)
+
     def scores(self):
         return pl.read_parquet(self.results / "scores.parquet")
 
@@ -90,4 +102,42 @@ class Project:
 
     def model_sidecars(self):
         files = (self.folder / "results" / "store").glob("*/*.prov.json")
+        files = (file for file in files if file.parent.name in MODEL_RULES)
         return {file.name: json.loads(file.read_text()) for file in files}
+
+
+def closed_project(folder, model_folder, questions=6, **study):
+    """Yes/no questions alone, so that no judge or embedder is needed."""
+    folder.mkdir(exist_ok=True)
+    for number in range(6):
+        noise_image(folder / f"{number}.png", number)
+    write_table(folder / "items.csv", closed_rows(questions))
+    project = Project(folder, HF_HUB_OFFLINE="1")
+    usual = {
+        "name": "tiny",
+        "models": {"tiny": {"id": str(model_folder), "dtype": "float32", "batch_size": 1}},
+        "datasets": {"mine": {"path": "items.csv"}},
+        "strategies": ["swap", "sampling"],
+        "hallucination": [],
+        "sampling": {"n": 3, "max_tokens": 3},
+        "bootstrap": {"resamples": 99},
+        "analyses": ["overconfidence"],
+    }
+    project.configure(**usual | study)
+    return project
+
+
+def closed_rows(count=6):
+    return [[f"{n % 6}.png", f"Is it number {n}?", ("yes", "no")[n % 2]] for n in range(count)]
+
+
+def reinstall(project, folder, file=None, edit=None):
+    """Have the project run a copy of vlmcal in which one file is edited."""
+    for name in ("workflow_scripts", "rules", "envs", "profiles", "studies"):
+        shutil.copytree(REPOSITORY / name, folder / name, copy_function=shutil.copy)
+    shutil.copy(REPOSITORY / "Snakefile", folder)
+    if file:
+        source = folder / "workflow_scripts/vlmcal" / file
+        assert edit(source.read_text()) != source.read_text()
+        source.write_text(edit(source.read_text()))
+    project.environment["PYTHONPATH"] = str(folder / "workflow_scripts")

@@ -14,7 +14,7 @@ from project import Project, noise_image, write_table
 from vlmcal.confidence.replies import ANSWER_SCHEMA
 from vlmcal.confidence.terms import TERMS
 from vlmcal.engine.outputs import OUTPUT_SCHEMA
-from vlmcal.planning.plan import Plan
+from vlmcal.planning.making import make_plan
 from vlmcal.study.loading import load_study
 
 ORGANS = ["liver", "kidney", "brain", "femur", "aorta", "thyroid", "bladder", "trachea"]
@@ -51,8 +51,9 @@ def make_project(folder, models, sizes, **study):
     return project
 
 
-def plan_of(project):
-    return Plan(load_study(project.file), project.file, project.folder / "results", fetch=False)
+def plan_of(project, overrides=None, cluster=None):
+    study = load_study(project.file, overrides)
+    return make_plan(study, project.file, project.results, cluster=cluster)
 
 
 def fill_store(project, gaps):

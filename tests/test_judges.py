@@ -6,8 +6,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from vlmcal.engine.hardware import automatic_dtype
 from vlmcal.judging.judge import Pair
-from vlmcal.judging.llm import LlmJudge, load_scorer
-from vlmcal.judging.nli import NliJudge
+from vlmcal.judging.judges import model_judge
+from vlmcal.judging.llm import load_scorer
 from vlmcal.study.prompts import Prompts
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -22,7 +22,7 @@ LLM = SETTINGS | {
 def test_nli_grades_one_way_and_clusters_both_ways(hub, tmp_path):
     settings = SETTINGS | {"kind": "nli", "dtype": automatic_dtype("cpu")}
     judge, question = (
-        NliJudge(settings, hub("facebook/bart-large-mnli"), tmp_path),
+        model_judge(settings, hub("facebook/bart-large-mnli"), tmp_path),
         "What is shown?",
     )
     narrower, wider = Pair(question, "a black dog", "a dog"), Pair(question, "a dog", "a black dog")
@@ -63,13 +63,13 @@ def test_batched_llm_margins_are_those_of_a_plain_pass(hub):
 
 def test_each_distinct_pair_is_judged_once(hub, tmp_path):
     pairs = [Pair("Which organ?", "liver", "lung"), Pair("Which organ?", "lung", "liver")]
-    judge = LlmJudge(LLM, hub(CHAT_MODEL), tmp_path)
+    judge = model_judge(LLM, hub(CHAT_MODEL), tmp_path)
     verdicts = judge.accepts(pairs * 2), judge.equates(pairs)
     assert judge.verdicts.facts()["requests"] == {"computed": 3, "reused": 0}
-    again = LlmJudge(LLM, tmp_path / "no model here", tmp_path)
+    again = model_judge(LLM, tmp_path / "no model here", tmp_path)
     assert (again.accepts(pairs * 2), again.equates(pairs)) == verdicts
 
-    reworded = LlmJudge(
+    reworded = model_judge(
         LLM | {"grade_prompt": "{question} {answer} {reference}"}, hub(CHAT_MODEL), tmp_path
     )
     reworded.accepts(pairs), reworded.equates(pairs)

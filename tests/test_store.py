@@ -67,7 +67,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def revision(folder, model_id="a/b", purpose="embedder", fetch=True):
-    finder = ModelFinder(folder, folder / "pins.json", DigestMemo(), fetch=fetch)
+    finder = ModelFinder(folder, folder / "pins.json", {}, DigestMemo(), fetch=fetch)
     found, _ = finder.find(model_id, None, purpose)
     finder.download_weights()
     return found

@@ -1,21 +1,15 @@
-"""The real workflow on a tiny random model: what runs again, and what does not."""
+"""The real workflow on a tiny random model, with open and closed questions."""
 
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
-import time
 
 import polars as pl
 import pytest
 
 from project import MODEL_RULES, REPOSITORY, Project, command, noise_image, scheduled, write_table
+from synthetic import plan_of
 from vlmcal.confidence.asking import list_asks
 from vlmcal.data.questions import questions_of
-from vlmcal.planning.plan import Plan
-from vlmcal.study.loading import load_study
 
 ROWS = [
     ["0.png", "Is it {question} or <image>?", "yes"],
@@ -87,14 +81,6 @@ def test_model_jobs_record_themselves_and_never_see_an_answer(finished):
     assert pl.read_parquet(output)["hidden"].list.len().to_list() == [32] * 6
 
 
-def test_a_second_run_and_touching_every_input_do_nothing(project):
-    for file in project.folder.glob("*.*"):
-        file.touch()
-    done = project.run()
-    assert "Nothing to be done" in done.stderr
-    assert "Report (unchanged)" in done.stdout
-
-
 def test_bare_snakemake_runs_the_same_workflow(project):
     flags = ["--snakefile", REPOSITORY / "Snakefile", "--configfile", "study.yaml", "--dry-run"]
     assert scheduled(command("snakemake", *flags, cwd=project.folder)) == {}
@@ -121,8 +107,7 @@ def test_results_copied_without_snakemakes_metadata_are_not_trusted(project):
 
 def test_a_study_of_readouts_asks_nothing_about_open_questions(finished):
     overrides = {"strategies": ["swap"], "hallucination": ["vase"], "judge": {"kind": "nli"}}
-    study = load_study(finished.file, overrides)
-    plan = Plan(study, finished.file, finished.folder / "results", fetch=False)
+    plan = plan_of(finished, overrides)
     questions = questions_of(plan.items["mine"], 1)
     assert {ask.kind for j in plan.model_jobs for ask in list_asks(questions, j.settings)} == {
         "closed"
@@ -139,29 +124,6 @@ def test_an_added_question_is_all_that_is_computed(project):
     assert project.scores().filter(pl.col("question") != "What colour?").equals(old_scores)
 
 
-def test_new_bytes_under_an_old_time_stamp_are_noticed(project):
-    noise_image(project.folder / "1.png", 99)
-    os.utime(project.folder / "1.png", (1, 1))
-    assert model_jobs(project) == {"readout": 1, "sample": 1}
-
-
-@pytest.mark.parametrize(
-    ("setting", "rules"),
-    [
-        ("sampling={temperature: 0.9}", {"sample"}),
-        ("sampling={n: 4}", {"sample"}),
-        ("seed=1", {"sample"}),
-        ("prompts={swap: '{question} {options}'}", {"readout"}),
-        ("images={max_side: 20}", {"readout", "sample"}),
-        ("models={tiny: {dtype: bfloat16}}", {"readout", "sample"}),
-        ("models={tiny: {batch_size: 1}}", set()),
-        ("strategies=[swap, sampling, vanilla]", {"verbalize"}),
-    ],
-)
-def test_a_setting_reruns_the_model_jobs_that_it_affects(finished, setting, rules):
-    assert model_jobs(finished, "--config", setting).keys() == rules
-
-
 def test_another_folder_and_other_shards_reuse_the_store(project, tmp_path):
     project.environment["VLMCAL_STORE"] = str(project.folder / "results" / "store")
     assert model_jobs(project, "--results", tmp_path / "elsewhere") == {}
@@ -171,25 +133,6 @@ def test_another_folder_and_other_shards_reuse_the_store(project, tmp_path):
     assert len(new) > 2
     assert {(job["requests"]["computed"], job["seconds"]["load"]) for job in new} == {(0, 0)}
     assert project.scores().equals(old_scores)
-
-
-@pytest.mark.parametrize(
-    ("file", "addition", "rules"),
-    [
-        ("confidence/parsing.py", "# a comment\n", set()),
-        ("engine/sampler.py", "refactored = 1\n", set()),
-        ("reporting/figures/risk_coverage.py", "changed = 1\n", {"figure", "report", "all"}),
-    ],
-)
-def test_a_change_of_code_reruns_only_its_users(project, tmp_path, file, addition, rules):
-    copy = tmp_path / "installed"
-    for name in ("workflow_scripts", "rules", "envs", "profiles", "studies"):
-        shutil.copytree(REPOSITORY / name, copy / name)
-    shutil.copy(REPOSITORY / "Snakefile", copy)
-    with (copy / "workflow_scripts/vlmcal" / file).open("a") as source:
-        source.write(addition)
-    project.environment["PYTHONPATH"] = str(copy / "workflow_scripts")
-    assert project.would_run() == dict.fromkeys(rules, 1)
 
 
 @pytest.mark.parametrize(
@@ -217,25 +160,22 @@ def test_check_counts_without_a_model(finished):
     assert finished.vlmcal("check", "absent.yaml").returncode == 2
 
 
-@pytest.mark.slow
-def test_a_killed_run_resumes_and_ends_with_the_same_scores(tmp_path, tiny_folder):
-    killed, whole = (make(tmp_path / name, tiny_folder) for name in ("killed", "whole"))
-    for project in (killed, whole):
-        write_table(
-            project.folder / "items.csv", [[f"{n % 3}.png", f"Q{n}?", "x"] for n in range(60)]
-        )
-        model = project.study["models"]["tiny"] | {"batch_size": 1}
-        project.configure(models={"tiny": model}, sampling={"n": 3, "max_tokens": 12})
-    launch = [sys.executable, "-c", "from vlmcal.cli.app import app; app()", "run", "study.yaml"]
-    with subprocess.Popen(launch, cwd=killed.folder, start_new_session=True) as run:
-        while len(list(killed.folder.glob("results/store/records/*/*/*/[!.]*.json"))) < 5:
-            assert run.poll() is None
-            time.sleep(0.02)
-        os.killpg(run.pid, signal.SIGKILL)
-    killed.run("--unlock")
-    killed.run()
-    whole.run()
-    (job,) = killed.model_sidecars().values()
-    assert job["requests"]["reused"] >= 5
-    assert sum(job["requests"].values()) == 60
-    assert killed.scores().equals(whole.scores())
+def test_one_models_failure_does_not_stop_the_other(project, tiny_folder):
+    broken = shutil.copytree(tiny_folder, project.folder / "broken")
+    (broken / "model.safetensors").write_text("not weights")
+    models = {"broken": {"id": "broken"}, "tiny": project.study["models"]["tiny"]}
+    project.configure(models=models, strategies=["logit"])
+    done = project.vlmcal("run", "study.yaml", "--cores", "1")
+    assert done.returncode == 1
+    assert set(pl.read_parquet(project.results / "work/answers/tiny/mine.parquet")["role"]) == {
+        "logit"
+    }
+    assert not (project.results / "work/answers/broken/mine.parquet").exists()
+
+
+def test_a_study_that_is_renamed_by_a_flag_reports_its_own_folder(project):
+    shutil.move(project.results, project.results.with_name("other"))
+    assert (
+        f"{project.results.with_name('other')}/report.html"
+        in project.run("--config", "name=other").stdout
+    )

@@ -1,16 +1,22 @@
 """Files that appear whole or not at all, on network file systems too."""
 
+import errno
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from vlmcal.errors import InputError
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden draft beside `path`, which becomes `path` if the block succeeds."""
+def atomic(path: Path, *, replace: bool = True) -> Iterator[Path]:
+    """Yield a hidden draft beside `path`, which becomes `path` if the block succeeds.
+
+    Without `replace`, the first writer's file stays.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
@@ -18,7 +24,8 @@ def atomic(path: Path) -> Iterator[Path]:
         if draft.is_file():
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
-        draft.replace(path)
+        if replace or not _link(draft, path):
+            draft.replace(path)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -28,3 +35,25 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def naming_a_full_disk() -> Iterator[None]:
+    """polars reports it in an error of its own, so this goes by the system's words."""
+    try:
+        yield
+    except Exception as error:
+        for words in map(os.strerror, (errno.ENOSPC, errno.EDQUOT)):
+            if words in str(error):
+                raise InputError(
+                    f"cannot write to the results or the store: {words}. Make room and run "
+                    "again; finished requests are kept."
+                ) from None
+        raise
+
+
+def _link(draft: Path, path: Path) -> bool:
+    """Whether `path` now exists. Some file systems have no hard links."""
+    with suppress(OSError):
+        path.hardlink_to(draft)
+    return path.exists()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -29,5 +30,9 @@ def path_digest(path: Path) -> str:
 
 
 def visible_files(folder: Path) -> list[str]:
-    names = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
-    return sorted(n.as_posix() for n in names if not any(p.startswith(".") for p in n.parts))
+    """Links are followed: a folder from Snakemake's cache consists of them."""
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(file.relative_to(folder).as_posix() for file in files if file.is_file())

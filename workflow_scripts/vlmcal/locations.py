@@ -6,3 +6,4 @@ PACKAGE = Path(__file__).resolve().parent
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
 PUBLISHED = WORKFLOW / "studies" / "published" / "medical.csv"
 PUBLISHED_DECISIONS = PUBLISHED.with_name("decisions.csv")
+SLURM_PROFILE = WORKFLOW / "profiles" / "slurm"

@@ -23,15 +23,16 @@ Results = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RESULTS = Path("results")
+WITH_SNAKEMAKE_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@app.command(context_settings=WITH_SNAKEMAKE_FLAGS)
 def run(
     context: typer.Context,
     study: StudyFile,
     results: Results = RESULTS,
 ) -> None:
-    """Run a study's workflow. Other flags, such as --dry-run or --cores 4, go to Snakemake."""
+    """Run a study's workflow. Other flags, such as --profile slurm or -n, go to Snakemake."""
     from vlmcal.cli.run import run_study
 
     with exit_on_input_error():
@@ -48,6 +49,32 @@ def check(
 
     with exit_on_input_error():
         check_study(study, as_json=as_json)
+
+
+@app.command(context_settings=WITH_SNAKEMAKE_FLAGS)
+def plan(
+    context: typer.Context, study: StudyFile, results: Results = RESULTS, as_json: AsJson = False
+) -> None:
+    """Show what a run with these flags would do and why, with requests and device hours."""
+    from vlmcal.cli.plan import plan_study
+
+    with exit_on_input_error():
+        raise typer.Exit(plan_study(study, results, context.args, as_json=as_json))
+
+
+@app.command()
+def why(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A result, or a copy of one.")],
+    results: Annotated[
+        Path, typer.Option(metavar="DIR", help="The results that a copy was taken from.")
+    ] = RESULTS,
+    as_json: AsJson = False,
+) -> None:
+    """Show the chain from a result back to its data, models, settings and code."""
+    from vlmcal.cli.why import explain
+
+    with exit_on_input_error():
+        explain(file, results, as_json=as_json)
 
 
 @app.command()

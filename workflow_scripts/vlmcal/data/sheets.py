@@ -20,7 +20,8 @@ def review_key(image_id: str, question: str) -> str:
 
 
 def filled_sheets(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("[!.~]*") if file.suffix.lower() in _TABLES)
+    files = (file for file in folder.rglob("[!.~]*") if not file.name.endswith(".prov.json"))
+    return sorted(file for file in files if file.suffix.lower() in _TABLES)
 
 
 def read_sheets(files: Iterable[Path]) -> dict[str, str]:

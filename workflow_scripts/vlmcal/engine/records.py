@@ -7,6 +7,7 @@ never changed, so jobs on any number of machines can share a store without locks
 import json
 import time
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,16 @@ FORMAT_VERSION = 1
 
 
 class Records:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, job_id: str | None = None) -> None:
+        """What is added bears `job_id`, so that a job that reuses it can say whose work it is."""
+        self._folder, self._job_id = folder, job_id
+        self._makers: dict[str, str | None] = {}
         self._records: dict[str, Any] = {}
         # Names start with the time, so where two jobs did the same work the first one counts.
         for file in sorted(folder.glob("[!.]*.json"), reverse=True):
-            self._records |= _read_batch(file)
+            batch = _read_batch(file)
+            self._records |= batch["records"]
+            self._makers |= dict.fromkeys(batch["records"], batch.get("job"))
 
     def __contains__(self, key: str) -> bool:
         return key in self._records
@@ -32,10 +37,13 @@ class Records:
     def __getitem__(self, key: str) -> Any:
         return self._records[key]
 
+    def makers(self, keys: Iterable[str]) -> set[str]:
+        return set(filter(None, map(self._makers.get, keys)))
+
     def add(self, records: dict[str, Any]) -> None:
         batch = {"format_version": FORMAT_VERSION, "checksum": digest(records), "records": records}
         name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.json"
-        write_atomically(self._folder / name, json.dumps(batch))
+        write_atomically(self._folder / name, json.dumps(batch | {"job": self._job_id}))
         self._records |= records
 
 
@@ -44,10 +52,10 @@ def _read_batch(file: Path) -> dict[str, Any]:
         batch = json.loads(file.read_bytes())
         newer = batch["format_version"] > FORMAT_VERSION
         if not newer and batch["checksum"] == digest(batch["records"]):
-            return dict(batch["records"])
+            return dict(batch)
     except (ValueError, KeyError, TypeError):
         newer = False
     if newer:
         raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use this store.")
     say(f"warning: {file} is damaged and is ignored; what it held is computed again if needed")
-    return {}
+    return {"records": {}}

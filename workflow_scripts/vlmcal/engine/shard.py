@@ -2,7 +2,6 @@
 
 import base64
 import time
-from collections import defaultdict
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +12,13 @@ import polars as pl
 
 from vlmcal.data.images import load_image
 from vlmcal.data.perturbations import perturb
-from vlmcal.digests import digest
+from vlmcal.engine import stored
 from vlmcal.engine.asks import Ask
+from vlmcal.engine.limit import BatchLimit
 from vlmcal.engine.outputs import OUTPUT_SCHEMA
-from vlmcal.engine.records import Records
 from vlmcal.engine.requests import Request, View, identity
 from vlmcal.engine.snapshots import model_folder
+from vlmcal.engine.stored import StoredReplies
 from vlmcal.progress import Progress
 
 if TYPE_CHECKING:
@@ -30,10 +30,12 @@ class ShardRun:
     """Imports torch and loads the model only when a request is not in the store."""
 
     def __init__(
-        self, model: dict[str, Any], store: Path, images: Path, study_folder: Path
+        self, model: dict[str, Any], store: Path, images: Path, study_folder: Path, job_id: str
     ) -> None:
         self._spec, self._images, self._study_folder = model, images, study_folder
-        self._records_folder = store / "records" / digest(identity(model))[:32]
+        self._stored = StoredReplies(store, model, job_id)
+        self._limit = BatchLimit(model["batch_size"])
+        self._lenders: set[str] = set()
         self._computed: set[str] = set()
         self._used: set[str] = set()
         self._seconds = {"load": 0.0, "work": 0.0}
@@ -41,12 +43,10 @@ class ShardRun:
 
     def answer(self, asks: list[Ask], label: str) -> pl.DataFrame:
         started = time.perf_counter()
-        by_view: dict[View, list[Ask]] = defaultdict(list)
-        for ask in asks:
-            by_view[ask.request.view].append(ask)
+        by_view = stored.by_view(asks)
 
         # Stored views go first and uncounted, or they would spoil the estimate of time left.
-        unfinished = [view for view, group in by_view.items() if not self._is_stored(view, group)]
+        unfinished = [view for view, group in by_view.items() if self._stored.count_missing(group)]
         frames = {v: self._answer_view(v, by_view[v]) for v in by_view.keys() - set(unfinished)}
         if unfinished:
             self._facts["device"] = self._model.device
@@ -60,7 +60,8 @@ class ShardRun:
     def facts(self) -> dict[str, Any]:
         requests = {"computed": len(self._computed), "reused": len(self._used - self._computed)}
         model = {"model": self._spec["id"], **identity(self._spec)}
-        return model | self._facts | {"requests": requests, "seconds": self._seconds}
+        counts = {"requests": requests, "seconds": self._seconds, "batch_size": self._limit.size}
+        return model | self._facts | counts | {"reused_from": sorted(self._lenders)}
 
     @cached_property
     def _model(self) -> "VisionLanguageModel":
@@ -73,36 +74,22 @@ class ShardRun:
         self._seconds["load"] = time.perf_counter() - started
         return model
 
-    def _records(self, view: View) -> Records:
-        name = f"{view.image_id}-{view.number}"
-        return Records(self._records_folder / view.image_id[:2] / name)
-
-    def _is_stored(self, view: View, asks: list[Ask]) -> bool:
-        records = self._records(view)
-        while asks:
-            if any(ask.request.key(self._spec) not in records for ask in asks):
-                return False
-            asks = self._follow_ups(asks, records)
-        return True
-
-    def _follow_ups(self, asks: list[Ask], records: Records) -> list[Ask]:
-        replies = ((ask, records[ask.request.key(self._spec)].get("draws")) for ask in asks)
-        following = (ask.follow_up(draws[0]["text"]) for ask, draws in replies if draws)
-        return [ask for ask in following if ask is not None]
-
     def _answer_view(self, view: View, asks: list[Ask]) -> pl.DataFrame:
-        records, runner, rows = self._records(view), None, []
+        records, runner, rows = self._stored.of(view), None, []
         while asks:
             keys = {ask.request: ask.request.key(self._spec) for ask in asks}
             self._used.update(keys.values())
-            if missing := [request for request, key in keys.items() if key not in records]:
-                runner = runner or self._runner(view)
-                for batch in runner.answer(missing):
-                    records.add({keys[r]: _with_request(r, record) for r, record in batch.items()})
-                    self._computed.update(keys[request] for request in batch)
+            self._lenders |= records.makers(keys.values())
+            while missing := [request for request, key in keys.items() if key not in records]:
+                with self._limit.halving(min(self._limit.size, len(missing))):
+                    working, runner = runner or self._runner(view), None
+                    for batch in working.answer(missing):
+                        records.add({keys[r]: _with_request(r, own) for r, own in batch.items()})
+                        self._computed.update(keys[request] for request in batch)
+                    runner = working
             for ask in asks:
                 rows += _rows(ask, keys[ask.request], records[keys[ask.request]])
-            asks = self._follow_ups(asks, records)
+            asks = self._stored.follow_ups(asks, records)
         return pl.DataFrame(rows, schema=OUTPUT_SCHEMA)
 
     def _runner(self, view: View) -> "ViewRunner":
@@ -111,7 +98,7 @@ class ShardRun:
         image = load_image(self._images / f"{view.image_id}.png", max_side=None)
         if view.preset is not None:
             image = perturb(image, view.image_id, view.number, view.preset)
-        runner = ViewRunner(self._model, image, self._spec["batch_size"], self._spec["fast_path"])
+        runner = ViewRunner(self._model, image, self._limit.size, self._spec["fast_path"])
         self._facts["fast_path"] = runner.path.shares_prefix
         return runner
 

@@ -1,11 +1,14 @@
 """Find a model's files: in a folder, in the Hugging Face cache, or on the Hub."""
 
 import json
+import math
+from functools import cache
 from pathlib import Path
 
 from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+from safetensors import SafetensorError, safe_open
 
 from vlmcal.errors import InputError
 
@@ -75,3 +78,17 @@ def model_folder(model_id: str, revision: str, study_folder: Path) -> Path:
             "Jobs download nothing: share this cache with the host that started the workflow."
         )
     return folder
+
+
+@cache
+def count_parameters(model_id: str, revision: str, study_folder: Path) -> int | None:
+    """From the weights' headers. None if they are not on disk."""
+    try:
+        count = 0
+        for file in model_folder(model_id, revision, study_folder).glob("*.safetensors"):
+            with safe_open(file, "numpy") as weights:
+                names = weights.keys()
+                count += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
+        return count
+    except (InputError, SafetensorError):
+        return None

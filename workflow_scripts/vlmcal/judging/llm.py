@@ -9,8 +9,8 @@ from vlmcal.templates import fill
 
 
 class LlmJudge:
-    def __init__(self, settings: dict[str, Any], folder: Path, store: Path) -> None:
-        self.verdicts = Verdicts(settings, store, lambda: load_scorer(settings, folder))
+    def __init__(self, settings: dict[str, Any], verdicts: Verdicts) -> None:
+        self.verdicts = verdicts
         self._grade, self._cluster = settings["grade_prompt"], settings["cluster_prompt"]
 
     def accepts(self, pairs: list[Pair]) -> list[bool]:

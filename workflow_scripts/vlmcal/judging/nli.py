@@ -10,8 +10,8 @@ MOST_TOKENS = 512
 
 
 class NliJudge:
-    def __init__(self, settings: dict[str, Any], folder: Path, store: Path) -> None:
-        self.verdicts = Verdicts(settings, store, lambda: _load(settings, folder))
+    def __init__(self, verdicts: Verdicts) -> None:
+        self.verdicts = verdicts
 
     def accepts(self, pairs: list[Pair]) -> list[bool]:
         return self.verdicts.on([(f"{q} {answer}", f"{q} {other}") for q, answer, other in pairs])
@@ -25,7 +25,7 @@ class NliJudge:
         return [entails and next(backward) for entails in forward]
 
 
-def _load(settings: dict[str, Any], folder: Path) -> Scorer:
+def load_scorer(settings: dict[str, Any], folder: Path) -> Scorer:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 

@@ -6,21 +6,31 @@ from pathlib import Path
 from typing import Any
 
 from vlmcal.digests import digest
+from vlmcal.engine.limit import BatchLimit
 from vlmcal.engine.records import Records
 from vlmcal.progress import Progress
 
 SEMANTICS_VERSION = 1  # raise by hand when the same texts would get another margin
-BATCHES_PER_FILE = 8
 
 Texts = tuple[str, ...]
 Scorer = Callable[[list[Texts]], list[float]]  # above 0 means yes
 
 
+class ModelNeededError(Exception):
+    """The store lacks a verdict."""
+
+
+def verdicts_folder(store: Path, judge: dict[str, Any]) -> Path:
+    identity = {name: judge[name] for name in ("kind", "revision", "dtype")}
+    return store / "verdicts" / digest([SEMANTICS_VERSION, identity])[:32]
+
+
 class Verdicts:
-    def __init__(self, judge: dict[str, Any], store: Path, load: Callable[[], Scorer]) -> None:
-        identity = {name: judge[name] for name in ("kind", "revision", "dtype")}
-        self._records = Records(store / "verdicts" / digest([SEMANTICS_VERSION, identity])[:32])
-        self._batch_size, self._load = judge["batch_size"], load
+    def __init__(
+        self, judge: dict[str, Any], store: Path, load: Callable[[], Scorer], job_id: str | None
+    ) -> None:
+        self._records = Records(verdicts_folder(store, judge), job_id)
+        self._limit, self._load = BatchLimit(judge["batch_size"]), load
         self._scorer: Scorer | None = None
         self._computed: set[str] = set()
         self._used: set[str] = set()
@@ -37,7 +47,8 @@ class Verdicts:
 
     def facts(self) -> dict[str, Any]:
         requests = {"computed": len(self._computed), "reused": len(self._used - self._computed)}
-        return {"requests": requests, "seconds": self._seconds}
+        lenders = sorted(self._records.makers(self._used - self._computed))
+        return {"requests": requests, "seconds": self._seconds, "reused_from": lenders}
 
     def _compute(self, texts: list[Texts]) -> None:
         if self._scorer is None:
@@ -46,14 +57,12 @@ class Verdicts:
             self._seconds["load"] = time.perf_counter() - started
         started = time.perf_counter()
         progress = Progress("judge", len(texts), "pairs of this round", quiet_if_quick=True)
-        finished: dict[str, Any] = {}
-        for start in range(0, len(texts), self._batch_size):
-            batch = texts[start : start + self._batch_size]
-            for text, margin in zip(batch, self._scorer(batch), strict=True):
-                finished[digest(text)] = {"texts": list(text), "margin": margin}
-            if batch[-1] == texts[-1] or len(finished) >= BATCHES_PER_FILE * self._batch_size:
-                self._records.add(finished)
-                self._computed.update(finished)
-                finished = {}
-            progress.advance(len(batch))
+        while texts:
+            batch = texts[: self._limit.size]
+            with self._limit.halving(len(batch)):
+                margins = zip(batch, self._scorer(batch), strict=True)
+                self._records.add({digest(t): {"texts": list(t), "margin": m} for t, m in margins})
+                self._computed.update(map(digest, batch))
+                progress.advance(len(batch))
+                texts = texts[len(batch) :]
         self._seconds["work"] += time.perf_counter() - started

@@ -11,12 +11,14 @@ import polars as pl
 from vlmcal.data.datasets import load_items, locate
 from vlmcal.data.downloads import download_dataset, instructions
 from vlmcal.data.memo import DigestMemo
-from vlmcal.engine.hardware import automatic_dtype
+from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError
+from vlmcal.judging.verdicts import verdicts_folder
 from vlmcal.planning.models import ModelFinder
+from vlmcal.planning.precision import Precisions
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.presets import LETTER_PREFIXES
-from vlmcal.study.schema import JUDGE_MODELS, Runnable, Study
+from vlmcal.study.schema import JUDGE_MODELS, Study
 
 
 @dataclass(frozen=True)
@@ -52,20 +54,23 @@ def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, d
         prefix = LETTER_PREFIXES.get(config.get("model_type", ""), "")
         vision[name] = model.model_dump(exclude={"lineage", "size", "sampling", "readout"}) | {
             "revision": revision,
-            "dtype": _dtype(model),
             "letter_prefix": prefix if model.letter_prefix is None else model.letter_prefix,
         }
     return vision
 
 
-def resolve_models(study: Study, file: Path, finder: ModelFinder, *, has_open: bool) -> Models:
-    vision = resolve_vision(study, file, finder)
+def resolve_models(
+    study: Study, file: Path, finder: ModelFinder, precisions: Precisions, *, has_open: bool
+) -> Models:
+    unsettled = resolve_vision(study, file, finder)
+    vision = {name: precisions.settle(spec, records_folder) for name, spec in unsettled.items()}
     judge: dict[str, Any] = {"kind": "exact"}
     if has_open and study.judge.kind != "exact":
         judge = study.judge.model_dump(exclude={"clustering"})
-        judge |= {"id": judge["id"] or JUDGE_MODELS[judge["kind"]], "dtype": _dtype(study.judge)}
+        judge |= {"id": judge["id"] or JUDGE_MODELS[judge["kind"]]}
         with naming(file, "judge"):
             judge["revision"], _ = finder.find(judge["id"], judge["revision"], judge["kind"])
+        judge = precisions.settle(judge, verdicts_folder)
         if judge["kind"] == "llm":
             judge["grade_prompt"] = study.prompts.judge_grade
             judge["cluster_prompt"] = study.prompts.judge_cluster
@@ -94,7 +99,3 @@ def _find(dataset: Dataset, roots: list[Path], fetch: bool) -> Path:
         if not (dataset.download and fetch):
             raise InputError(f"{error}{instructions(dataset.format)}") from None
     return download_dataset(dataset.format, roots[0] / Path(dataset.path).expanduser())
-
-
-def _dtype(model: Runnable) -> str:
-    return automatic_dtype(model.device) if model.dtype == "auto" else model.dtype

@@ -1,51 +1,109 @@
 """Find the study that Snakemake was started for, and prepare its jobs' environment."""
 
+import io
 import os
 import sys
+from argparse import Namespace
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
+from snakemake.cli import parse_args
+
+from vlmcal.atomic import write_atomically
+from vlmcal.digests import digest
 from vlmcal.errors import InputError, exit_on_input_error
 from vlmcal.locations import PACKAGE
+from vlmcal.planning.cluster import read_cluster
 from vlmcal.planning.flags import only_looks
+from vlmcal.planning.making import make_plan
+from vlmcal.planning.occupancy import occupy
 from vlmcal.planning.plan import Plan
+from vlmcal.planning.resources import Resources
+from vlmcal.planning.wiring import STAMP, Wiring
+from vlmcal.provenance import origin
 from vlmcal.study.loading import load_study
 
+FROZEN = "VLMCAL_PLAN"
 
-def load_plan(workflow: Any) -> Plan:
-    """The study is $VLMCAL_STUDY (set by `vlmcal run`), else `--configfile`, else the demo."""
+
+def load_workflow(workflow: Any) -> tuple[Plan, Wiring]:
     with exit_on_input_error():
-        named = [Path(file) for file in workflow.config_settings.configfiles]
-        named += [Path(os.environ["VLMCAL_STUDY"])] if os.environ.get("VLMCAL_STUDY") else []
-        if len(named) > 1:
-            raise InputError(f"one run takes one study, not {' and '.join(map(str, named))}.")
-        beside = Path("config.yaml")
-        demo = beside if beside.exists() else Path(str(workflow.basedir)) / beside
-        file = (named[0] if named else demo).absolute()
-        study = load_study(file, workflow.config_settings.config)
-
-        looking = workflow.output_settings.dryrun or only_looks(sys.argv[1:])
-        fetch = workflow.is_main_process and not looking
-        results = Path(os.environ.get("VLMCAL_RESULTS") or "results").resolve()
-        plan = Plan(study, file, results, fetch=fetch)
-        _stamp(plan.folder / plan.stamp)
-
+        if frozen := os.environ.get(FROZEN):
+            plan = Plan.model_validate_json(Path(frozen).read_bytes())
+        else:
+            plan = _plan_and_prepare(workflow)
+        cached = _prepare_cache(workflow, plan)
     plan.site.export()
     _choose_python(workflow, plan.folder)
     if workflow.overwrite_workdir is not None:  # `--directory` switches `workdir:` off
         os.chdir(plan.folder)
+    wiring = Wiring(plan, cached=cached, on_node=bool(frozen))
+    workflow.config["caption"] = wiring.caption  # all that a caption's template can reach
+    return plan, wiring
+
+
+def snakemake_settings(flags: list[str]) -> Namespace:
+    """With its profiles applied. The workflow is not told its executor until it has loaded."""
+    with redirect_stderr(io.StringIO()) as said:
+        try:
+            settings: Namespace = parse_args(flags)[1]
+        except SystemExit:
+            raise InputError(said.getvalue().strip().rpartition("\n")[2]) from None
+    return settings
+
+
+def _plan_and_prepare(workflow: Any) -> Plan:
+    file, overrides = _study_file(workflow), workflow.config_settings.config
+    study = load_study(file, overrides)
+    folder = Path(os.environ.get("VLMCAL_RESULTS") or "results").resolve() / study.name
+    from_shell = "snakemake" in sys.argv[0]
+    on_cluster = from_shell and snakemake_settings(sys.argv[1:]).executor == "slurm"
+    looking = workflow.output_settings.dryrun or only_looks(sys.argv[1:])
+    running = workflow.is_main_process and not looking
+    cluster = read_cluster() if on_cluster else None
+    plan = make_plan(study, file, folder, cluster=cluster, fetch=running)
+    Resources(plan).refuse_what_cannot_fit()
+    try:
+        if not (folder / STAMP).exists():
+            write_atomically(folder / STAMP, "")
+        if running:
+            occupy(folder)
+            origin.write(folder, file, overrides, on_cluster=on_cluster)
+        if running and on_cluster:
+            frozen = folder / ".snakemake" / "plans" / f"{digest(plan.frozen())[:16]}.json"
+            write_atomically(frozen, plan.frozen())
+            os.environ[FROZEN] = str(frozen)
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {folder} ({error.strerror}). Make room, or use another --results."
+        ) from None
     return plan
 
 
-def _stamp(file: Path) -> None:
-    try:
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch()
-    except OSError as error:
+def _study_file(workflow: Any) -> Path:
+    """$VLMCAL_STUDY (set by `vlmcal run`), else `--configfile`, else the demo."""
+    named = [Path(file) for file in workflow.config_settings.configfiles]
+    named += [Path(os.environ["VLMCAL_STUDY"])] if os.environ.get("VLMCAL_STUDY") else []
+    if len(named) > 1:
+        raise InputError(f"one run takes one study, not {' and '.join(map(str, named))}.")
+    beside = Path("config.yaml")
+    demo = beside if beside.exists() else Path(str(workflow.basedir)) / beside
+    return (named[0] if named else demo).absolute()
+
+
+def _prepare_cache(workflow: Any, plan: Plan) -> bool:
+    """Whether every rule is to be cached. Unless told otherwise, the cache lies in the store."""
+    rules = workflow.workflow_settings.cache
+    if rules is None:
+        return False
+    if plan.cluster and not rules:
         raise InputError(
-            f"cannot write {file} ({error.strerror}). Use another --results."
-        ) from None
+            "under SLURM a bare --cache stores nothing. Name the rules, or use 'vlmcal run'."
+        )
+    cache = os.environ.setdefault("SNAKEMAKE_OUTPUT_CACHE", str(plan.site.store / "cache"))
+    Path(cache).mkdir(parents=True, exist_ok=True)
+    return not rules
 
 
 def _choose_python(workflow: Any, folder: Path) -> None:

@@ -5,8 +5,6 @@ A stage reruns when its slice changes, so a slice holds all that the stage uses 
 
 from typing import TYPE_CHECKING, Any
 
-from vlmcal import digests
-from vlmcal.data.datasets import items_digest
 from vlmcal.digests import file_digest
 from vlmcal.locations import PACKAGE, PUBLISHED
 from vlmcal.planning.review import sheets_name
@@ -22,7 +20,7 @@ Slice = tuple[dict[str, Any], list[str]]
 
 
 def ingest(plan: "Plan", dataset: str) -> Slice:
-    content = items_digest(plan.items[dataset].drop("references"))
+    content = plan.contents[dataset]["asked"]
     settings = {"spec": plan.study.spec_of(dataset), "shards": plan.study.shards}
     return settings | {"content": content}, _formats(plan, dataset)
 
@@ -34,13 +32,13 @@ def duplicates(plan: "Plan") -> Slice:
 
 
 def label(plan: "Plan", dataset: str) -> Slice:
-    study, items, review = plan.study, plan.items[dataset], None
+    study, review = plan.study, None
     if study.review and dataset in study.review.datasets:  # by digest, which shows no test label
-        sheets = sheets_name(study, plan.project.file)
-        review = {"sheets": sheets, "verdicts": digests.digest(plan.project.verdicts)}
+        sheets = sheets_name(study, plan.file)
+        review = {"sheets": sheets, "verdicts": plan.verdicts}
     settings = {
         "spec": plan.study.spec_of(dataset),
-        "content": items_digest(items),
+        "content": plan.contents[dataset]["all"],
         "review": review,
         "sealed": plan.protocol.sealed,
     }
@@ -132,12 +130,12 @@ def fit_heads(plan: "Plan", model: str) -> Slice:
             "splitting": spec["image_splitting"],
         },
     }
-    settings = {"id": spec["id"], "setup": setup, "families": list(plan.project.tasks)}
+    settings = {"id": spec["id"], "setup": setup, "families": list(plan.tasks)}
     return settings | {"seed": plan.study.seed}, []
 
 
 def apply_heads(plan: "Plan", model: str) -> Slice:
-    return {"setup": fit_heads(plan, model)[0]["setup"], "tasks": plan.project.tasks}, []
+    return {"setup": fit_heads(plan, model)[0]["setup"], "tasks": plan.tasks}, []
 
 
 def views(plan: "Plan") -> Slice:

@@ -1,120 +1,75 @@
 """Everything that the rules need to know, worked out once while the workflow loads."""
 
-import json
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from vlmcal.data.memo import DigestMemo
-from vlmcal.errors import InputError
-from vlmcal.planning import params
-from vlmcal.planning.inputs import resolve_models
-from vlmcal.planning.models import PINS, ModelFinder
-from vlmcal.planning.project import Project
-from vlmcal.planning.protocol import locked_revisions
-from vlmcal.planning.review import blank_sheets, protect_filled_sheets
-from vlmcal.planning.shards import ModelJob, plan_model_jobs
-from vlmcal.planning.side_jobs import plan_side_jobs
-from vlmcal.provenance.code import code_digest
-from vlmcal.stages.site import MEMO, Site, store_of
-from vlmcal.study.analyses import FIGURES, STATISTICS, TABLES
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field
+
+from vlmcal.planning.cluster import Cluster
+from vlmcal.planning.inputs import Models
+from vlmcal.planning.protocol import Protocol
+from vlmcal.planning.results import Results
+from vlmcal.planning.review import blank_sheets
+from vlmcal.planning.shards import ModelJob
+from vlmcal.planning.tasks import Tasks
+from vlmcal.stages.site import Site
+from vlmcal.study.analyses import STATISTICS
 from vlmcal.study.decision_analyses import COMPARED, PROBES
 from vlmcal.study.schema import Study
 
 
-class Plan:
-    """Paths are relative to `folder`, the workflow's working directory."""
+class Plan(BaseModel):
+    """Paths are relative to `folder`, the workflow's working directory.
 
-    statistics, probes = tuple(STATISTICS), tuple(PROBES)
-    # Snakemake sees a changed param only through its own metadata. This file lies with that and is
-    # an input of the first rules, so results that were copied without it are made again.
-    stamp = ".snakemake/stamp"
+    A job on a compute node reads the plan as JSON, without the items, and so touches no data.
+    """
 
-    def __init__(self, study: Study, file: Path, results: Path, *, fetch: bool) -> None:
-        self.study = study
-        self.folder = results / study.name
-        store = store_of(results)
-        self.store = "../store" if store == results / "store" else str(store)
-        if re.search(r"[{}]", self.store):
-            raise InputError(f"$VLMCAL_STORE is {store}, but Snakemake allows no braces in it.")
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
 
-        memo = DigestMemo(store / MEMO)
-        self.project = project = Project(study, file, memo, fetch=fetch)
-        self.items, self.results = project.items, project.results
-        self.site = Site(store, file.parent, project.data_roots)
-        if fetch:
-            protect_filled_sheets(study, file, self.folder, project.verdicts)
-        if fetch and project.sealed and not project.lock.events:
-            raise InputError(
-                f"{file} asks for a sealed test split, so its protocol must be fixed before any "
-                f"model runs: vlmcal protocol lock {file}"
-            )
+    study: Study
+    file: Path
+    folder: Path
+    site: Site
+    cluster: Cluster | None
+    contents: dict[str, dict[str, str]]  # each data set's digests, without and with its labels
+    verdicts: str  # the digest of the labels that a person has settled
+    tasks: Tasks
+    results: Results
+    protocol: Protocol
+    models: Models
+    model_jobs: list[ModelJob]
+    items: dict[str, pl.DataFrame] = Field(default={}, exclude=True)
 
-        locked = locked_revisions(project.lock)
-        finder = ModelFinder(file.parent, self.folder / PINS, locked, memo, fetch=fetch)
-        has_open = any("open" in items["kind"] for items in self.items.values())
-        has_open = has_open and not study.closed_only
-        self.models = resolve_models(study, file, finder, has_open=has_open)
-        self.protocol = project.protocol({n: m["revision"] for n, m in self.models.vision.items()})
-        self.protocol.refuse_unrecorded_changes(file)
-        finder.download_weights()
-        self.model_jobs = plan_model_jobs(study, self.items, self.models.vision)
-        self.model_jobs += plan_side_jobs(project, self.models.vision)
-        memo.save()
+    def frozen(self) -> str:
+        return self.model_dump_json(exclude_unset=True)
 
-    def job(self, rule: str, stage: str | None = None) -> Callable[[Any], str]:
-        """A rule's one param: its name, wildcards, slice of the study and code digest."""
+    @property
+    def store(self) -> str:
+        beside = self.site.store == self.folder.parent / "store"
+        return "../store" if beside else str(self.site.store)
 
-        def describe(wildcards: Any) -> str:
-            names = dict(wildcards.items())
-            settings, plug_ins = getattr(params, stage or rule)(self, **names)
-            module = f"vlmcal.stages.{stage or rule}"
-            job = {"rule": rule, "stage": module, "wildcards": names, "params": settings}
-            return json.dumps(job | {"code_digest": code_digest([module, *plug_ins])})
+    @property
+    def judge_rule(self) -> str:
+        return "llm_judge" if self.models.judge["kind"] == "llm" else "judge"
 
-        return describe
+    @property
+    def targets(self) -> list[str]:
+        return ["scores.parquet", "report.html", *self._shown, *blank_sheets(self.study)]
 
-    def unfinished(self, rule: str) -> str:
-        """A pattern for the digests that the store lacks.
-
-        Finished outputs match no rule. Nothing that Snakemake remembers or notices can then
-        schedule their job again, or delete them under another run that shares the store.
-        """
-        missing = {job.digest for job in self.model_jobs if job.rule == rule and not self._has(job)}
-        return "|".join(sorted(missing)) or "none"
+    @property
+    def result_files(self) -> list[str]:
+        return ["scores.parquet", "report.html", *self._shown]
 
     def model_job(self, digest: str) -> ModelJob:
         return self._by_digest[digest]
 
-    @property
-    def targets(self) -> list[str]:
-        return ["scores.parquet", "report.html", *blank_sheets(self.study)]
+    def output_of(self, job: ModelJob) -> str:
+        return f"{self.store}/{job.rule}/{job.digest}.parquet"
 
-    def questions(self, wildcards: Any) -> list[str]:
-        parts = self.model_job(wildcards.digest).parts
-        return [f"work/datasets/{dataset}.questions.parquet" for dataset, _ in parts]
-
-    def images(self, wildcards: Any) -> list[str]:
-        parts = self.model_job(wildcards.digest).parts
-        return [f"work/images/{dataset}/shard-{shard}" for dataset, shard in parts]
-
-    def outputs(self, purpose: str, rule: str | None = None) -> Callable[[Any], list[str]]:
-        """The raw outputs of the model and the data set that a job's wildcards name, if any."""
-
-        def files(wildcards: Any) -> list[str]:
-            model = wildcards.get("model") if purpose in ("scores", "measured") else None
-            return [
-                self._output(job)
-                for job in self.model_jobs
-                if job.purpose == purpose
-                and rule in (None, job.rule)
-                and model in (None, job.model)
-                and wildcards.get("dataset") in (None, job.parts[0][0])
-            ]
-
-        return files
+    def is_finished(self, job: ModelJob) -> bool:
+        return (self.site.store / job.rule / f"{job.digest}.parquet").exists()
 
     def frames(self, source: str) -> list[str]:
         """The files that hold one kind of frame."""
@@ -145,24 +100,12 @@ class Plan:
     def files_of(self, sources: Iterable[str]) -> list[str]:
         return [file for source in sources for file in self.frames(source)]
 
-    def statistic_source(self, wildcards: Any) -> list[str]:
-        return self.files_of(self.sources(wildcards.statistic))
-
-    def table_source(self, wildcards: Any) -> list[str]:
-        return self.frames(TABLES[wildcards.table].source)
-
-    def figure_source(self, wildcards: Any) -> list[str]:
-        return self.frames(FIGURES[wildcards.figure].source)
-
-    def ours_to_compare(self) -> list[str]:
-        return self.files_of(params.compared(self).values())
+    @property
+    def _shown(self) -> list[str]:
+        tables = (f"tables/{t}.{end}" for t in self.results.tables for end in ("csv", "md", "tex"))
+        figures = self.results.figures
+        return [*tables, *(f"figures/{f}.{end}" for f in figures for end in ("png", "pdf", "csv"))]
 
     @cached_property
     def _by_digest(self) -> dict[str, ModelJob]:
         return {job.digest: job for job in self.model_jobs}
-
-    def _output(self, job: ModelJob) -> str:
-        return f"{self.store}/{job.rule}/{job.digest}.parquet"
-
-    def _has(self, job: ModelJob) -> bool:
-        return (self.site.store / job.rule / f"{job.digest}.parquet").exists()

@@ -45,7 +45,7 @@ def analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
     }
     if heads := study.heads:
         settings |= heads.model_dump() | {
-            "tasks": plan.project.tasks,
+            "tasks": plan.tasks,
             "near_ceiling": [name for name, task in heads.tasks.items() if task.near_ceiling],
         }
     if "paper" in names:

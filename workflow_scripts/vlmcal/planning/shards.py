@@ -23,6 +23,7 @@ class ModelJob:
     parts: list[tuple[str, int]]  # the data sets and shards whose images it reads
     digest: str
     settings: dict[str, Any]
+    requests: int  # not counting those that follow from a reply
     purpose: str = "scores"  # or "ratings", "baseline" or "measured"
 
 
@@ -45,7 +46,7 @@ def _shard_jobs(
     questions: pl.DataFrame,
     models: dict[str, dict[str, Any]],
 ) -> Iterator[ModelJob]:
-    listed: dict[str, str | None] = {}  # most models are asked the same, and listing is slow
+    listed: dict[str, tuple[str, int]] = {}  # most models are asked the same, and listing is slow
     for model in study.models:
         resolved = models[model]
         label = f"{model} on {dataset}" + (f", shard {shard}" if study.shards > 1 else "")
@@ -54,11 +55,17 @@ def _shard_jobs(
             settings |= {"letter_prefix": resolved["letter_prefix"]} if "swap" in roles else {}
             if (alike := digest(settings)) not in listed:
                 asks = list_asks(questions, settings)
-                listed[alike] = digest_asks(asks) if asks else None
-            if asked := listed[alike]:
+                listed[alike] = digest_asks(asks), len(asks)
+            asked, requests = listed[alike]
+            if requests:
                 settings |= {"model": resolved, "shard": shard, "label": label}
                 yield ModelJob(
-                    rule, model, [(dataset, shard)], name_output(asked, resolved), settings
+                    rule,
+                    model,
+                    [(dataset, shard)],
+                    name_output(asked, resolved),
+                    settings,
+                    requests,
                 )
 
 

@@ -69,7 +69,13 @@ def _jobs(
             }
             name = name_output(digest_asks(asks), models[model])
             yield ModelJob(
-                ROLES[role].rule, model, [(dataset, shard)], name, settings | own, purpose
+                ROLES[role].rule,
+                model,
+                [(dataset, shard)],
+                name,
+                settings | own,
+                len(asks),
+                purpose,
             )
 
 
@@ -93,9 +99,15 @@ def _measurements(project: Project, models: Specs) -> Iterator[ModelJob]:
             "model": spec,
             "questions": questions.select("image_id", "question", "kind", "wording").to_dicts(),
         }
-        asked = digest_asks(list_asks(questions, settings))
+        asks = list_asks(questions, settings)
         for run in RUNS:
             own = settings | {"run": run, "label": f"{model}, run {run}"}
             yield ModelJob(
-                "measure", model, parts, name_measurement(asked, spec, run), own, "measured"
+                "measure",
+                model,
+                parts,
+                name_measurement(digest_asks(asks), spec, run),
+                own,
+                len(asks),
+                "measured",
             )

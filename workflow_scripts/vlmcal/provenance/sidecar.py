@@ -1,46 +1,79 @@
 """What a job records about itself, at the time when it runs."""
 
+import json
 import os
 import platform
 import subprocess
-import sys
+import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from vlmcal.digests import digest
+from vlmcal.atomic import write_atomically
+from vlmcal.errors import InputError
 
 FORMAT_VERSION = 1
 SUFFIX = ".prov.json"
-DISTRIBUTIONS = {  # by the name under which each is imported
-    **{name: name for name in ("vlmcal", "numpy", "scipy", "polars", "matplotlib", "jinja2")},
-    **{name: name for name in ("torch", "torchvision", "transformers", "tokenizers")},
-    "PIL": "pillow",
-    "sentence_transformers": "sentence-transformers",
-}
+DISTRIBUTIONS = [
+    *["vlmcal", "snakemake", "numpy", "scipy", "polars", "scikit-learn", "matplotlib", "jinja2"],
+    *["pillow", "imagehash", "torch", "torchvision", "transformers", "tokenizers", "accelerate"],
+    "sentence-transformers",
+]
+Record = dict[str, Any]
 
 
-def sidecar(job: dict[str, Any]) -> dict[str, Any]:
-    """The job's own description, with the machine and the software that ran it."""
-    record = job | {
+def begin(job: dict[str, Any]) -> Record:
+    """The job's own description, with the machine and the software that run it.
+
+    The id is settled before the work, so that the outputs can carry it.
+    """
+    return job | {
+        "id": uuid.uuid4().hex[:16],
         "format_version": FORMAT_VERSION,
         "git": _git_state(),
         "packages": _package_versions(),
         "host": platform.node(),
         "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "started": now(),
     }
-    return {"id": digest(record)[:16], **record}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def write(path: Path, record: Record) -> None:
+    write_atomically(path, json.dumps(record, indent=2) + "\n")
+
+
+def read(path: Path) -> Record | None:
+    """None if the file is missing or damaged."""
+    try:
+        record = dict(json.loads(path.read_bytes()))
+        newer = record["format_version"] > FORMAT_VERSION
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+    if newer:
+        raise InputError(f"{path} was written by a newer vlmcal. Upgrade to read it.")
+    return record if {"id", "rule", "params", "inputs"} <= record.keys() else None
+
+
+def beside(output: Path) -> tuple[Path, Record] | None:
+    """The sidecar that lists an output. Their names differ in at most the last two suffixes."""
+    for dropped in range(3):
+        path = output.with_name(output.name.rsplit(".", dropped)[0] + SUFFIX)
+        if (record := read(path)) and output.name in record.get("outputs", ()):
+            return path, record
+    return None
 
 
 def _package_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for module, distribution in DISTRIBUTIONS.items():
-        if module in sys.modules:
-            with suppress(metadata.PackageNotFoundError):
-                versions[distribution] = metadata.version(distribution)
+    for distribution in DISTRIBUTIONS:
+        with suppress(metadata.PackageNotFoundError):
+            versions[distribution] = metadata.version(distribution)
     return versions
 
 

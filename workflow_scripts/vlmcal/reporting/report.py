@@ -1,11 +1,13 @@
 """Lay out the findings, figures and tables as one self-contained page."""
 
 import base64
+import csv
 import io
+import re
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -18,19 +20,37 @@ from vlmcal.reporting.table import Table
 
 SCREEN_SCALE = 0.62  # shows the type of every figure at about the size of its caption
 MOST_ROWS_OPEN = 50  # a longer table starts folded
+MOST_DATA_ROWS = 100  # of a figure's table. Its link saves them all
+
+
+class Shown(NamedTuple):
+    """A figure, the table that it was drawn from, and its provenance."""
+
+    png: bytes
+    csv: bytes
+    job_id: str | None
+    chain: dict[str, list[str]]
 
 
 def render_report(
-    statistics: dict[str, pl.DataFrame], pngs: dict[str, bytes], settings: dict[str, Any]
+    statistics: dict[str, pl.DataFrame], shown: dict[str, Shown], settings: dict[str, Any]
 ) -> str:
     figures = {}
     for name, part in settings["figures"].items():
         title, caption = import_module(part["module"]).describe(part)
+        png, data, job_id, chain = shown[name]
+        header, *rows = list(csv.reader(io.StringIO(data.decode()))) or [[]]
         figures[name] = {
+            "id": job_id,
+            "chain": chain,
+            "csv": base64.b64encode(data).decode(),
+            "header": header,
+            "rows": [list(map(_brief, row)) for row in rows[:MOST_DATA_ROWS]],
+            "height": len(rows),
             "title": title,
             "caption": caption,
-            "png": base64.b64encode(pngs[name]).decode(),
-            "width": round(Image.open(io.BytesIO(pngs[name])).width * SCREEN_SCALE),
+            "png": base64.b64encode(png).decode(),
+            "width": round(Image.open(io.BytesIO(png)).width * SCREEN_SCALE),
         }
     tables = {
         name: _by_dataset(import_module(part["module"]).build(statistics[part["source"]], part))
@@ -56,6 +76,12 @@ def render_report(
         cautions=cautions(statistics),
         most_rows_open=MOST_ROWS_OPEN,
     )
+
+
+def _brief(cell: str) -> str:
+    if re.fullmatch(r"-?\d+\.\d{5,}(e-?\d+)?", cell):
+        return f"{float(cell):.4g}"
+    return cell if len(cell) <= 70 else f"{cell[:40]}..."
 
 
 def _by_dataset(table: Table) -> list[tuple[str, Table]]:

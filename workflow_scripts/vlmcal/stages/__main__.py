@@ -4,43 +4,59 @@ Outputs appear whole, and only after their sidecar.
 """
 
 import json
+import os
 import sys
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
-from vlmcal.atomic import atomic, write_atomically
+import polars as pl
+
+from vlmcal.atomic import atomic, naming_a_full_disk
 from vlmcal.digests import path_digest
 from vlmcal.errors import exit_on_input_error
 from vlmcal.provenance import sidecar
-from vlmcal.stages.job import Job
+from vlmcal.provenance.ledger import Ledger
+from vlmcal.stages.job import JOB_ID, Job
 from vlmcal.stages.site import Site
 
 
 def main(description: str, *arguments: str) -> None:
-    planned = json.loads(description)
-    inputs = _by_role(arguments)
+    os.environ["HF_HUB_OFFLINE"] = "1"  # planning has fetched all that a job needs
+    planned, inputs, site = json.loads(description), _by_role(arguments), Site.inherited()
     declared = inputs.pop("output")
     outputs = [path for path in declared if not path.name.endswith(sidecar.SUFFIX)]
     sidecar_path = next(
         (path for path in declared if path not in outputs), outputs[0].with_suffix(sidecar.SUFFIX)
     )
-    read = {role: {str(p): path_digest(p) for p in paths} for role, paths in inputs.items()}
+    ledger = Ledger(Path(), site.store)
+    record = sidecar.begin(planned | _lineage(inputs, ledger))
+    if planned["stage"] in ("vlmcal.stages.ask", "vlmcal.stages.judge"):
+        ledger.add(record)  # its records name it, and outlive it if it is killed
+    shared = "digest" in planned["wildcards"]  # another run may be making the same output
 
     with ExitStack() as publish:
-        drafts = {path.name: publish.enter_context(atomic(path)) for path in outputs}
-        job = Job(
-            planned["rule"],
-            planned["wildcards"],
-            planned["params"],
-            inputs,
-            drafts,
-            Site.inherited(),
-        )
+        drafts = {p.name: publish.enter_context(atomic(p, replace=not shared)) for p in outputs}
+        job = Job(record, inputs, drafts, site, shared)
         import_module(planned["stage"]).run(job)
         written = {name: path_digest(draft) for name, draft in drafts.items()}
-        record = sidecar.sidecar(planned | {"inputs": read, "outputs": written} | job.facts)
-        write_atomically(sidecar_path, json.dumps(record, indent=2) + "\n")
+        record |= job.facts | {"outputs": written, "paths": [*map(str, outputs)]}
+        record |= {"finished": sidecar.now()}
+        ledger.adopt_all(record.get("reused_from", ()))
+        ledger.add(record)
+        if not (shared and outputs[0].exists()):
+            sidecar.write(sidecar_path, record)
+    if shared and (first := ledger.get(pl.read_parquet_metadata(outputs[0]).get(JOB_ID, ""))):
+        sidecar.write(sidecar_path, first)
+
+
+def _lineage(inputs: dict[str, list[Path]], ledger: Ledger) -> sidecar.Record:
+    makers = filter(None, (sidecar.beside(path) for paths in inputs.values() for path in paths))
+    parents = {record["id"]: record for _, record in makers}
+    for parent in parents.values():
+        ledger.adopt(parent)
+    read = {role: {str(p): path_digest(p) for p in paths} for role, paths in inputs.items()}
+    return {"inputs": read, "parents": list(parents)}
 
 
 def _by_role(arguments: tuple[str, ...]) -> dict[str, list[Path]]:
@@ -55,5 +71,5 @@ def _by_role(arguments: tuple[str, ...]) -> dict[str, list[Path]]:
 
 
 if __name__ == "__main__":
-    with exit_on_input_error():
+    with exit_on_input_error(), naming_a_full_disk():
         main(*sys.argv[1:])

@@ -13,7 +13,7 @@ def run(job: Job) -> None:
     if name_output(digest_asks(asks), settings["model"]) != job.wildcards["digest"]:
         raise InputError("the study or its data changed after this run began. Run it again.")
     shard = ShardRun(
-        settings["model"], job.site.store, job.inputs["images"][0], job.site.study_folder
+        settings["model"], job.site.store, job.inputs["images"][0], job.site.study_folder, job.id
     )
-    job.write(shard.answer(asks, f"{job.rule} {settings['label']}"))
+    job.write(shard.answer(asks, f"{job.record['rule']} {settings['label']}"))
     job.facts.update(shard.facts())

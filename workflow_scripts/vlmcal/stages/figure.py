@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from vlmcal.provenance.marks import mark
 from vlmcal.reporting.style import empty_figure, paper_style, stamp
 from vlmcal.stages.job import Job
 
@@ -13,5 +14,6 @@ def run(job: Job) -> None:
     with paper_style():
         figure = module.draw(table, job.settings) if table.height else empty_figure()
         stamp(figure, job.settings["standing"])
-        figure.savefig(job.output(".png"))
-        figure.savefig(job.output(".pdf"), metadata={"CreationDate": None})
+        figure.savefig(job.output(".png"), metadata=mark(job.id))
+        figure.savefig(job.output(".pdf"), metadata=mark(job.id) | {"CreationDate": None})
+    job.facts["title"], job.facts["caption"] = module.describe(job.settings)

@@ -10,17 +10,29 @@ import polars as pl
 from vlmcal.stages.site import Site
 
 FORMAT_VERSION = 1
+JOB_ID = "job_id"
 
 
 @dataclass(frozen=True)
 class Job:
-    rule: str
-    wildcards: dict[str, str]
-    settings: dict[str, Any]
+    record: dict[str, Any]  # its sidecar, as far as that is known beforehand
     inputs: dict[str, list[Path]]
     drafts: dict[str, Path]  # by the file name that each takes once the stage has succeeded
     site: Site
+    signs: bool  # whether its frames carry its id
     facts: dict[str, Any] = field(default_factory=dict)  # a stage's additions to its sidecar
+
+    @property
+    def id(self) -> str:
+        return str(self.record["id"])
+
+    @property
+    def wildcards(self) -> dict[str, str]:
+        return dict(self.record["wildcards"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.record["params"])
 
     def scan(self, role: str) -> pl.LazyFrame:
         """All the frames of one role, stacked."""
@@ -42,7 +54,10 @@ class Job:
         return draft
 
     def write(self, frame: pl.DataFrame, ending: str = ".parquet") -> None:
-        frame.write_parquet(self.output(ending), metadata={"format_version": str(FORMAT_VERSION)})
+        metadata = {"format_version": str(FORMAT_VERSION)} | (
+            {JOB_ID: self.id} if self.signs else {}
+        )
+        frame.write_parquet(self.output(ending), metadata=metadata)
 
 
 def _scan(files: list[Path]) -> pl.LazyFrame:

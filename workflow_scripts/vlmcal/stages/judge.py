@@ -3,8 +3,7 @@
 from vlmcal.engine.snapshots import model_folder
 from vlmcal.judging.grading import judge_answers
 from vlmcal.judging.judge import ExactJudge
-from vlmcal.judging.llm import LlmJudge
-from vlmcal.judging.nli import NliJudge
+from vlmcal.judging.judges import model_judge
 from vlmcal.stages.job import Job
 
 
@@ -15,6 +14,6 @@ def run(job: Job) -> None:
         job.write(judge_answers(answers, items, ExactJudge(), job.settings))
         return
     folder = model_folder(spec["id"], spec["revision"], job.site.study_folder)
-    judge = (LlmJudge if spec["kind"] == "llm" else NliJudge)(spec, folder, job.site.store)
+    judge = model_judge(spec, folder, job.site.store, job.id)
     job.write(judge_answers(answers, items, judge, job.settings))
     job.facts.update(judge.verdicts.facts())

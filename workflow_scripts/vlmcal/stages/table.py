@@ -12,3 +12,4 @@ def run(job: Job) -> None:
     table.frame.write_csv(job.output(".csv"))
     job.output(".md").write_text(to_markdown(table), encoding="utf-8")
     job.output(".tex").write_text(to_latex(table), encoding="utf-8")
+    job.facts.update(title=table.title, caption=table.caption)

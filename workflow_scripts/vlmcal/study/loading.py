@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
@@ -11,6 +11,9 @@ from pydantic import ValidationError
 from vlmcal.data.tables import read_text
 from vlmcal.errors import InputError, bullets
 from vlmcal.study.schema import Study
+from vlmcal.study.section import Section
+
+Settings = TypeVar("Settings", bound=Section)
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -33,6 +36,12 @@ _TextLoader.yaml_implicit_resolvers = {
 
 
 def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    return load_settings(Study, path, "study", overrides)
+
+
+def load_settings(
+    schema: type[Settings], path: Path, what: str, overrides: Mapping[str, Any] | None = None
+) -> Settings:
     try:
         given = yaml.load(read_text(path), Loader=_TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -41,12 +50,14 @@ def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {error}") from None
     if not isinstance(given, dict):
-        raise InputError(f"{path}: a study file needs the keys 'name', 'models' and 'datasets'.")
+        fields = schema.model_fields
+        keys = [name for name, field in fields.items() if field.is_required()] or list(fields)
+        raise InputError(f"{path}: a {what} needs keys such as {', '.join(map(repr, keys[:3]))}.")
     try:
-        return Study.model_validate(_merged(given, overrides or {}))
+        return schema.model_validate(_merged(given, overrides or {}))
     except ValidationError as error:
         problems = [_describe(problem) for problem in error.errors()]
-        raise InputError(f"{path} is not a valid study:{bullets(problems)}") from None
+        raise InputError(f"{path} is not a valid {what}:{bullets(problems)}") from None
 
 
 def data_roots(study: Study, study_folder: Path) -> list[Path]:

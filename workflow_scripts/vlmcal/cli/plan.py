@@ -1,0 +1,80 @@
+"""`vlmcal plan`: what a run would do, why, and at what cost."""
+
+import json
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from snakemake.cli import parse_config
+
+from vlmcal.cli.run import SNAKEMAKE, completed, environment_for
+from vlmcal.planning.cluster import read_cluster
+from vlmcal.planning.forecast import forecast
+from vlmcal.planning.launch import snakemake_settings
+from vlmcal.planning.making import make_plan
+from vlmcal.study.loading import load_study
+
+
+def plan_study(study_file: Path, results: Path, flags: list[str], *, as_json: bool) -> int:
+    flags = completed(flags)
+    settings = snakemake_settings(flags)
+    study = load_study(study_file, parse_config(settings.config))
+    cluster = read_cluster() if settings.executor == "slurm" else None
+    plan = make_plan(study, study_file.absolute(), results.resolve() / study.name, cluster=cluster)
+    dry_run = subprocess.run(
+        [*SNAKEMAKE, *flags, "--dry-run", "--nocolor"],
+        env=environment_for(study_file, results),
+        capture_output=True,
+        text=True,
+    )
+    if dry_run.returncode:
+        print(dry_run.stdout + dry_run.stderr, file=sys.stderr)
+        return dry_run.returncode
+    jobs = list(forecast(plan, dry_run.stdout))
+    total = _total([job for job in jobs if "model" in job])
+    if as_json:
+        print(json.dumps({"jobs": jobs} | total))
+    elif jobs:
+        _show(jobs, total)
+    else:
+        print("Nothing would run: every result is up to date.")
+    return 0
+
+
+def _total(jobs: list[dict[str, Any]]) -> dict[str, Any]:
+    untimed = [job for job in jobs if job["device_hours"] is None]
+    return {
+        "requests": {k: sum(job["requests"][k] for job in jobs) for k in ("to_compute", "stored")},
+        "device_hours": sum(job["device_hours"] or 0 for job in jobs),
+        "untimed_requests": sum(job["requests"]["to_compute"] for job in untimed),
+    }
+
+
+def _hours(total: dict[str, Any]) -> str:
+    untimed, known = total["untimed_requests"], f"{total['device_hours']:.3g}"
+    if untimed and untimed == total["requests"]["to_compute"]:
+        return "no timings yet"
+    return f"{known}, and {untimed} requests with no timings yet" if untimed else known
+
+
+def _show(jobs: list[dict[str, Any]], total: dict[str, Any]) -> None:
+    console, rules = Console(markup=False), Table("Rule", "Jobs", "Why")
+    for (rule, why), count in Counter((job["rule"], job["why"]) for job in jobs).items():
+        rules.add_row(rule, str(count), why)
+    console.print(rules)
+    by_model = defaultdict(list)
+    for job in (job for job in jobs if "model" in job):
+        by_model[job["model"]].append(job)
+    models = Table("Model", "Jobs", "To compute", "Stored", "GPUs", "Device hours")
+    for name, own in by_model.items():
+        gpus, summed = max(job["resources"].get("gpu", 0) for job in own), _total(own)
+        counts = map(str, (len(own), *summed["requests"].values(), gpus or "-"))
+        models.add_row(name, *counts, _hours(summed))
+    if by_model:
+        console.print(models)
+    requests = total["requests"]["to_compute"]
+    print(f"{len(jobs)} jobs, {requests} requests to compute. Device hours: {_hours(total)}.")

@@ -1,0 +1,72 @@
+"""Make a study's plan: read its data, settle its models, and list their jobs."""
+
+import re
+from pathlib import Path
+
+from vlmcal.data.datasets import items_digest
+from vlmcal.data.memo import DigestMemo
+from vlmcal.digests import digest
+from vlmcal.errors import InputError
+from vlmcal.planning.cluster import Cluster
+from vlmcal.planning.inputs import resolve_models
+from vlmcal.planning.models import PINS, ModelFinder
+from vlmcal.planning.plan import Plan
+from vlmcal.planning.precision import Precisions
+from vlmcal.planning.project import Project
+from vlmcal.planning.protocol import locked_revisions
+from vlmcal.planning.review import protect_filled_sheets
+from vlmcal.planning.shards import plan_model_jobs
+from vlmcal.planning.side_jobs import plan_side_jobs
+from vlmcal.stages.site import MEMO, Site, store_of
+from vlmcal.study.schema import Study
+
+
+def make_plan(
+    study: Study, file: Path, folder: Path, *, cluster: Cluster | None = None, fetch: bool = False
+) -> Plan:
+    """Only with `fetch` is anything downloaded or pinned."""
+    store = store_of(folder.parent)
+    if store != folder.parent / "store" and re.search(r"[{}]", str(store)):
+        raise InputError(f"$VLMCAL_STORE is {store}, but Snakemake allows no braces in it.")
+    memo = DigestMemo(store / MEMO)
+    project = Project(study, file, memo, fetch=fetch)
+    if fetch:
+        protect_filled_sheets(study, file, folder, project.verdicts)
+    if fetch and project.sealed and not project.lock.events:
+        raise InputError(
+            f"{file} asks for a sealed test split, so its protocol must be fixed before any "
+            f"model runs: vlmcal protocol lock {file}"
+        )
+
+    locked = locked_revisions(project.lock)
+    finder = ModelFinder(file.parent, folder / PINS, locked, memo, fetch=fetch)
+    has_open = any("open" in items["kind"] for items in project.items.values())
+    precisions = Precisions(store, on_cluster=cluster is not None)
+    models = resolve_models(
+        study, file, finder, precisions, has_open=has_open and not study.closed_only
+    )
+    protocol = project.protocol({name: spec["revision"] for name, spec in models.vision.items()})
+    protocol.refuse_unrecorded_changes(file)
+    finder.download_weights()
+    memo.save()
+    return Plan(
+        study=study,
+        file=file,
+        folder=folder,
+        site=Site(store, file.parent, project.data_roots),
+        cluster=cluster,
+        contents={
+            name: {"asked": items_digest(items.drop("references")), "all": items_digest(items)}
+            for name, items in project.items.items()
+        },
+        verdicts=digest(project.verdicts),
+        tasks=project.tasks,
+        results=project.results,
+        protocol=protocol,
+        models=models,
+        model_jobs=[
+            *plan_model_jobs(study, project.items, models.vision),
+            *plan_side_jobs(project, models.vision),
+        ],
+        items=project.items,
+    )

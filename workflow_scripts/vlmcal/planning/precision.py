@@ -1,0 +1,28 @@
+"""Settle `dtype: auto`, for the device that will run a job and not the one that submits it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vlmcal.engine.hardware import automatic_dtype
+
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Precisions:
+    store: Path
+    on_cluster: bool
+
+    def settle(self, spec: Spec, records: Callable[[Path, Spec], Path]) -> Spec:
+        """A precision of which the store holds work comes before the hardware's own choice.
+
+        Otherwise redrawing a figure on a login node would run every model again, on its CPU.
+        """
+        if spec["dtype"] != "auto":
+            return spec
+        device = "cuda" if self.on_cluster and spec["device"] == "auto" else spec["device"]
+        options = [automatic_dtype(device), "bfloat16", "float16", "float32"]
+        specs = [spec | {"dtype": dtype} for dtype in options]
+        return next((own for own in specs if records(self.store, own).exists()), specs[0])

@@ -1,0 +1,109 @@
+"""What each job asks SLURM for."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from vlmcal.engine.snapshots import count_parameters
+from vlmcal.errors import InputError
+from vlmcal.planning.cluster import Cluster
+from vlmcal.planning.plan import Plan
+from vlmcal.planning.shards import ModelJob
+from vlmcal.planning.workload import Workload
+
+UNKNOWN_BILLIONS = 8.0
+# Generous guesses for a model with no timings on record. A job that outlives one resumes.
+SECONDS_PER_REQUEST = {"readout": 1, "measure": 2, "perturb": 2, "sample": 6, "verbalize": 6}
+MORE_PER_ATTEMPT = {"gpu": 1.25, "memory": 1.5, "time": 2}
+
+
+class Need(NamedTuple):
+    """Of a first attempt."""
+
+    memory_gb: float
+    minutes: float
+    gpu_gb: float = 0
+
+
+class Resources:
+    def __init__(self, plan: Plan, *, on_node: bool = False) -> None:
+        self._plan, self._on_node, self.workload = plan, on_node, Workload(plan)
+
+    def of(self, rule: str) -> dict[str, Callable[[Any, int], Any]]:
+        """Only those that this site sets, so that Snakemake's own defaults still apply."""
+        if (cluster := self._plan.cluster) is None:
+            return {}
+
+        def resource(name: str) -> Callable[[Any, int], Any]:
+            return lambda wildcards, attempt: request(
+                self.need(rule, wildcards.get("digest")), cluster, attempt
+            ).get(name)
+
+        either = request(Need(1, 1), cluster, 1) | request(Need(1, 1, 1), cluster, 1)
+        return {name: resource(name) for name in either}
+
+    def need(self, rule: str, digest: str | None = None) -> Need:
+        plan = self._plan
+        if digest is not None:
+            return self._model_need(plan.model_job(digest))
+        # Scores, of which there are about as many as requests, are what analyses hold in memory.
+        rows = sum(job.requests for job in plan.model_jobs)
+        if rule == plan.judge_rule and self._runs_model(self.workload.judge_needs_model):
+            judge = plan.models.judge
+            return _neural(judge, self._billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
+        return Need(4 + rows / 50_000, 60 + rows / 2000)
+
+    def refuse_what_cannot_fit(self) -> None:
+        cluster = self._plan.cluster
+        for job in self._plan.model_jobs if cluster else ():
+            if cluster and not self._plan.is_finished(job):
+                needed = self._model_need(job).gpu_gb
+                if needed > cluster.gpu_memory_gb * cluster.gpus_per_node:
+                    raise InputError(
+                        f"models.{job.model} needs about {needed:.0f} GB of GPU memory, and a node "
+                        f"has {cluster.gpus_per_node} x {cluster.gpu_memory_gb:g}. Correct "
+                        "'gpus_per_node' or 'gpu_memory_gb' in the cluster file, or drop the model."
+                    )
+
+    def _model_need(self, job: ModelJob) -> Need:
+        if not self._runs_model(lambda: self.workload.missing(job) > 0):
+            return Need(4 + job.requests / 5000, 30)
+        spec = job.settings["model"]
+        billions = self._billions(spec, self._plan.study.all_models[job.model].size)
+        timed = None if self._on_node else self.workload.seconds(job)
+        requests = job.requests if self._on_node else self.workload.missing(job)
+        guessed = requests * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
+        seconds = guessed if timed is None else 2 * timed
+        return _neural(spec, billions, 10 + billions / 2 + seconds / 60, 4 + job.requests / 5000)
+
+    def _runs_model(self, look_in_store: Callable[[], bool]) -> bool:
+        """On a node the allocation has been made, and the step takes what it holds."""
+        return "SLURM_GPUS" in os.environ if self._on_node else look_in_store()
+
+    def _billions(self, spec: dict[str, Any], stated: float | None) -> float:
+        counted = count_parameters(spec["id"], spec["revision"], self._plan.site.study_folder)
+        return counted / 1e9 if counted else stated or UNKNOWN_BILLIONS
+
+
+def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
+    """Snakemake's resources. The task count stays unset, or each GPU would get a task."""
+    more = {name: factor ** (attempt - 1) for name, factor in MORE_PER_ATTEMPT.items()}
+    gpus = min(math.ceil(need.gpu_gb * more["gpu"] / cluster.gpu_memory_gb), cluster.gpus_per_node)
+    asked = {
+        "slurm_account": cluster.account,
+        "slurm_partition": cluster.gpu_partition if gpus else cluster.cpu_partition,
+        "mem_mb": 1000
+        * math.floor(min(math.ceil(need.memory_gb * more["memory"]), cluster.max_memory_gb)),
+        "runtime": math.floor(min(math.ceil(need.minutes * more["time"]), cluster.max_hours * 60)),
+    }
+    if gpus:
+        asked |= {"gpu": gpus, "nodes": 1, "gpu_model": cluster.gpu_model}
+        asked |= {"constraint": cluster.gpu_constraint}
+    return {name: value for name, value in asked.items() if value is not None}
+
+
+def _neural(spec: dict[str, Any], billions: float, minutes: float, other_gb: float) -> Need:
+    weights_gb = billions * (4 if spec["dtype"] == "float32" else 2)
+    gpu_gb = 0 if spec["device"] == "cpu" else 1.1 * weights_gb + 4
+    return Need(other_gb + weights_gb, minutes, gpu_gb)

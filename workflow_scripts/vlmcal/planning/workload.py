@@ -1,0 +1,88 @@
+"""How much a model job has left to do, and how long such work has taken before."""
+
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from vlmcal.confidence.asking import list_asks
+from vlmcal.data.questions import questions_of
+from vlmcal.engine.stored import StoredReplies, records_folder
+from vlmcal.judging.grading import judge_answers
+from vlmcal.judging.judges import model_judge
+from vlmcal.judging.verdicts import ModelNeededError
+from vlmcal.planning import params
+from vlmcal.planning.plan import Plan
+from vlmcal.planning.shards import ModelJob
+from vlmcal.provenance import sidecar
+
+
+class Workload:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._missing: dict[str, int] = {}
+        self._judged: dict[tuple[Any, ...], bool] = {}
+
+    def missing(self, job: ModelJob) -> int:
+        """The requests that the store lacks."""
+        if job.digest not in self._missing:
+            self._missing[job.digest] = self._count_missing(job)
+        return self._missing[job.digest]
+
+    def seconds(self, job: ModelJob) -> float | None:
+        """At the pace of this model's earlier jobs of this rule. None if there were none."""
+        if not self.missing(job):
+            return 0
+        earlier = self._timings.get((job.rule, job.settings["model"]["revision"]), [])
+        if self._plan.cluster and job.settings["model"]["device"] != "cpu":
+            earlier = [record for record in earlier if record["slurm_job_id"]]
+        if not earlier:
+            return None
+        work = sum(record["seconds"]["work"] for record in earlier)
+        pace = work / sum(record["requests"]["computed"] for record in earlier)
+        load = sum(record["seconds"]["load"] for record in earlier) / len(earlier)
+        return float(load + pace * self.missing(job))
+
+    def judge_needs_model(self) -> bool:
+        """Whether the answers on disk raise a pair on which the store has no verdict."""
+        plan = self._plan
+        if plan.models.judge["kind"] == "exact":
+            return False
+        answers, items = ([plan.folder / f for f in plan.frames(n)] for n in ("answers", "items"))
+        try:
+            state = tuple(file.stat().st_mtime_ns for file in (*answers, *items))
+            if state not in self._judged:
+                self._judged[state] = self._lacks_verdict(answers, items)
+            return self._judged[state]
+        except (OSError, pl.exceptions.PolarsError):  # they have yet to be made, or made again
+            return True
+
+    def _lacks_verdict(self, answers: list[Path], items: list[Path]) -> bool:
+        judge = model_judge(self._plan.models.judge, None, self._plan.site.store)
+        read = (pl.read_parquet(files, glob=False) for files in (answers, items))
+        try:
+            judge_answers(next(read), next(read), judge, params.judge(self._plan)[0])
+        except ModelNeededError:
+            return True
+        return False
+
+    def _count_missing(self, job: ModelJob) -> int:
+        store, spec = self._plan.site.store, job.settings["model"]
+        if job.purpose == "measured" or not records_folder(store, spec).exists():
+            return job.requests
+        ((dataset, shard),) = job.parts
+        questions = questions_of(self._plan.items[dataset], self._plan.study.shards)
+        asks = list_asks(questions.filter(shard=shard), job.settings)
+        return StoredReplies(store, spec).count_missing(asks)
+
+    @cached_property
+    def _timings(self) -> dict[tuple[str, str], list[sidecar.Record]]:
+        timings = defaultdict(list)
+        for rule in {job.rule for job in self._plan.model_jobs}:
+            files = self._plan.site.store.glob(f"{rule}/*{sidecar.SUFFIX}")
+            for record in filter(None, map(sidecar.read, files)):
+                if record.get("requests", {}).get("computed"):
+                    timings[rule, record["revision"]].append(record)
+        return timings
