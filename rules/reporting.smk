@@ -83,3 +83,7 @@ rule report:
         " --statistics {input.statistics:q} --figures {input.figures:q}"
         " --figure_data {input.figure_data:q} --tables {input.tables:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+onsuccess:
+    wiring.keep_provenance()

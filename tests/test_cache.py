@@ -47,6 +47,7 @@ def test_a_second_folder_computes_nothing_and_can_be_audited(first, second):
         made_first = first.results / sidecar.relative_to(second.results)
         assert json.loads(sidecar.read_text())["id"] == json.loads(made_first.read_text())["id"]
     assert second.vlmcal("verify", second.results).returncode == 0
+    (second.results / "origin.json").unlink()  # and with it the way to the store
     found = json.loads(second.vlmcal("why", second.results / "report.html", "--json").stdout)
     assert (found["lost"], len(found["summary"]["Models"])) == ([], 1)
 

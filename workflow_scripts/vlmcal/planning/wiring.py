@@ -10,6 +10,7 @@ from vlmcal.planning.jobs import describe_job
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
 from vlmcal.provenance import sidecar
+from vlmcal.provenance.ledger import Ledger
 from vlmcal.study.analyses import ANALYSES, FIGURES, STATISTICS, TABLES
 from vlmcal.study.decision_analyses import PROBES
 
@@ -91,6 +92,11 @@ class Wiring:
 
     def ours_to_compare(self) -> list[str]:
         return self._plan.files_of(params.compared(self._plan).values())
+
+    def keep_provenance(self) -> None:
+        """A result from the cache ran no job here, so nothing has copied its records in yet."""
+        if record := sidecar.read(self._plan.folder / f"report{sidecar.SUFFIX}"):
+            Ledger(self._plan.folder, self._plan.site.store).adopt(record)
 
     def category(self, wildcards: Any) -> str:
         """The analysis of a table or figure, for `snakemake --report`."""

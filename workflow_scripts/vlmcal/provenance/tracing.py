@@ -24,7 +24,7 @@ def trace(file: Path, results: Path) -> Trace:
     """`results` is a study's folder, or the folder that holds several."""
     file = _with_ending(file)
     around = [*file.absolute().parents, results, *sorted(results.glob("*/"))]
-    holders = [folder for folder in around if (folder / FOLDER).is_dir()]
+    holders = [f for f in around if (f / FOLDER).is_dir() or (f / origin.FILE).is_file()]
     holders += [store for folder in holders if (store := origin.store_of(folder))]
     ledger, content = Ledger(*holders), path_digest(file)
 
