@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+REFERENCE := .venv-reference
+SITE := import site; print(site.getsitepackages()[0])
 
-.PHONY: run test test-slow test-cluster lint format bench-parsers bench-analysis bench-comparisons setup
+.PHONY: run test test-slow test-cluster lint format bench bench-parsers bench-analysis bench-comparisons setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -27,6 +29,17 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
+
+bench: $(READY) $(REFERENCE)/.ready
+	$(BIN)/python benchmarks/engine/compare.py $(PARTS)
+
+# The reference tool's own environment. It borrows torch and transformers, so both tools run on the same.
+$(REFERENCE)/.ready: | $(READY)
+	$(BIN)/python -m venv $(REFERENCE)
+	$(BIN)/python -c '$(SITE)' > "$$($(REFERENCE)/bin/python -c '$(SITE)')/borrowed.pth"
+	$(REFERENCE)/bin/pip install --no-deps medvlm==0.1.0 hedge-bench==0.1.2
+	$(REFERENCE)/bin/pip install --constraint envs/pins.txt albumentations datasets peft pandas
+	@touch $@
 
 bench-parsers: $(READY)
 	$(BIN)/python benchmarks/parsers.py

@@ -1,7 +1,6 @@
 # For jobs that load no model. Versions follow pins.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -1,7 +1,6 @@
 # For model and judge jobs. Versions follow pins.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

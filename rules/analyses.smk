@@ -2,6 +2,7 @@ rule calibrate:
     """Calibrate one model's confidences out of fold, with every method."""
     input:
         scores="scores.parquet",
+        states=wiring.states,
     output:
         multiext("work/calibration/{model}", ".calibrated.parquet", ".fits.parquet", ".prov.json"),
     log:
@@ -16,7 +17,7 @@ rule calibrate:
         inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
-        " --scores {input.scores:q}"
+        " --scores {input.scores:q} --states {input.states:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 
@@ -24,6 +25,7 @@ rule statistics:
     """Compute the numbers that answer one research question."""
     input:
         source=wiring.statistic_source,
+        states=wiring.states,
     output:
         multiext("work/statistics/{statistic}", ".parquet", ".prov.json"),
     log:
@@ -40,7 +42,7 @@ rule statistics:
         inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
-        " --source {input.source:q}"
+        " --source {input.source:q} --states {input.states:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 

@@ -112,3 +112,25 @@ rule timings:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
         " --runs {input.runs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule states:
+    """Gather the hidden states of one model's greedy answers, for the probe."""
+    input:
+        outputs=wiring.outputs("scores", rule="sample"),
+        stamp=wiring.stamp,
+    output:
+        multiext("work/states/{model}", ".parquet", ".prov.json"),
+    log:
+        "logs/states/{model}.log",
+    cache: wiring.cached
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=wiring.job("states"),
+        inputs=wiring.inputs,
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --outputs {input.outputs:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"

@@ -5,19 +5,19 @@ name: decisions
 protocol: {sealed: true}
 
 models:
-  qwen3.5-0.8b: {<<: &run {dtype: bfloat16, batch_size: 1}, id: Qwen/Qwen3.5-0.8B, lineage: Qwen3.5, size: 0.8B}
-  qwen3.5-2b: {<<: *run, id: Qwen/Qwen3.5-2B, lineage: Qwen3.5, size: 2B}
-  qwen3.5-4b: {<<: *run, id: Qwen/Qwen3.5-4B, lineage: Qwen3.5, size: 4B}
-  qwen3.5-9b: {<<: *run, id: Qwen/Qwen3.5-9B, lineage: Qwen3.5, size: 9B}
-  # The paper reads these four with their publishers' code. Here they get the letter readout.
-  intern-decision-0.8b: {<<: *run, id: internlm/Intern-Decision-0.8B, lineage: Intern-Decision, size: 0.8B}
-  intern-decision-2b: {<<: *run, id: internlm/Intern-Decision-2B, lineage: Intern-Decision, size: 2B}
-  intern-decision-4b: {<<: *run, id: internlm/Intern-Decision-4B, lineage: Intern-Decision, size: 4B}
-  clef-flash: {<<: *run, id: Cloudflare/clef-flash, size: 9B}
-  qwen3-vl-2b: {<<: *run, id: Qwen/Qwen3-VL-2B-Instruct, lineage: Qwen3-VL, size: 2B}
-  qwen3-vl-4b: {<<: *run, id: Qwen/Qwen3-VL-4B-Instruct, lineage: Qwen3-VL, size: 4B}
-  qwen3-vl-8b: {<<: *run, id: Qwen/Qwen3-VL-8B-Instruct, lineage: Qwen3-VL, size: 8B}
-  gemma-4-12b: {<<: *run, id: google/gemma-4-12B-it, size: 12B}
+  qwen3.5-0.8b: {<<: &run {dtype: bfloat16, batch_size: 1}, id: Qwen/Qwen3.5-0.8B}
+  qwen3.5-2b: {<<: *run, id: Qwen/Qwen3.5-2B}
+  qwen3.5-4b: {<<: *run, id: Qwen/Qwen3.5-4B}
+  qwen3.5-9b: {<<: *run, id: Qwen/Qwen3.5-9B}
+  # These four run their publishers' code. Read it, then give each a `revision` and `trust_code: true`.
+  intern-decision-0.8b: {<<: *run, id: internlm/Intern-Decision-0.8B}
+  intern-decision-2b: {<<: *run, id: internlm/Intern-Decision-2B}
+  intern-decision-4b: {<<: *run, id: internlm/Intern-Decision-4B}
+  clef-flash: {<<: *run, id: Cloudflare/clef-flash}
+  qwen3-vl-2b: {<<: *run, id: Qwen/Qwen3-VL-2B-Instruct}
+  qwen3-vl-4b: {<<: *run, id: Qwen/Qwen3-VL-4B-Instruct}
+  qwen3-vl-8b: {<<: *run, id: Qwen/Qwen3-VL-8B-Instruct}
+  gemma-4-12b: {<<: *run, id: google/gemma-4-12B-it}
 
 datasets:
   damage:  # F1. Set the format and the classes to those of your export.
@@ -47,7 +47,7 @@ datasets:
     split: {dev: 0.5, test: 0.5}
     sample: {dev: 288, test: 288}
 
-strategies: [swap]
+strategies: [released, swap]
 hallucination: []
 bootstrap: {unit: item}  # the paper's choice; docs/method.md says why it is not the default
 margins: {auroc: 0.02, brier: 0.01, aurc: 0.01}

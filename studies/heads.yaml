@@ -4,10 +4,10 @@ name: heads
 protocol: {sealed: true}
 
 models:
-  qwen3-vl-2b: {id: Qwen/Qwen3-VL-2B-Instruct, size: 2B, dtype: bfloat16, batch_size: 1}
+  qwen3-vl-2b: {id: Qwen/Qwen3-VL-2B-Instruct, dtype: bfloat16, batch_size: 1}
 assistants:
   # The paper's rater and baseline was a commercial model. Any capable one can stand in.
-  rater: {id: Qwen/Qwen3-VL-32B-Instruct, size: 32B}
+  rater: {id: Qwen/Qwen3-VL-32B-Instruct}
 
 datasets:
   baggage_train: &baggage

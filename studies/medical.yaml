@@ -4,14 +4,14 @@ name: medical
 
 models:
   # Appendix D draws 100 times for models up to 8B. Every other analysis uses the first 20.
-  qwen3-vl-2b: {id: Qwen/Qwen3-VL-2B-Instruct, lineage: Qwen3-VL, size: 2B, sampling: &hundred {ablation_n: 100}}
-  qwen3-vl-8b: {id: Qwen/Qwen3-VL-8B-Instruct, lineage: Qwen3-VL, size: 8B, sampling: *hundred}
-  qwen3-vl-32b: {id: Qwen/Qwen3-VL-32B-Instruct, lineage: Qwen3-VL, size: 32B}
-  internvl3-2b: {id: OpenGVLab/InternVL3-2B-hf, lineage: InternVL3, size: 2B, sampling: *hundred}
-  internvl3-8b: {id: OpenGVLab/InternVL3-8B-hf, lineage: InternVL3, size: 8B, sampling: *hundred}
-  internvl3-38b: {id: OpenGVLab/InternVL3-38B-hf, lineage: InternVL3, size: 38B}
-  llava-next-7b: {id: llava-hf/llava-v1.6-mistral-7b-hf, lineage: LLaVA-NeXT, size: 7B, sampling: *hundred}
-  llava-next-34b: {id: llava-hf/llava-v1.6-34b-hf, lineage: LLaVA-NeXT, size: 34B}
+  qwen3-vl-2b: {id: Qwen/Qwen3-VL-2B-Instruct, sampling: &hundred {ablation_n: 100}}
+  qwen3-vl-8b: {id: Qwen/Qwen3-VL-8B-Instruct, sampling: *hundred}
+  qwen3-vl-32b: {id: Qwen/Qwen3-VL-32B-Instruct}
+  internvl3-2b: {id: OpenGVLab/InternVL3-2B-hf, sampling: *hundred}
+  internvl3-8b: {id: OpenGVLab/InternVL3-8B-hf, sampling: *hundred}
+  internvl3-38b: {id: OpenGVLab/InternVL3-38B-hf}
+  llava-next-7b: {id: llava-hf/llava-v1.6-mistral-7b-hf, sampling: *hundred}
+  llava-next-34b: {id: llava-hf/llava-v1.6-34b-hf}
 
 # Looked for under $VLMCAL_DATA, and downloaded to there if missing.
 datasets:

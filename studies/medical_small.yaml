@@ -5,8 +5,8 @@ note: >-
   own models is among them.
 
 models:
-  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct, lineage: SmolVLM, size: 256M}
-  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct, lineage: SmolVLM, size: 500M}
+  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct}
+  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct}
 datasets:
   vqa_rad: {format: vqa_rad, path: vqa_rad, max_images: 18, download: true}
   slake: {format: slake, path: slake, max_images: 25, download: true}

@@ -185,4 +185,4 @@ def test_snakemakes_own_report_has_captions_and_categories(project):
     sidecar = json.loads((project.folder / f"{FIGURE}.prov.json").read_text())
     assert sidecar["title"] in page
     assert sidecar["id"] in page
-    assert '"category": "Overconfidence"' in page
+    assert '"Overconfidence": {"Other": ["' in page

@@ -6,15 +6,15 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from scipy.stats import chisquare
 
 from tiny_model import SMOLVLM
 from vlmcal import load_image
 from vlmcal.data.formats.scikit_image import image_folder
-from vlmcal.engine.batches import ViewRunner
-from vlmcal.engine.model import VisionLanguageModel
+from vlmcal.engine import transformers_backend
+from vlmcal.engine.answering import Answering
 from vlmcal.engine.requests import Draws, Filters, Readout, Request, View
+from vlmcal.study.schema import Model
 
 VIEW = View("image", 640)
 LETTERS = Readout((("A",), ("B",)))
@@ -25,22 +25,31 @@ def photo(name="coffee.png"):
     return load_image(image_folder(None) / name)
 
 
+def load(folder, **settings):
+    spec = Model(id=str(folder), device="cpu", **{"dtype": "float32"} | settings).model_dump()
+    return transformers_backend.load(spec | {"max_side": 640}, folder).model
+
+
 @pytest.fixture(scope="module")
 def tiny(tiny_folder):
-    return VisionLanguageModel(tiny_folder, "float32", "cpu", image_splitting=False)
+    return load(tiny_folder)
 
 
 @pytest.fixture(scope="module")
 def real(hub):
-    return VisionLanguageModel(hub(SMOLVLM), "float32", "cpu", image_splitting=False)
+    return load(hub(SMOLVLM))
 
 
 def answer(model, requests, image=None, batch_size=32, fast_path=True):
-    runner = ViewRunner(model, image or photo(), batch_size, fast_path)
-    assert runner.path.shares_prefix == fast_path
-    return {
-        request: record for batch in runner.answer(requests) for request, record in batch.items()
-    }
+    """`image` is that of every view, or a mapping from each."""
+    backend = transformers_backend.TransformersBackend(model, fast_path)
+    assert (backend.path.name != "plain") == fast_path
+    look = image.get if isinstance(image, dict) else lambda _: image or photo()
+    answering, records = Answering(backend, look, batch_size), {}
+    for sights in answering.groups(Counter(request.view for request in requests)):
+        for batch in answering.batches([r for r in requests if r.view in sights], sights):
+            records |= batch
+    return records
 
 
 def texts(record):
@@ -55,6 +64,7 @@ def plain_inputs(model, prompt, image=None):
         tokenize=True,
         return_dict=True,
         return_tensors="pt",
+        **({"enable_thinking": False} if "thinking" in model.processor.chat_template else {}),
     )
 
 
@@ -95,22 +105,10 @@ def test_short_and_long_prompts_match_transformers_in_any_batch(tiny, batch_size
 
 
 def test_a_split_image_matches_transformers(tiny_folder):
-    model = VisionLanguageModel(tiny_folder, "float32", "cpu", image_splitting=True)
+    model = load(tiny_folder, image_splitting=True)
     model.processor.image_processor.size = {"longest_edge": 256}
     assert plain_inputs(model, "?")["pixel_values"].shape[1] == 5
     assert_matches_transformers(model, PROMPTS)
-
-
-def test_each_view_sees_its_own_image_when_their_work_interleaves(tiny):
-    images = [Image.new("RGB", (20 * n, 50), c) for n, c in enumerate(["red", "green", "blue"], 1)]
-    request = Request(VIEW, "Which colour?", LETTERS)
-    runners = [ViewRunner(tiny, image, 32, True) for image in images]
-    together = [next(runner.answer([request]))[request]["option_logprobs"] for runner in runners]
-    alone = [
-        answer(tiny, [request], i, fast_path=False)[request]["option_logprobs"] for i in images
-    ]
-    assert np.array(together) == pytest.approx(np.array(alone), abs=1e-4)
-    assert np.diff(sorted(yes for yes, _ in together)).min() > 1e-3
 
 
 @torch.inference_mode()

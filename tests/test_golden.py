@@ -6,16 +6,15 @@ If this fails, either undo the change, or raise `SEMANTICS_VERSION` and record t
 import pytest
 
 from conftest import cases
-from test_engine import answer, photo, texts
+from test_engine import answer, load, photo, texts
 from vlmcal.data.perturbations import perturb
-from vlmcal.engine.model import VisionLanguageModel
 from vlmcal.engine.requests import SEMANTICS_VERSION, Draws, Readout, Request, View
 
 MODEL = {"backend": "transformers", "revision": "r", "dtype": "float32", "image_splitting": False}
 
 
 def observed(tiny_folder):
-    model = VisionLanguageModel(tiny_folder, "float32", "cpu", image_splitting=False)
+    model = load(tiny_folder)
     found = {"semantics_version": SEMANTICS_VERSION, "exact": [], "close": []}
     for view in (View("i", 640), View("i", 640, 1, "hedge"), View("i", 640, 2, "vase")):
         image = photo("retina.jpg")

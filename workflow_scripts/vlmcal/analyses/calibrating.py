@@ -22,7 +22,7 @@ def calibrate(scores: pl.DataFrame, settings: dict[str, Any]) -> tuple[pl.DataFr
 
 def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame, list[Row]]:
     fold = assign_folds(cell, settings)
-    reason, score = obstacle(cell, fold), next(iter(settings["hallucination"]), None)
+    reason, names, states = obstacle(cell, fold), settings["hac_scores"], settings.get("states")
     scored = cell.rows["confidence"].is_not_null().to_numpy()
 
     def spread(values: Any) -> pl.Series:
@@ -37,7 +37,7 @@ def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame,
         note = reason
         if reason is None:
             fitted = cross_validate(
-                cell, fold, CalibrationPipeline(method, settings["bins"]), score
+                cell, fold, CalibrationPipeline(method, settings["bins"]), names, states
             )
             calibrated, note = fitted.calibrated, "; ".join(fitted.warnings) or None
             fits += [

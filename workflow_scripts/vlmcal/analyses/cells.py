@@ -1,7 +1,7 @@
 """A cell is one model's answers under one strategy, on one data set and kind of question."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ Row = dict[str, Any]
 class Cell:
     key: dict[str, str]
     rows: pl.DataFrame
+    memo: dict[Any, Any] = field(default_factory=dict)  # fits that several methods share
 
     @cached_property
     def scored(self) -> pl.DataFrame:

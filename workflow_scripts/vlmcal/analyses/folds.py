@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from vlmcal.analyses.cells import NO_CONFIDENCE, Cell
+from vlmcal.analyses.signals import signals
 from vlmcal.calibration.fitting import Parameters
-from vlmcal.calibration.out_of_fold import calibrate_out_of_fold, why_unfittable
+from vlmcal.calibration.out_of_fold import Mask, calibrate_out_of_fold, why_unfittable
 from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
 from vlmcal.data.splits import grouped_folds, stratified_folds
 from vlmcal.stats.arrays import Floats, Integers
@@ -37,10 +38,14 @@ def obstacle(cell: Cell, fold: Integers) -> str | None:
 
 
 def cross_validate(
-    cell: Cell, fold: Integers, pipeline: CalibrationPipeline, score: str | None
+    cell: Cell, fold: Integers, pipeline: CalibrationPipeline, names: list[str], states: Any
 ) -> Fitted:
-    """`score` names the hallucination column. Warnings are returned, to be shown beside results."""
-    hallucination = cell.column(score) if score else None
+    """`names` are HAC's scores. Warnings are returned, to be shown beside results."""
+
+    def scores(test: Mask) -> tuple[Floats, Floats]:
+        return signals(cell, ~test, cell, test, names, states)
+
+    hallucination = scores if pipeline.requires_hallucination_scores else None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CalibrationWarning)
         calibrated, parameters = calibrate_out_of_fold(

@@ -11,6 +11,7 @@ import polars as pl
 from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
 from vlmcal.analyses.folds import assign_folds, obstacle
 from vlmcal.analyses.scope import main_strategies
+from vlmcal.analyses.signals import signals
 from vlmcal.calibration.fitting import Options, Signals
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.calibration.platt import platt
@@ -34,10 +35,12 @@ def _parameters(cell: Cell, bounded: bool, settings: dict[str, Any]) -> Row:
         return {"note": reason}
     calibrator = platt(on_logit=False, hac=True, signed=bounded)
     options = Options(bins=1, penalty=CalibrationPipeline.HAC_LAMBDA)
-    hallucination = cell.column(settings["hallucination"][0])
+    name, states = settings["hallucination"][:1], settings.get("states")
     fits = [
         calibrator.fit(
-            Signals(cell.confidence[seen], hallucination[seen]), cell.correct[seen], options
+            Signals(cell.confidence[seen], signals(cell, seen, cell, ~seen, name, states)[0]),
+            cell.correct[seen],
+            options,
         )
         for seen in (fold != k for k in np.unique(fold))
     ]

@@ -24,8 +24,8 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     widest = found[0].key["dataset"]
     family = [
         cell.header()
-        | {"metric": "auroc", "score": settings["hallucination"][0]}
-        | _test(cell, settings)
+        | {"metric": "auroc", "score": " + ".join(settings["hac_scores"])}
+        | hac_gain(cell, settings["hac_scores"], settings)
         for cell in found
         if cell.key["dataset"] == widest and cell.key["kind"] != "all"
     ]
@@ -33,7 +33,7 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     return to_frame(family, [*CELL, "score", "metric", "verdict"], TEST_NUMBERS)
 
 
-def _test(cell: Cell, settings: dict[str, Any]) -> Row:
+def hac_gain(cell: Cell, names: list[str], settings: dict[str, Any]) -> Row:
     fold = assign_folds(cell, settings)
     if reason := obstacle(cell, fold):
         return {"note": reason}
@@ -44,7 +44,7 @@ def _test(cell: Cell, settings: dict[str, Any]) -> Row:
         return {"note": ONE_CLASS_IN_EACH_FOLD}
 
     pipeline = CalibrationPipeline(PAPER_HAC)
-    calibrated = cross_validate(cell, fold, pipeline, settings["hallucination"][0]).calibrated
+    calibrated = cross_validate(cell, fold, pipeline, names, settings.get("states")).calibrated
     image = number_images(cell.scored["image_id"].to_list())
     images = int(image.max()) + 1
     hac, raw = (

@@ -22,7 +22,9 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
                 confidence = cell.confidence
                 if score != "uncalibrated":
                     pipeline = CalibrationPipeline(PAPER_HAC)
-                    confidence = cross_validate(cell, fold, pipeline, score).calibrated
+                    confidence = cross_validate(
+                        cell, fold, pipeline, [score], settings.get("states")
+                    ).calibrated
                 row |= fold_metrics(cell.correct, confidence, fold, settings)
             rows.append(row)
     return to_frame(rows, [*CELL, "score"], FOLD_METRICS)

@@ -35,7 +35,7 @@ def reply_cells(answers: pl.DataFrame, settings: dict[str, Any]) -> Iterator[tup
         answered=pl.col("answer").is_not_null(),
         parsed=(is_draw & pl.col("answer").is_not_null()) | pl.col("confidence").is_not_null(),
     )
-    order = order | {"strategy": [*order["strategy"], HALLUCINATION]}
+    order = order | {"strategy": [*order["strategy"], HALLUCINATION, "traced", "contrast"]}
     for cell in cells(answers.sort(in_order(order), maintain_order=True)):
         n = cell.rows["asked"].n_unique()
         yield cell, cell.key | {"n": n, "parse_rate": cell.rows["parsed"].mean()}

@@ -15,6 +15,7 @@ from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, to_fram
 from vlmcal.analyses.fold_metrics import FOLD_METRICS, fold_metrics
 from vlmcal.analyses.folds import PAPER_HAC, assign_folds
 from vlmcal.analyses.scope import main_strategies
+from vlmcal.analyses.signals import signals
 from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
 from vlmcal.stats.arrays import Integers
 from vlmcal.study.catalogue import POOLED
@@ -48,7 +49,7 @@ def _transfer(source: Folded | None, target: Folded, settings: dict[str, Any]) -
         return fold_metrics(tested.correct, tested.confidence, fold, settings)
 
     trained, source_fold = source
-    signals = [cell.column(settings["hallucination"][0]) for cell in (trained, tested)]
+    names, states = settings["hac_scores"], settings.get("states")
     calibrated = np.empty(len(fold))
     for k in np.unique(fold):
         held_out, seen = fold == k, source_fold != k
@@ -57,8 +58,9 @@ def _transfer(source: Folded | None, target: Folded, settings: dict[str, Any]) -
             seen &= ~trained.scored["image_id"].is_in(shown).to_numpy()
         if len(np.unique(trained.correct[seen])) < 2:
             return {"note": "a fold's training answers are too few, or of one class"}
+        fitting, scoring = signals(trained, seen, tested, held_out, names, states)
         with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
             pipeline = CalibrationPipeline(PAPER_HAC)
-            pipeline.fit(trained.confidence[seen], trained.correct[seen], signals[0][seen])
-        calibrated[held_out] = pipeline.transform(tested.confidence[held_out], signals[1][held_out])
+            pipeline.fit(trained.confidence[seen], trained.correct[seen], fitting)
+        calibrated[held_out] = pipeline.transform(tested.confidence[held_out], scoring)
     return fold_metrics(tested.correct, calibrated, fold, settings)

@@ -1,6 +1,7 @@
 """All calibration metrics of one set of answers in one call."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,9 @@ def evaluate_calibration(
         pipeline = CalibrationPipeline(calibration_method, bins)
         hallucination = None
         if hallucination_scores is not None:
-            hallucination = arrays.numbers(hallucination_scores, "hallucination_scores")
-            arrays.same_length(correctness=correct, hallucination_scores=hallucination)
+            scores = arrays.columns(hallucination_scores, "hallucination_scores")
+            arrays.same_length(correctness=correct, hallucination_scores=scores)
+            hallucination = partial(_divided, scores)
         if groups is None:
             fold = stratified_folds(correct, FOLDS, seed)
         else:
@@ -67,6 +69,10 @@ def evaluate_calibration(
         "aurc": out_of_fold.mean_over_folds(folds, "aurc", bins),
         "bin_data": bin_data,
     }
+
+
+def _divided(scores: arrays.Floats, test: out_of_fold.Mask) -> tuple[arrays.Floats, arrays.Floats]:
+    return scores[~test], scores[test]
 
 
 def _bin_data(tally: Tally, bins: int) -> list[dict[str, float]]:

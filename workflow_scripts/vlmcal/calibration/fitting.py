@@ -17,13 +17,13 @@ Bounds = tuple[float | None, float | None]
 @dataclass(frozen=True)
 class Signals:
     confidence: Floats
-    hallucination: Floats  # zeros for a method that uses none
+    hallucination: Floats  # a column for each score, if the method uses any
 
 
 @dataclass(frozen=True)
 class Options:
     bins: int
-    penalty: float  # on the square of the hallucination coefficient
+    penalty: float  # on the square of each hallucination coefficient
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,12 @@ class Calibrator:
     fit: Callable[[Signals, Floats, Options], Fit]
     apply: Callable[[Parameters, Signals], Floats]
     uses_hallucination: bool = False
+
+
+def score_names(signals: Signals) -> list[str]:
+    """The keys of the scores' coefficients among a fit's parameters."""
+    count = signals.hallucination.shape[1]
+    return ["hallucination"] if count == 1 else [f"hallucination_{i}" for i in range(count)]
 
 
 def clipped_logit(confidence: Floats, clip: float) -> Floats:

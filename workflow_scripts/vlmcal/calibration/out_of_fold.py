@@ -1,11 +1,16 @@
 """Calibrate every answer with a fit that never saw it."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from vlmcal.calibration.fitting import Parameters
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.tally import Tally
+
+Mask = NDArray[np.bool_]
 
 
 def why_unfittable(correct: Floats, fold: Integers) -> str | None:
@@ -20,15 +25,18 @@ def calibrate_out_of_fold(
     pipeline: CalibrationPipeline,
     confidence: Floats,
     correct: Floats,
-    hallucination: Floats | None,
+    hallucination: Callable[[Mask], tuple[Floats, Floats]] | None,
     fold: Integers,
 ) -> tuple[Floats, list[Parameters | None]]:
-    """The calibrated confidences, and each fold's parameters."""
+    """The calibrated confidences, and each fold's parameters.
+
+    `hallucination` gives the scores of the other rows and of the rows that it is told are held out.
+    """
     calibrated = np.empty_like(confidence)
     parameters = []
     for held_out in np.unique(fold):
         test = fold == held_out
-        seen, unseen = (None if hallucination is None else hallucination[p] for p in (~test, test))
+        seen, unseen = hallucination(test) if hallucination else (None, None)
         pipeline.fit(confidence[~test], correct[~test], seen)
         calibrated[test] = pipeline.transform(confidence[test], unseen)
         parameters.append(pipeline.parameters)

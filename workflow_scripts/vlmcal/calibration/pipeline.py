@@ -36,7 +36,8 @@ class CalibrationPipeline:
     """Learns a map from confidence to the chance of being correct.
 
     Fit it on one set of answers and apply it to others. The `hac_*` methods also take a
-    hallucination score for each answer, where higher means more likely hallucinated.
+    hallucination score for each answer, or a row of several, where higher means more likely
+    hallucinated.
     """
 
     HAC_LAMBDA: float = 0.01
@@ -80,6 +81,9 @@ class CalibrationPipeline:
         if self.parameters is None:
             raise ValueError("this pipeline is not fitted: call fit before transform")
         signals = self._signals(confidences, hallucination_scores)
+        fitted = sum(name.startswith("hallucination") for name in self.parameters)
+        if (given := signals.hallucination.shape[1]) != fitted:
+            raise ValueError(f"this pipeline was fitted on {fitted} scores an answer, not {given}")
         return CALIBRATORS[self.method].apply(self.parameters, signals)
 
     def fit_transform(
@@ -95,10 +99,10 @@ class CalibrationPipeline:
     def _signals(self, confidences: ArrayLike, hallucination_scores: ArrayLike | None) -> Signals:
         confidence = arrays.probabilities(confidences, "confidences")
         if not self.requires_hallucination_scores:
-            return Signals(confidence, np.zeros_like(confidence))
+            return Signals(confidence, np.zeros((len(confidence), 0)))
         if hallucination_scores is None:
             raise ValueError(f"{self.method} needs hallucination_scores, one for each answer")
-        hallucination = arrays.numbers(hallucination_scores, "hallucination_scores")
+        hallucination = arrays.columns(hallucination_scores, "hallucination_scores")
         arrays.same_length(confidences=confidence, hallucination_scores=hallucination)
         return Signals(confidence, hallucination)
 

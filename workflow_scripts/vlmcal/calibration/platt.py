@@ -14,11 +14,14 @@ from vlmcal.calibration.fitting import (
     Signals,
     clipped_logit,
     minimise,
+    score_names,
 )
 from vlmcal.stats.arrays import Floats
 
 CLIP = 1e-6
 FREE: Bounds = (None, None)
+RAISES: Bounds = (0, None)
+LOWERS: Bounds = (None, 0)
 
 
 def platt(*, on_logit: bool, hac: bool, signed: bool = True) -> Calibrator:
@@ -28,7 +31,8 @@ def platt(*, on_logit: bool, hac: bool, signed: bool = True) -> Calibrator:
 
 def _features(on_logit: bool, hac: bool, signals: Signals) -> dict[str, Floats]:
     confidence = clipped_logit(signals.confidence, CLIP) if on_logit else signals.confidence
-    return {"confidence": confidence} | ({"hallucination": signals.hallucination} if hac else {})
+    scores = zip(score_names(signals), signals.hallucination.T, strict=True) if hac else ()
+    return {"confidence": confidence, **dict(scores)}
 
 
 def _fit(
@@ -40,7 +44,7 @@ def _fit(
     varies = np.ptp(raw, axis=0) > 1e-12
     centre, scale = raw.mean(axis=0), np.where(varies, raw.std(axis=0), 1.0)
     design = np.column_stack([(raw - centre) / scale * varies, np.ones(len(raw))])
-    penalty = np.array([0, options.penalty / scale[1] ** 2, 0]) if hac else np.zeros(2)
+    penalty = np.array([0, *(options.penalty / scale[1:] ** 2), 0])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         logits = design @ weights
@@ -49,7 +53,9 @@ def _fit(
         return float(error + penalty @ weights**2), gradient + 2 * penalty * weights
 
     start = {f"{name} coefficient": 0.0 for name in features} | {"intercept": 0.0}
-    bounds: list[Bounds] = [(0, None), (None, 0), FREE] if hac and signed else [FREE] * len(start)
+    bounds = (
+        [RAISES, *[LOWERS] * (len(features) - 1), FREE] if hac and signed else [FREE] * len(start)
+    )
     weights, warnings = minimise(loss, start, bounds)
     slopes = weights[:-1] / scale
     if slopes[0] < 0:

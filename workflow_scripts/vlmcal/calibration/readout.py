@@ -27,7 +27,7 @@ def fit_platt(logit: Floats, label: Floats) -> Platt:
     """On the logit itself. Clipping it would tie the items on which a model saturates."""
     if len(np.unique(label)) < 2:
         raise TooFewLabelsError("a calibrator needs both yes and no labels")
-    signals = Signals(logit, np.zeros(len(logit)))
+    signals = Signals(logit, np.zeros((len(logit), 0)))
     fit = platt(on_logit=False, hac=False).fit(signals, label, Options(bins=0, penalty=0))
     yes, no, warnings = logit[label == 1], logit[label == 0], fit.warnings
     if np.ptp(logit) > 0 and (yes.min() >= no.max() or no.min() >= yes.max()):

@@ -23,11 +23,15 @@ READOUT_COLUMNS = [
     "p_yes_no_first",
     "logit_yes_no_first",
 ]
+TRACE_COLUMNS = ["min_logprob", "logprob_sd", "blind_logprob"]
 ANSWER_SCHEMA = pl.Schema(
     {
         **dict.fromkeys([*QUESTION, "role", "text", "answer"], pl.String()),
         **dict.fromkeys(["view", "draw", "generations", "prompt_tokens"], pl.Int64()),
-        **dict.fromkeys(["confidence", "mean_logprob", "seconds", *READOUT_COLUMNS], pl.Float64()),
+        **dict.fromkeys(
+            ["confidence", "mean_logprob", "seconds", *TRACE_COLUMNS, *READOUT_COLUMNS],
+            pl.Float64(),
+        ),
         **dict.fromkeys(["forced", "capped"], pl.Boolean()),
         "tokens": pl.List(pl.Int64),  # of each generation
     }
@@ -66,7 +70,12 @@ def _read(steps: dict[str, Row]) -> Row:
     # A reply that ends at once has no token but its end to weigh it by.
     logprobs = first["logprobs"] or [first["end_logprob"]]
     answer = _answer(first["text"], first["kind"], reasoned=first["role"] == "sampling_cot")
-    return {"text": first["text"], "answer": answer, "mean_logprob": sum(logprobs) / len(logprobs)}
+    row = {"text": first["text"], "answer": answer, "mean_logprob": sum(logprobs) / len(logprobs)}
+    if first["role"] == "traced":
+        row |= {"min_logprob": min(logprobs), "logprob_sd": float(np.std(logprobs))}
+    return row | (
+        {"blind_logprob": np.mean(steps["blind"]["logprobs"])} if "blind" in steps else {}
+    )
 
 
 def _readout(steps: dict[str, Row]) -> Row:

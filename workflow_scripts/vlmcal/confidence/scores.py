@@ -6,7 +6,7 @@ from vlmcal.confidence.hallucination import clean_scores, hallucination_scores
 from vlmcal.confidence.replies import READOUT_COLUMNS
 from vlmcal.data.ordering import in_order
 from vlmcal.data.questions import ASKED
-from vlmcal.study.catalogue import READOUTS
+from vlmcal.study.catalogue import HALLUCINATION_SCORES, READOUTS
 
 COLUMNS = [
     *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
@@ -19,7 +19,7 @@ COLUMNS = [
 def assemble_scores(
     judged: pl.DataFrame,
     first_draws: pl.DataFrame,
-    hallucination: pl.DataFrame | None,
+    hallucination: list[pl.DataFrame],
     order: dict[str, list[str]],
 ) -> pl.DataFrame:
     """Rows follow the study's `order` of models, data sets and strategies, as all tables do."""
@@ -37,8 +37,8 @@ def assemble_scores(
     )
     scores = judged.join(details, on=[*ASKED, "strategy"], how="left", validate="m:1")
     scores = scores.with_columns(status=status).select(COLUMNS)
-    if hallucination is not None:
-        scores = scores.join(hallucination, on=ASKED, how="left", validate="m:1")
+    for frame in hallucination:
+        scores = scores.join(frame, on=ASKED, how="left", validate="m:1")
     return scores.sort(*in_order(order), "item_id", "wording")
 
 
@@ -60,3 +60,20 @@ def score_hallucination(clusters: pl.DataFrame, names: list[str], alpha: float) 
         for draws in grouped.drop(ASKED).iter_rows(named=True)
     ]
     return grouped.select(ASKED).hstack(pl.DataFrame(scores).select(names))
+
+
+def score_traces(replies: pl.DataFrame, names: list[str]) -> list[pl.DataFrame]:
+    """A frame for each of the named scores that is read off the greedy answer."""
+    formulas = {
+        "mean_nll": -pl.col("mean_logprob"),
+        "max_nll": -pl.col("min_logprob"),
+        "nll_spread": pl.col("logprob_sd"),
+        "image_contrast": pl.col("blind_logprob") - pl.col("mean_logprob"),
+    }
+    return [
+        replies.filter(role=HALLUCINATION_SCORES[name][0]).select(
+            *ASKED, formulas[name].alias(name)
+        )
+        for name in names
+        if name in formulas
+    ]

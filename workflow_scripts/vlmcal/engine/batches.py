@@ -1,104 +1,115 @@
-"""Answer the requests about one view, batch by batch."""
+"""Answer one batch of requests on a model that runs in this process."""
 
 import base64
 import time
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
-from PIL.Image import Image
 
-from vlmcal.engine.model import Step, VisionLanguageModel
-from vlmcal.engine.paths import DecodingPath, PlainPath
-from vlmcal.engine.requests import Draws, Readout, Request
+from vlmcal.engine.backends import Record, Sight
+from vlmcal.engine.chat import Chat
+from vlmcal.engine.model import Step
+from vlmcal.engine.paths import DecodingPath, Prompt
+from vlmcal.engine.requests import Draws, Filters, Readout, Request, Trace, View
 from vlmcal.engine.sampler import Draw, complete
-from vlmcal.engine.token_tree import ARCHITECTURES, TokenTree
-
-Record = dict[str, Any]
-TOKENS_PER_BATCH = 16_384  # bounds the cache even if no two draws agree and all hit their cap
 
 
-class ViewRunner:
-    """Holds a view's encoded image, so that later requests about it cost no vision pass."""
+class LocalModel(Protocol):
+    chat: Chat
+    tokenizer: Any
+    stop_tokens: set[Any]
+    checkpoint_filters: Filters
 
-    def __init__(
-        self, model: VisionLanguageModel, image: Image, batch_size: int, fast_path: bool
-    ) -> None:
-        self._model, self._batch_size = model, batch_size
+    def score_without_image(self, texts: list[str], replies: list[list[int]]) -> list[list[float]]:
+        """The log-probability of each token of each reply."""
+
+
+@torch.inference_mode()
+def answer_batch(
+    model: LocalModel, path: DecodingPath, batch: list[Request], sights: dict[View, Sight]
+) -> dict[Request, Record]:
+    started = time.perf_counter()
+    prompts: dict[Prompt, int] = {}
+    texts = {r: model.chat.text(r.prompt, r.reply_prefix, image=True) for r in batch}
+    rows = {r: prompts.setdefault((sights[r.view], texts[r]), len(prompts)) for r in batch}
+    step = path.start(list(prompts))
+    records = _read_out(model, step, rows)
+    seconds = dict.fromkeys(batch, (time.perf_counter() - started) / len(batch))
+
+    started = time.perf_counter()
+    draws = {r: _draws(model, r, rows[r]) for r in batch if r not in records}
+    complete([draw for own in draws.values() for draw in own], path, step, model.stop_tokens)
+    records |= {request: _written(model, own) for request, own in draws.items()}
+    # Decoding is charged by the distinct tokens that a request's draws came to.
+    work = {
+        request: 1 + len({(*d.tokens[: i + 1],) for d in own for i in range(len(d.tokens))})
+        for request, own in draws.items()
+    }
+    pace = (time.perf_counter() - started) / max(1, sum(work.values()))
+    seconds |= {request: seconds[request] + pace * own for request, own in work.items()}
+
+    if blind := [r for r in draws if isinstance(r.task, Trace) and r.task.blind]:
         started = time.perf_counter()
-        fast = fast_path and model.network.config.model_type in ARCHITECTURES
-        with torch.inference_mode():
-            self.path: DecodingPath = (TokenTree if fast else PlainPath)(model, image)
-        self._unshared_seconds = time.perf_counter() - started
+        unseen = [model.chat.text(r.prompt, r.reply_prefix, image=False) for r in blind]
+        replies = [draws[r][0].tokens or [draws[r][0].end or 0] for r in blind]
+        for request, own in zip(blind, model.score_without_image(unseen, replies), strict=True):
+            records[request]["blind_logprobs"] = own
+        share = (time.perf_counter() - started) / len(blind)
+        seconds |= {request: seconds[request] + share for request in blind}
 
-    def answer(self, requests: list[Request]) -> Iterator[dict[Request, Record]]:
-        """Yield each batch's records. A request's `seconds` is its share of the time."""
-        view_share, self._unshared_seconds = self._unshared_seconds / len(requests), 0.0
-        for batch in self._batches(requests):
-            started = time.perf_counter()
-            records = self._run(batch)
-            seconds = view_share + (time.perf_counter() - started) / len(batch)
-            yield {request: record | {"seconds": seconds} for request, record in records.items()}
+    askers = Counter(request.view for request in batch)
+    for request, row in rows.items():
+        own_seconds = seconds[request] + sights[request.view].seconds / askers[request.view]
+        records[request] |= {"prompt_tokens": len(path.prompt_tokens[row]), "seconds": own_seconds}
+    for view in askers:
+        sights[view].seconds = 0.0
+    return records
 
-    def _batches(self, requests: list[Request]) -> Iterator[list[Request]]:
-        """Requests with the same text stay together where they fit, and share its row."""
-        batch: list[Request] = []
-        for request in sorted(requests, key=lambda r: (r.prompt, r.reply_prefix)):
-            widened = [*batch, request]
-            texts = {(r.prompt, r.reply_prefix) for r in widened}
-            tokens = sum(r.task.n * r.task.max_tokens for r in widened if isinstance(r.task, Draws))
-            fits = len(widened) <= self._batch_size and tokens <= TOKENS_PER_BATCH
-            if batch and not (fits and (self.path.shares_prefix or len(texts) == 1)):
-                yield batch
-                widened = [request]
-            batch = widened
-        yield batch
 
-    @torch.inference_mode()
-    def _run(self, batch: list[Request]) -> dict[Request, Record]:
-        texts: dict[str, int] = {}
-        rows = {
-            r: texts.setdefault(
-                self._model.chat.text(r.prompt, r.reply_prefix, image=True), len(texts)
-            )
-            for r in batch
+def _draws(model: LocalModel, request: Request, row: int) -> list[Draw]:
+    task = request.task
+    if isinstance(task, Trace):
+        return [Draw(row, 0, Filters(), task.max_tokens, np.random.default_rng(0), not task.blind)]
+    assert isinstance(task, Draws)
+    filters = task.filters or model.checkpoint_filters
+    randoms = (np.random.default_rng(request.draw_seed(draw)) for draw in range(task.n))
+    return [Draw(row, task.temperature, filters, task.max_tokens, random) for random in randoms]
+
+
+def _written(model: LocalModel, draws: list[Draw]) -> Record:
+    written = [
+        {
+            "text": model.tokenizer.decode(draw.tokens, skip_special_tokens=True),
+            "logprobs": draw.logprobs,
+            "end_logprob": draw.end_logprob,
         }
-        step = self.path.start(list(texts))
-        draws = {r: self._draws(r, r.task, rows[r]) for r in batch if isinstance(r.task, Draws)}
-        everything = [draw for group in draws.values() for draw in group]
-        complete(everything, self.path, step.logits, self._model.stop_tokens)
+        for draw in draws
+    ]
+    hidden = {} if draws[0].hidden is None else {"hidden": _packed(draws[0].hidden)}
+    return {"draws": written, "filters": asdict(draws[0].filters)} | hidden
 
-        records = {}
-        for request, row in rows.items():
-            if isinstance(request.task, Readout):
-                record = self._read_out(request.task, step, row)
-            else:
-                record = self._written(draws[request])
-            records[request] = record | {"prompt_tokens": len(self.path.prompt_tokens[row])}
-        return records
 
-    def _draws(self, request: Request, task: Draws, row: int) -> list[Draw]:
-        filters = task.filters or self._model.checkpoint_filters
-        randoms = (np.random.default_rng(request.draw_seed(draw)) for draw in range(task.n))
-        return [Draw(row, task.temperature, filters, task.max_tokens, r) for r in randoms]
-
-    def _written(self, draws: list[Draw]) -> Record:
-        written = [
-            {
-                "text": self._model.tokenizer.decode(draw.tokens, skip_special_tokens=True),
-                "logprobs": draw.logprobs,
-                "end_logprob": draw.end_logprob,
-            }
-            for draw in draws
-        ]
-        return {"draws": written, "filters": asdict(draws[0].filters)}
-
-    def _read_out(self, task: Readout, step: Step, row: int) -> Record:
-        logprobs = step.logits[row].double().log_softmax(dim=0)
-        options = self._model.chat.option_tokens(task.options)
-        return {
+def _read_out(model: LocalModel, step: Step, rows: dict[Request, int]) -> dict[Request, Record]:
+    """Fetching the rows also waits for the device, so the prompts are timed in full."""
+    read = {r: r.task for r in rows if isinstance(r.task, Readout)}
+    wanted = [rows[request] for request in read]
+    records = {}
+    for (request, task), logits, hidden in zip(
+        read.items(), step.logits[wanted].cpu(), step.hidden[wanted].cpu(), strict=True
+    ):
+        logprobs, options = (
+            logits.double().log_softmax(dim=0),
+            model.chat.option_tokens(task.options),
+        )
+        records[request] = {
             "option_logprobs": [float(logprobs[tokens].logsumexp(dim=0)) for tokens in options],
-            "hidden": base64.b64encode(step.hidden[row].numpy().astype("<f4").tobytes()).decode(),
+            "hidden": _packed(hidden),
         }
+    return records
+
+
+def _packed(hidden: torch.Tensor) -> str:
+    return base64.b64encode(hidden.float().cpu().numpy().astype("<f4").tobytes()).decode()

@@ -6,12 +6,15 @@ from typing import Any
 
 from vlmcal.errors import InputError
 
+_REPLY = "A reply in full"
+
 
 class Chat:
     """`formatter` is a processor or a tokenizer: whichever holds the chat template."""
 
     def __init__(self, formatter: Any, tokenizer: Any) -> None:
         self._formatter, self._tokenizer = formatter, tokenizer
+        self._sees = hasattr(formatter, "image_processor")
         added = [token.content for token in tokenizer.added_tokens_decoder.values()]
         self._markers = re.compile(
             "|".join(re.escape(token) for token in added if token[0] in "<[" and len(token) > 2)
@@ -21,16 +24,16 @@ class Chat:
     def text(self, prompt: str, reply_prefix: str = "", *, image: bool) -> str:
         """One user turn, image first and thinking off, then the start of the model's turn."""
         words = self._defused(prompt)
-        content = [{"type": "image"}, {"type": "text", "text": words}] if image else words
-        thinks = "enable_thinking" in str(self._formatter.chat_template)
-        text: str = self._formatter.apply_chat_template(
-            [{"role": "user", "content": content}],
-            add_generation_prompt=True,
-            tokenize=False,
-            **({"enable_thinking": False} if thinks else {}),
-        )
+        text = self._render([self._turn("user", words, image=image)], prompting=True)
         gap = " " if reply_prefix and not text[-1].isspace() else ""
         return text + gap + self._defused(reply_prefix)
+
+    def end_of_turn(self) -> int | None:
+        """The token with which the template ends a reply. Some checkpoints do not stop at it."""
+        turns = [self._turn("user", "?"), self._turn("assistant", _REPLY)]
+        after = self._render(turns, prompting=False).partition(_REPLY)[2]
+        marker = self._markers.match(after.lstrip())
+        return marker and self._tokenizer.convert_tokens_to_ids(marker[0])
 
     def adds_special_tokens(self, text: str) -> bool:
         """False where the template already wrote the start token."""
@@ -45,6 +48,20 @@ class Chat:
                 "so their probabilities cannot be read. Use the 'sampling' strategy instead."
             )
         return tokens
+
+    def _turn(self, role: str, words: str, *, image: bool = False) -> dict[str, Any]:
+        """A processor's template takes a list of parts, and a tokenizer's takes the text."""
+        parts = [*[{"type": "image"}] * image, {"type": "text", "text": words}]
+        return {"role": role, "content": parts if self._sees else words}
+
+    def _render(self, turns: list[dict[str, Any]], *, prompting: bool) -> str:
+        thinks = "enable_thinking" in str(self._formatter.chat_template)
+        options = {"enable_thinking": False} if thinks else {}
+        return str(
+            self._formatter.apply_chat_template(
+                turns, add_generation_prompt=prompting, tokenize=False, **options
+            )
+        )
 
     def _spellings(self, word: str) -> list[int]:
         encoded = [self._tokenizer.encode(s, add_special_tokens=False) for s in (word, f" {word}")]

@@ -1,12 +1,17 @@
 """Choose a device, and load a transformers model onto it."""
 
+import importlib.util
+import os
 from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import BitsAndBytesConfig
 from transformers.utils import logging
 
 from vlmcal.errors import InputError
+
+SPARE_HOST_BYTES = 4 * 10**9
 
 
 def choose_device(wanted: str) -> str:
@@ -23,7 +28,33 @@ def load_network(auto_class: Any, folder: Path, dtype: str, device: str) -> Any:
     logging.disable_progress_bar()
     return auto_class.from_pretrained(
         folder,
-        dtype=getattr(torch, dtype),
         device_map="auto" if device == "cuda" else device,
         use_safetensors=True,
+        **(_in_four_bits(device) if dtype == "nf4" else {"dtype": getattr(torch, dtype)}),
     ).eval()
+
+
+def spare_bytes(network: Any) -> int:
+    """What a batch's keys and values may take. The rest is left to its activations."""
+    gpus = {weights.device for weights in network.parameters() if weights.is_cuda}
+    if not gpus:
+        return SPARE_HOST_BYTES
+    torch.cuda.empty_cache()
+    return min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus) * len(gpus) // 2
+
+
+def insist_on_determinism() -> None:
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+def _in_four_bits(device: str) -> dict[str, Any]:
+    if importlib.util.find_spec("bitsandbytes") is None:
+        raise InputError("'dtype: nf4' needs bitsandbytes: pip install bitsandbytes")
+    old_gpu = device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    dtype = torch.float16 if old_gpu else torch.bfloat16
+    quantized = BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+    )
+    return {"dtype": dtype, "quantization_config": quantized}

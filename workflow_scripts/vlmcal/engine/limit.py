@@ -19,7 +19,7 @@ class BatchLimit:
         try:
             yield
         except RuntimeError as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             if tried <= 1:
                 raise InputError(
@@ -35,7 +35,7 @@ class BatchLimit:
                 torch.cuda.empty_cache()
 
 
-def _is_out_of_memory(error: RuntimeError) -> bool:
+def is_out_of_memory(error: Exception) -> bool:
     """CUDA, MPS, cuBLAS and the CPU's allocator each have their own words for it."""
     words = ("out of memory", "_ALLOC_FAILED", "can't allocate memory")
     return any(said in str(error) for said in words)

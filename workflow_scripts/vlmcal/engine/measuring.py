@@ -1,11 +1,9 @@
 """Latency and memory of readouts at batch size 1."""
 
-import os
 import platform
 import resource
 import sys
 import time
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,45 +11,43 @@ import polars as pl
 import torch
 
 from vlmcal.data.images import load_image
+from vlmcal.engine.answering import Answering
 from vlmcal.engine.asks import Ask
-from vlmcal.engine.batches import ViewRunner
-from vlmcal.engine.model import VisionLanguageModel
+from vlmcal.engine.backends import Backend
+from vlmcal.engine.requests import View
+from vlmcal.engine.stored import by_view
 from vlmcal.progress import Progress
 
 
-def measure(
-    model: VisionLanguageModel, asks: list[Ask], files: dict[str, Path], fast_path: bool, label: str
-) -> pl.DataFrame:
+def measure(backend: Backend, asks: list[Ask], files: dict[str, Path], label: str) -> pl.DataFrame:
     """A row for each pass. `seconds` runs from reading the image to the end of that pass."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    by_image = defaultdict(list)
-    for ask in asks:
-        by_image[ask.request.view.image_id].append(ask)
+    answering = Answering(backend, lambda v: load_image(files[v.image_id], max_side=None), 1)
+    answering.check(asks[0].request)
+    by_image = by_view(asks)
 
-    def run(image_id: str) -> list[dict[str, Any]]:
+    def run(view: View) -> list[dict[str, Any]]:
         started = time.perf_counter()
-        runner = ViewRunner(model, load_image(files[image_id], max_side=None), 1, fast_path)
-        steps = {ask.request: ask.step for ask in by_image[image_id]}
+        (sights,) = answering.groups({view: 1})
+        steps = {ask.request: ask.step for ask in by_image[view]}
         return [
             {
-                "image_id": image_id,
+                "image_id": view.image_id,
                 "step": steps[request],
                 "option_logprobs": record["option_logprobs"],
                 "seconds": time.perf_counter() - started,
             }
-            for batch in runner.answer(list(steps))
+            for batch in answering.batches(steps, sights)
             for request, record in batch.items()
         ]
 
     run(next(iter(by_image)))  # the first pass pays for allocation and kernel selection
     rows, progress = [], Progress(label, len(by_image), "images")
-    for image_id in by_image:
-        rows += run(image_id)
+    for view in by_image:
+        rows += run(view)
         progress.advance()
     return pl.DataFrame(rows).with_columns(
-        peak_bytes=pl.lit(_peak_bytes(model.device), pl.Int64),
-        hardware=pl.lit(_hardware(model.device)),
+        peak_bytes=pl.lit(_peak_bytes(backend.facts["device"]), pl.Int64),
+        hardware=pl.lit(_hardware(backend.facts["device"])),
     )
 
 

@@ -1,42 +1,45 @@
 """A vision-language model from transformers."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
 from PIL.Image import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from torch import Tensor
 
 from vlmcal.engine.chat import Chat
-from vlmcal.engine.devices import choose_device, load_network
 from vlmcal.engine.requests import Filters
+
+IMAGES_PER_PASS = {"cpu": 1, "mps": 1, "cuda": 8}  # one image already fills a CPU
 
 
 @dataclass(frozen=True)
 class Step:
-    """The next-token logits and the final hidden state of each row, in float32 on the CPU."""
+    """The next-token logits and the final hidden state of each row, on the model's device."""
 
-    logits: torch.Tensor
-    hidden: torch.Tensor
+    logits: Tensor
+    hidden: Tensor
+
+
+def _last(hidden: Tensor) -> Tensor:
+    return hidden[:, -1]
 
 
 class VisionLanguageModel:
-    def __init__(self, folder: Path, dtype: str, device: str, image_splitting: bool) -> None:
-        self.device = choose_device(device)
-        self.network = load_network(AutoModelForImageTextToText, folder, dtype, self.device)
-        self.processor: Any = AutoProcessor.from_pretrained(folder)
-        self.tokenizer = self.processor.tokenizer
-        self.chat = Chat(self.processor, self.tokenizer)
-        if hasattr(self.processor.image_processor, "do_image_splitting"):
-            self.processor.image_processor.do_image_splitting = image_splitting
+    def __init__(self, network: Any, processor: Any) -> None:
+        self.network, self.processor = network, processor
+        self.device: str = network.device.type
+        self.images_per_pass = IMAGES_PER_PASS.get(self.device, 1)
+        # The processor sets its tokenizer's padding, which is unsafe while another thread uses it.
+        self.tokenizer = deepcopy(processor.tokenizer)
+        self.chat = Chat(processor, self.tokenizer)
 
-        shipped = self.network.generation_config
+        shipped = network.generation_config
         ends = shipped.eos_token_id
-        self.stop_tokens = {
-            *(ends if isinstance(ends, list) else [ends]),
-            self.tokenizer.eos_token_id,
-        }
+        ends = [*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id]
+        self.stop_tokens = {*ends, self.chat.end_of_turn()} - {None}
         # transformers' generate applies top-k 50 when a checkpoint says nothing.
         self.checkpoint_filters = Filters(
             shipped.top_p or 1.0,
@@ -44,24 +47,59 @@ class VisionLanguageModel:
             shipped.repetition_penalty or 1.0,
         )
 
-    def encode(self, image: Image, text: str) -> dict[str, Any]:
+    def encode(self, image: Image, text: str) -> dict[str, Tensor]:
+        """On the CPU."""
         encoded = self.processor(
             images=[image],
             text=[text],
             add_special_tokens=self.chat.adds_special_tokens(text),
             return_tensors="pt",
         )
-        return dict(encoded.to(self.network.device, dtype=self.network.dtype))
+        return dict(encoded.to(dtype=self.network.dtype))
 
-    def tensor(self, values: Any) -> torch.Tensor:
+    def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self.network.device)
 
-    def forward(self, **inputs: Any) -> tuple[Step, Any]:
-        """One pass, and the cache after it. `logits_to_keep` says which positions are rows."""
-        # The output layer's input is the final hidden state, at just the positions kept.
-        seen: list[torch.Tensor] = []
-        head = self.network.get_output_embeddings()
-        with head.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0])):
-            output = self.network(**inputs, use_cache=True)
-        logits, hidden = (x.flatten(end_dim=-2).float().cpu() for x in (output.logits, seen[0]))
-        return Step(logits, hidden), output.cache
+    def forward(
+        self, rows: Callable[[Tensor], Tensor] = _last, /, **inputs: Any
+    ) -> tuple[Step, Any]:
+        """One pass, and the cache after it. `rows` picks from the final hidden states."""
+        kept: list[Tensor] = []
+
+        def keep(_: Any, arguments: tuple[Tensor]) -> Tensor:
+            kept.append(rows(arguments[0]))
+            return kept[0][None]
+
+        placed = {k: self.tensor(x) if isinstance(x, Tensor) else x for k, x in inputs.items()}
+        # The output layer's input is the final hidden state, and it need see no other position.
+        with self.network.get_output_embeddings().register_forward_pre_hook(keep):
+            output = self.network(**placed)
+        return Step(output.logits[0], kept[0]), output.get("cache")
+
+    def score_without_image(self, texts: list[str], replies: list[list[int]]) -> list[list[float]]:
+        """The log-probability of each token of each reply."""
+        adds = self.chat.adds_special_tokens
+        prompts = [self.tokenizer.encode(text, add_special_tokens=adds(text)) for text in texts]
+        whole = [torch.tensor(p + reply[:-1]) for p, reply in zip(prompts, replies, strict=True)]
+        places = [
+            (row, len(prompts[row]) - 1 + i)
+            for row, reply in enumerate(replies)
+            for i in range(len(reply))
+        ]
+        row, column = torch.tensor(places).T
+        # A causal model cannot see padding on the right, so it needs no mask.
+        tokens = torch.nn.utils.rnn.pad_sequence(whole, batch_first=True)
+        step, _ = self.forward(
+            lambda hidden: hidden[row, column], input_ids=tokens, use_cache=False
+        )
+        wanted = torch.tensor([token for reply in replies for token in reply])
+        logprobs = step.logits.float().log_softmax(dim=1)[torch.arange(len(wanted)), wanted].cpu()
+        return [part.tolist() for part in logprobs.split([*map(len, replies)])]
+
+    def bytes_per_token(self) -> int:
+        """Of keys and values."""
+        text = self.network.config.get_text_config().to_dict()
+        heads = text.get("num_attention_heads") or 32
+        width = text.get("head_dim") or text.get("hidden_size", 4096) // heads
+        channels = (text.get("num_key_value_heads") or heads) * width
+        return int(2 * text.get("num_hidden_layers", 32) * channels * self.network.dtype.itemsize)

@@ -2,44 +2,46 @@
 
 from typing import Any, Protocol
 
-from PIL.Image import Image
-
+from vlmcal.engine.backends import Sight
 from vlmcal.engine.model import Step, VisionLanguageModel
+
+Prompt = tuple[Sight, str]
 
 
 class DecodingPath(Protocol):
-    """Runs texts about one view. A row is a text and the tokens drawn after it so far."""
+    """A row is a text about a view, and the tokens drawn after it so far."""
 
-    shares_prefix: bool  # if false, `start` takes one text at a time
-    prompt_tokens: list[list[int]]  # of the texts last started
+    name: str
+    takes_many: bool  # if false, `start` takes one prompt at a time
+    prompt_tokens: list[list[int]]  # of the prompts last started
 
-    def start(self, texts: list[str]) -> Step:
-        """Forget all rows, and begin one for each text."""
+    def start(self, prompts: list[Prompt]) -> Step:
+        """Forget all rows, and begin one for each prompt."""
 
     def extend(self, parents: list[int], tokens: list[int]) -> Step:
         """Replace the rows: new row i is old row `parents[i]` followed by `tokens[i]`."""
 
 
 class PlainPath:
-    """A whole forward pass for each text. It assumes nothing about the architecture."""
+    """A whole forward pass for each prompt. It assumes nothing about the architecture."""
 
-    shares_prefix = False
+    name, takes_many = "plain", False
 
-    def __init__(self, model: VisionLanguageModel, image: Image) -> None:
-        self._model, self._image = model, image
+    def __init__(self, model: VisionLanguageModel) -> None:
+        self._model = model
         self._cache: Any = None
         self.prompt_tokens: list[list[int]] = []
 
-    def start(self, texts: list[str]) -> Step:
-        (text,) = texts
-        inputs = self._model.encode(self._image, text)
+    def start(self, prompts: list[Prompt]) -> Step:
+        ((sight, text),) = prompts
+        inputs = self._model.encode(sight.image, text)
         self.prompt_tokens = inputs["input_ids"].tolist()
-        step, self._cache = self._model.forward(**inputs, logits_to_keep=1)
+        step, self._cache = self._model.forward(**inputs, use_cache=True)
         return step
 
     def extend(self, parents: list[int], tokens: list[int]) -> Step:
         self._cache.reorder_cache(self._model.tensor(parents))
         step, self._cache = self._model.forward(
-            input_ids=self._model.tensor(tokens)[:, None], cache=self._cache, logits_to_keep=1
+            input_ids=self._model.tensor(tokens)[:, None], cache=self._cache, use_cache=True
         )
         return step

@@ -46,10 +46,26 @@ class Draws:
 
 
 @dataclass(frozen=True)
+class Trace:
+    """The greedy reply, with the hidden state at its end."""
+
+    max_tokens: int
+    blind: bool  # also score that reply without the image
+
+
+@dataclass(frozen=True)
+class Released:
+    """A decision model's own readout. Its publisher's code writes the prompt, from these too."""
+
+    state: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Request:
     view: View
     prompt: str
-    task: Readout | Draws
+    task: Readout | Draws | Trace | Released
     reply_prefix: str = ""  # words put in the model's mouth
 
     def key(self, model: dict[str, Any]) -> str:

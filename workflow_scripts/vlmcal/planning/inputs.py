@@ -16,6 +16,7 @@ from vlmcal.errors import InputError
 from vlmcal.judging.verdicts import verdicts_folder
 from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.precision import Precisions
+from vlmcal.study.catalogue import SAMPLED_SCORES
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.presets import LETTER_PREFIXES
 from vlmcal.study.schema import JUDGE_MODELS, Study
@@ -50,9 +51,16 @@ def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, d
     vision = {}
     for name, model in study.all_models.items():
         with naming(file, f"{'models' if name in study.models else 'assistants'}.{name}"):
-            revision, config = finder.find(model.id, model.revision, "vlm")
+            if model.release:
+                finder.refuse_unreviewed_code(model.id, model.revision, model.trust_code)
+            revision, config = finder.find(
+                model.id, model.revision, "release" if model.release else "vlm"
+            )
         prefix = LETTER_PREFIXES.get(config.get("model_type", ""), "")
-        vision[name] = model.model_dump(exclude={"lineage", "size", "sampling", "readout"}) | {
+        vision[name] = model.model_dump(
+            exclude={"lineage", "size", "sampling", "readout", "trust_code"}
+        ) | {
+            "max_side": study.images.max_side,
             "revision": revision,
             "letter_prefix": prefix if model.letter_prefix is None else model.letter_prefix,
         }
@@ -76,7 +84,7 @@ def resolve_models(
             judge["cluster_prompt"] = study.prompts.judge_cluster
 
     embedder = None
-    if has_open and study.hallucination:
+    if has_open and set(study.hallucination) & set(SAMPLED_SCORES):
         embedder = study.hallucination_scoring.embedder.model_dump()
         with naming(file, "hallucination_scoring.embedder"):
             embedder["revision"], _ = finder.find(embedder["id"], embedder["revision"], "embedder")

@@ -1,6 +1,7 @@
 """Settle each model's revision and precision, and fetch what is missing, before any job runs."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class ModelFinder:
         self.found: dict[str, str] = {}  # the pins that this study uses
         self._fetch = fetch
         self._pins: dict[str, str] = _read_json(pins).get("revisions", {}) | locked
-        self._to_download: dict[str, tuple[str, str]] = {}
+        self._to_download: dict[str, tuple[str, str, list[str]]] = {}
 
     def find(self, model_id: str, revision: str | None, purpose: str) -> tuple[str, dict[str, Any]]:
         """The model's exact revision and its config. Only small files are fetched here."""
@@ -47,18 +48,29 @@ class ModelFinder:
         folder = snapshots.cached_snapshot(model_id, pinned or revision)
         if self._fetch and not (pinned and folder):
             folder = snapshots.download(model_id, pinned or revision, snapshots.DESCRIPTIONS)
-            self._to_download[wanted] = (model_id, folder.name)
+            files = [*snapshots.EVERYTHING, *["*.py"] * (purpose == "release")]
+            self._to_download[wanted] = (model_id, folder.name, files)
         self.found[wanted] = folder.name if folder else pinned or f"{UNRESOLVED}:{wanted}"
         if folder is None:
             return self.found[wanted], {}
         return folder.name, _checked_config(folder, model_id, purpose)
 
+    def refuse_unreviewed_code(self, model_id: str, revision: str | None, trusted: bool) -> None:
+        """A dry run executes nothing, so it needs no consent."""
+        local = snapshots.local_folder(model_id, self._study_folder) is not None
+        if self._fetch and not (
+            trusted and (local or re.fullmatch("[0-9a-f]{40}", revision or ""))
+        ):
+            pin = "" if local else "'revision' to the full commit that you read, and "
+            raise InputError(
+                f"'{model_id}' is loaded by its publisher's Python code, which would run with "
+                f"your rights. Read that code, then set {pin}'trust_code: true'."
+            )
+
     def download_weights(self) -> None:
         """Called last, so that a mistyped id is reported before any long download."""
-        for wanted, (model_id, commit) in self._to_download.items():
-            if not snapshots.has_weights(
-                snapshots.download(model_id, commit, snapshots.EVERYTHING)
-            ):
+        for wanted, (model_id, commit, files) in self._to_download.items():
+            if not snapshots.has_weights(snapshots.download(model_id, commit, files)):
                 raise InputError(
                     f"model '{model_id}' has no safetensors weights, or they could not all be "
                     "downloaded. Check the connection, or choose a model that has them."
@@ -80,6 +92,7 @@ def _checked_config(folder: Path, model_id: str, purpose: str) -> dict[str, Any]
         "vlm": (sees and has_chat_template, "an image processor and a chat template"),
         "llm": (has_chat_template, "a chat template"),
         "nli": (any(label.startswith("entail") for label in labels), "an 'entailment' label"),
+        "release": (True, "nothing that can be checked without running its code"),
         "embedder": (bool(config), "a config.json"),
     }[purpose]
     if not suits:

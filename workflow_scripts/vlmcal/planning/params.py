@@ -6,6 +6,7 @@ A stage reruns when its slice changes, so a slice holds all that the stage uses 
 from typing import TYPE_CHECKING, Any
 
 from vlmcal.digests import file_digest
+from vlmcal.engine.backends import BACKENDS
 from vlmcal.locations import PACKAGE, PUBLISHED
 from vlmcal.planning.review import sheets_name
 from vlmcal.planning.settings import analysis_settings, draws_used, order
@@ -57,13 +58,17 @@ def preprocess(plan: "Plan", dataset: str, shard: str) -> Slice:
 
 def ask(plan: "Plan", digest: str) -> Slice:
     settings = plan.model_job(digest).settings
-    return settings, list(settings["roles"].values())
+    return settings, [*settings["roles"].values(), BACKENDS[settings["model"]["backend"]]]
 
 
 measure = ask
 
 
 def timings(plan: "Plan", model: str) -> Slice:
+    return {}, []
+
+
+def states(plan: "Plan", model: str) -> Slice:
     return {}, []
 
 
@@ -99,7 +104,7 @@ def score(plan: "Plan") -> Slice:
 
 
 def calibrate(plan: "Plan", model: str) -> Slice:
-    return analysis_settings(plan, ("methods", "bins", "folds", "hallucination", "seed")), []
+    return analysis_settings(plan, ("methods", "bins", "folds", "hac_scores", "seed")), []
 
 
 def analyse(plan: "Plan", statistic: str) -> Slice:
@@ -156,7 +161,7 @@ def published(plan: "Plan") -> Slice:
         "ours": list(compared(plan)),
         "ids": {name: model.id for name, model in study.models.items()},
         "formats": {name: dataset.format for name, dataset in study.datasets.items()},
-        "hallucination": study.hallucination[:1],
+        "hallucination": study.hac_scores,
         "content": file_digest(PUBLISHED),
     }
     return settings, []

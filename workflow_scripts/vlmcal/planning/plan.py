@@ -16,6 +16,7 @@ from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.tasks import Tasks
 from vlmcal.stages.site import Site
 from vlmcal.study.analyses import STATISTICS
+from vlmcal.study.catalogue import PROBE, SAMPLED_SCORES
 from vlmcal.study.decision_analyses import COMPARED, PROBES
 from vlmcal.study.schema import Study
 
@@ -74,6 +75,7 @@ class Plan(BaseModel):
     def frames(self, source: str) -> list[str]:
         """The files that hold one kind of frame."""
         models, datasets = self.study.models, self.study.datasets
+        scores = set(self.study.hallucination)
         has_both_sides = "splits" in self.results.analyses
         files = {
             "photos": [f"work/datasets/{dataset}.photos.parquet" for dataset in datasets],
@@ -81,7 +83,8 @@ class Plan(BaseModel):
             "items": [f"work/labels/{dataset}.items.parquet" for dataset in datasets],
             "reviews": [f"work/labels/{dataset}.review.parquet" for dataset in datasets],
             "answers": [f"work/answers/{m}/{d}.parquet" for m in models for d in datasets],
-            "clusters": ["work/clusters.parquet"] if self.study.hallucination else [],
+            "clusters": ["work/clusters.parquet"] if scores & {*SAMPLED_SCORES} else [],
+            "states": [f"work/states/{m}.parquet" for m in models] if PROBE in scores else [],
             "scores": ["scores.parquet"],
             "measured": [f"work/timings/{model}.parquet" for model in models],
             "calibrated": [f"work/calibration/{model}.calibrated.parquet" for model in models],

@@ -18,7 +18,10 @@ REVIEWED = "reviewed_labels"  # which a person goes on settling until the test s
 _HOW_RUN = {"device", "batch_size", "fast_path"}
 # Where and how a study runs decides no result. A model is known by its resolved revision.
 UNLOCKED: dict[str, Any] = dict.fromkeys(["name", "note", "data_root", "shards", "protocol"], True)
-UNLOCKED |= {key: {"__all__": _HOW_RUN | {"id", "revision"}} for key in ("models", "assistants")}
+UNLOCKED |= {
+    key: {"__all__": _HOW_RUN | {"id", "revision", "trust_code"}}
+    for key in ("models", "assistants")
+}
 UNLOCKED |= {"datasets": {"__all__": {"path", "images", "download"}}}
 UNLOCKED |= {"judge": _HOW_RUN, "review": {"sheets"}}
 _ITEM = ["image_id", "question", "paraphrase", "shared", "family", "source", "references"]

@@ -13,6 +13,7 @@ from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.workload import Workload
 
 UNKNOWN_BILLIONS = 8.0
+BYTES_PER_WEIGHT = {"float32": 4, "nf4": 0.75}  # embeddings stay in 16 bits
 # Generous guesses for a model with no timings on record. A job that outlives one resumes.
 SECONDS_PER_REQUEST = {"readout": 1, "measure": 2, "perturb": 2, "sample": 6, "verbalize": 6}
 MORE_PER_ATTEMPT = {"gpu": 1.25, "memory": 1.5, "time": 2}
@@ -104,6 +105,6 @@ def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
 
 
 def _neural(spec: dict[str, Any], billions: float, minutes: float, other_gb: float) -> Need:
-    weights_gb = billions * (4 if spec["dtype"] == "float32" else 2)
+    weights_gb = billions * BYTES_PER_WEIGHT.get(spec["dtype"], 2)
     gpu_gb = 0 if spec["device"] == "cpu" else 1.1 * weights_gb + 4
     return Need(other_gb + weights_gb, minutes, gpu_gb)

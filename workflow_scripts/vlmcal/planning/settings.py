@@ -27,6 +27,7 @@ def analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
         "headline": study.calibration.headline,
         "folds": study.calibration.model_dump(include={"folds", "group_by"}),
         "hallucination": study.hallucination,
+        "hac_scores": study.hac_scores,
         "models": list(study.models),
         "order": order(plan),
         "draws": draws_used(plan),

@@ -10,7 +10,7 @@ from vlmcal.confidence.asking import list_asks
 from vlmcal.data.questions import questions_of
 from vlmcal.digests import digest
 from vlmcal.engine.asks import digest_asks, name_output
-from vlmcal.study.catalogue import HALLUCINATION_SCORES, ROLES
+from vlmcal.study.catalogue import HALLUCINATION_SCORES, RELEASED, ROLES
 from vlmcal.study.schema import Study
 
 _COUNTS = ("n", "ablation_n", "cot_max_tokens")
@@ -50,7 +50,7 @@ def _shard_jobs(
     for model in study.models:
         resolved = models[model]
         label = f"{model} on {dataset}" + (f", shard {shard}" if study.shards > 1 else "")
-        for rule, roles in _roles_by_rule(study).items():
+        for rule, roles in _roles_by_rule(study, model).items():
             settings = ask_settings(study, model, rule, roles)
             settings |= {"letter_prefix": resolved["letter_prefix"]} if "swap" in roles else {}
             if (alike := digest(settings)) not in listed:
@@ -69,10 +69,10 @@ def _shard_jobs(
                 )
 
 
-def _roles_by_rule(study: Study) -> dict[str, dict[str, str]]:
+def _roles_by_rule(study: Study, model: str) -> dict[str, dict[str, str]]:
     draws = (role for score in study.hallucination for role in HALLUCINATION_SCORES[score])
     by_rule: dict[str, dict[str, str]] = {}
-    for role in (*study.strategies, *draws):
+    for role in (*study.strategies_of(model), *draws):
         by_rule.setdefault(ROLES[role].rule, {}).update(with_module(role))
     return by_rule
 
@@ -96,6 +96,7 @@ def ask_settings(study: Study, model: str, rule: str, roles: dict[str, str]) -> 
     own = by_rule[rule]
     prompts = {*roles, "closed_form", "open_form"}
     prompts |= {"sampling"} if "sampling" in own else set()
+    prompts |= {"released_state", "released_name"} if RELEASED in roles else set()
     if rule == "verbalize":
         prompts |= {"two_stage_second", "confidence_label", "probability_label"}
     return own | {

@@ -12,6 +12,7 @@ from vlmcal.planning.resources import Resources
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.ledger import Ledger
 from vlmcal.study.analyses import ANALYSES, FIGURES, STATISTICS, TABLES
+from vlmcal.study.catalogue import PROBE
 from vlmcal.study.decision_analyses import PROBES
 
 # Snakemake sees a changed param only through its own metadata. This file lies with that and is
@@ -83,6 +84,13 @@ class Wiring:
 
     def statistic_source(self, wildcards: Any) -> list[str]:
         return self._plan.files_of(self._plan.sources(wildcards.statistic))
+
+    def states(self, wildcards: Any) -> list[str]:
+        """What the probe is fitted on, for a job that may need it."""
+        files, study = self._plan.frames("states"), self._plan.study
+        if statistic := wildcards.get("statistic"):
+            return files if "hallucination" in STATISTICS[statistic].uses else []
+        return [f"work/states/{wildcards.model}.parquet"] if PROBE in study.hac_scores else []
 
     def table_source(self, wildcards: Any) -> list[str]:
         return self._plan.frames(TABLES[wildcards.table].source)

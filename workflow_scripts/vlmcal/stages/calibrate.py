@@ -6,6 +6,6 @@ from vlmcal.stages.job import Job
 
 def run(job: Job) -> None:
     scores = job.scan("scores").filter(model=job.wildcards["model"]).collect()
-    calibrated, fits = calibrate(scores, job.settings)
+    calibrated, fits = calibrate(scores, job.with_states())
     job.write(calibrated, ".calibrated.parquet")
     job.write(fits, ".fits.parquet")

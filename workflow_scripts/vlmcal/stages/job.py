@@ -41,6 +41,10 @@ class Job:
     def read(self, role: str, without: tuple[str, ...] = ()) -> pl.DataFrame:
         return self.scan(role).drop(without).collect()
 
+    def with_states(self) -> dict[str, Any]:
+        """The settings, and the hidden states if the probe needs them."""
+        return self.settings | ({"states": self.read("states")} if self.inputs["states"] else {})
+
     def sources(self, role: str) -> dict[str, pl.DataFrame]:
         """A role's files as several kinds of frame. The settings say how many files each has."""
         files = iter(self.inputs[role])

@@ -25,6 +25,17 @@ def numbers(values: ArrayLike, name: str) -> Floats:
     return array
 
 
+def columns(values: ArrayLike, name: str) -> Floats:
+    """A flat list, as one column; or a row of several numbers for each answer."""
+    try:
+        table = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        return numbers(values, name)[:, None]  # which says what is wrong
+    if table.ndim != 2 or not table.size:
+        return numbers(table, name)[:, None]
+    return np.column_stack([numbers(column, name) for column in table.T])
+
+
 def probabilities(values: ArrayLike, name: str) -> Floats:
     array = numbers(values, name)
     rule = f"{name} must lie between 0 and 1 (divide percentages by 100)"

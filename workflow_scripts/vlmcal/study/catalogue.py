@@ -22,7 +22,9 @@ FORMATS = {  # in vlmcal.data.formats
     "open_images": Format(("question", "classes")),
     "abo": Format((), ("question", "classes")),
 }
+RELEASED = "released"
 STRATEGIES = {
+    RELEASED: Role("readout", "released"),
     "swap": Role("readout", "swap"),
     "logit": Role("readout", "logit"),
     "sampling": Role("sample", "sampling"),
@@ -37,6 +39,8 @@ STRATEGIES = {
 ROLES = STRATEGIES | {
     "clean": Role("sample", "hallucination"),
     "perturbed": Role("perturb", "hallucination"),
+    "traced": Role("sample", "traced"),
+    "contrast": Role("sample", "traced"),
     "rating": Role("sample", "rating"),
 }
 VERBALIZED = [name for name, role in STRATEGIES.items() if role.rule == "verbalize"]
@@ -45,7 +49,11 @@ HALLUCINATION_SCORES = {  # and the draws that each needs
     "vase": ["clean", "perturbed"],
     "semantic_entropy": ["clean"],
     "radflag": ["clean"],
+    **dict.fromkeys(["mean_nll", "max_nll", "nll_spread", "probe"], ["traced"]),  # noqa: RUF024
+    "image_contrast": ["contrast"],
 }
+SAMPLED_SCORES = [name for name, roles in HALLUCINATION_SCORES.items() if "clean" in roles]
+PROBE = "probe"  # the one score that is fitted, and so has no column of its own
 CALIBRATORS = [  # in vlmcal.calibration.pipeline, which is too slow to import for a name
     "temperature_scaling",
     "platt",

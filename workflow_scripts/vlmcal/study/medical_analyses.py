@@ -3,7 +3,7 @@
 from vlmcal.study.parts import Analysis, Part
 
 _ERRORS = ("bins", "ace_ties", "floor_simulations", "seed")
-_HAC = ("folds", "hallucination", "seed")
+_HAC = ("folds", "hallucination", "hac_scores", "seed")
 _METRICS = ("ace", "ece", "auroc")
 _CUT = {"ace_ties": "cut"}
 
@@ -19,10 +19,13 @@ STATISTICS = {
     "posthoc_ties_cut": Part("posthoc", "calibrated", (*_ERRORS, "methods"), _CUT),
     "platt_input": Part("platt_input", "posthoc"),
     "reliability": Part("reliability", "calibrated", ("headline",)),
-    "correlation": Part("correlation", "scores", ("hallucination",)),
+    "correlation": Part("correlation", "scores", _HAC),
     "hac_test": Part("hac_test", "scores", (*_HAC, "resamples", "margins")),
     "hac_parameters": Part("hac_parameters", "scores", _HAC),
     "hallucination_ablation": Part("hallucination_ablation", "scores", (*_HAC, *_ERRORS)),
+    "signal_cost": Part(
+        "signal_cost", "scores", (*_HAC, "resamples", "margins"), also=("answers",)
+    ),
     "transfer": Part("transfer", "scores", (*_HAC, *_ERRORS)),
     "sample_size": Part("sample_size", "scores", ("bins", "seed", "ablation_simulations", "sizes")),
 }
@@ -32,7 +35,7 @@ TABLES = {
         for name in (
             *("cost", "overconfidence", "scaling", "prompting"),
             *("comparison", "posthoc", "platt_input", "correlation", "hac_test", "hac_parameters"),
-            *("hallucination_ablation", "transfer", "sample_size", "published"),
+            *("hallucination_ablation", "transfer", "sample_size", "published", "signal_cost"),
         )
     },
     **{f"posthoc_{m}": Part("posthoc_metric", "posthoc", (), {"metric": m}) for m in _METRICS},
@@ -44,6 +47,7 @@ FIGURES = {
     "calibration_error": Part("calibration_error", "posthoc", ("headline",)),
     "hallucination_ablation": Part("hallucination_ablation", "hallucination_ablation"),
     "sample_size": Part("sample_size", "sample_size"),
+    "signal_cost": Part("signal_cost", "signal_cost"),
     "perturbed_views": Part("perturbed_views", "views"),
     **{f"prompting_{m}": Part("prompting", "prompting", (), {"metric": m}) for m in _METRICS},
     **{f"transfer_{m}": Part("transfer", "transfer", (), {"metric": m}) for m in _METRICS},
@@ -83,6 +87,13 @@ ANALYSES = {
         ["hallucination_ablation"],
         ["hallucination_ablation"],
         ("labels", "two_scores"),
+    ),
+    "signal_cost": Analysis(
+        "Gain against cost",
+        ["signal_cost"],
+        ["signal_cost"],
+        ("labels", "two_scores"),
+        ("margins",),
     ),
     "transfer": Analysis(
         "Transfer between data sets",

@@ -18,6 +18,9 @@ class Prompts(Section):
     confidence_label: str = "Confidence:"
     probability_label: str = "Probability:"
 
+    released_state: str = "One photo."
+    released_name: str = "answer"
+
     # Here the instruction comes last. With it first, SmolVLM mostly picks B in both orders.
     swap: str = "Question: {question}\nChoices:\n{options}\nGive the letter of your choice."
     logit: str = "Answer the question about the image with yes or no." + _QUESTION

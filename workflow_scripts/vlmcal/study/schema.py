@@ -7,9 +7,18 @@ from pydantic import Field, PositiveInt, model_validator
 
 from vlmcal.errors import suggest
 from vlmcal.study.analyses import ANALYSES
-from vlmcal.study.catalogue import CALIBRATORS, HALLUCINATION_SCORES, POOLED, READOUTS, STRATEGIES
+from vlmcal.study.catalogue import (
+    CALIBRATORS,
+    HALLUCINATION_SCORES,
+    POOLED,
+    READOUTS,
+    RELEASED,
+    SAMPLED_SCORES,
+    STRATEGIES,
+)
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol, Review
+from vlmcal.study.presets import PRESETS, RELEASE_FILES
 from vlmcal.study.prompts import Prompts
 from vlmcal.study.section import Billions, Distinct, Name, Section, Share, Text, Threshold, one_of
 
@@ -47,7 +56,7 @@ class Verbalized(Section):
 
 class Runnable(Section):
     revision: Text | None = None
-    dtype: Annotated[str, one_of(["auto", "bfloat16", "float16", "float32"])] = "auto"
+    dtype: Annotated[str, one_of(["auto", "bfloat16", "float16", "float32", "nf4"])] = "auto"
     device: Annotated[str, one_of(["auto", "cuda", "mps", "cpu"])] = "auto"
 
 
@@ -60,8 +69,23 @@ class Model(Runnable):
     image_splitting: bool = False
     readout: Annotated[str, one_of(READOUTS)] | None = None
     letter_prefix: str | None = None
-    batch_size: PositiveInt = 32
+    batch_size: PositiveInt | None = None
     fast_path: bool = True
+    release: Annotated[str, one_of(RELEASE_FILES)] | None = None
+    trust_code: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_its_preset(cls, given: Any) -> Any:
+        return PRESETS.get(str(given.get("id")), {}) | given if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _can_be_loaded(self) -> Self:
+        if self.readout == RELEASED and not self.release:
+            raise ValueError("'readout: released' needs a model that ships one. Set 'release'.")
+        if self.release and self.dtype == "nf4":
+            raise ValueError("a publisher's code loads this model, and takes no 'dtype: nf4'.")
+        return self
 
 
 class Images(Section):
@@ -95,6 +119,7 @@ class Judge(Runnable):
 class Calibration(Section):
     methods: Annotated[list[Method], Field(min_length=1), Distinct] = CALIBRATORS
     headline: Method = "platt"
+    hac_scores: Annotated[list[Score], Field(min_length=1), Distinct] | None = None
     folds: int = Field(default=5, ge=2)
     group_by: Annotated[str, one_of(["image", "question"])] = "image"
 
@@ -130,7 +155,7 @@ class Study(Section):
     strategies: Annotated[list[Strategy], Distinct] = Field(
         default=["swap", "sampling"], min_length=1
     )
-    hallucination: Annotated[list[Score], Distinct] = Field(default=list(HALLUCINATION_SCORES))
+    hallucination: Annotated[list[Score], Distinct] = Field(default=SAMPLED_SCORES)
     sampling: Sampling = Sampling()
     verbalized: Verbalized = Verbalized()
     prompts: Prompts = Prompts()
@@ -161,6 +186,8 @@ class Study(Section):
             raise ValueError("calibration.headline: a HAC method needs a 'hallucination' score.")
         if self.heads and "swap" not in self.strategies:
             raise ValueError("heads: a head reads the pass of 'swap'. Add that to 'strategies'.")
+        for name in (name for name in self.models if not self.strategies_of(name)):
+            raise ValueError(f"models.{name} ships no readout. Add 'swap' to 'strategies'.")
         for name in self.review.datasets if self.review else ():
             if name in self.datasets and not self.datasets[name].definition:
                 raise ValueError(f"review: the raters of '{name}' need its 'definition'. Add it.")
@@ -180,6 +207,7 @@ class Study(Section):
                 [model.readout] if model.readout else [],
                 self.strategies,
             )
+        yield "calibration.hac_scores", self.calibration.hac_scores or [], self.hallucination
         for name, pair in benchmark.comparisons.items():
             yield f"benchmark.comparisons.{name}", pair, self.models
         yield "benchmark.equal_readouts", benchmark.equal_readouts or [], benchmark.comparisons
@@ -203,8 +231,17 @@ class Study(Section):
     @property
     def readouts(self) -> dict[str, str]:
         """The strategy by which each model is read in the benchmark, if the study has any."""
-        usual = next((name for name in READOUTS if name in self.strategies), None)
-        return {name: m.readout or usual for name, m in self.models.items()} if usual else {}
+        usual = {m: [s for s in READOUTS if s in self.strategies_of(m)] for m in self.models}
+        if not all(usual.values()):
+            return {}
+        return {name: model.readout or usual[name][0] for name, model in self.models.items()}
+
+    @property
+    def hac_scores(self) -> list[str]:
+        return self.calibration.hac_scores or self.hallucination[:1]
+
+    def strategies_of(self, model: str) -> list[str]:
+        return [s for s in self.strategies if s != RELEASED or self.all_models[model].release]
 
     def spec_of(self, dataset: str) -> dict[str, Any]:
         """All that decides a data set's items."""

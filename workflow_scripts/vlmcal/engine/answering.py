@@ -1,0 +1,75 @@
+"""Put requests to a backend: several views at a time, batch by batch."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from PIL.Image import Image
+
+from vlmcal.engine.backends import Backend, Record, Sight
+from vlmcal.engine.limit import BatchLimit
+from vlmcal.engine.requests import Request, View
+
+MOST_VIEWS = 16  # held at once
+Sights = dict[View, Sight]
+
+
+class Answering:
+    def __init__(self, backend: Backend, load: Callable[[View], Image], size: int | None) -> None:
+        self.backend, self._load = backend, load
+        self.limit = BatchLimit(size or backend.batch_size)
+
+    def check(self, request: Request) -> None:
+        with self.limit.halving(1):
+            self.backend.check(request, self._look(request.view))
+
+    def groups(self, counts: dict[View, int]) -> Iterator[Sights]:
+        """Views whose requests about fill a batch. A device works while the next are prepared."""
+        threads = min(4, int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1))
+        with ThreadPoolExecutor(threads) as pool:
+            ahead: list[dict[View, Future[Sight]]] = []
+            for views in self._grouped(counts):
+                ahead.append({view: pool.submit(self._look, view) for view in views})
+                if self.backend.on_cpu or len(ahead) > 1:
+                    yield _awaited(ahead.pop(0))
+            yield from map(_awaited, ahead)
+
+    def batches(
+        self, requests: Iterable[Request], sights: Sights
+    ) -> Iterator[dict[Request, Record]]:
+        """Requests with the same text stay together, and share its row."""
+        order = {view: place for place, view in enumerate(sights)}
+        waiting = sorted(
+            set(requests), key=lambda r: (order[r.view], r.prompt, r.reply_prefix, str(r.task))
+        )
+        while waiting:
+            batch, records = self.backend.take(waiting, sights, self.limit.size), None
+            with self.limit.halving(len(batch)):
+                records = self.backend.answer(batch, sights)
+            if records is None:
+                for sight in sights.values():
+                    sight.trunk = None
+                continue
+            yield records
+            waiting = waiting[len(batch) :]
+
+    def _grouped(self, counts: dict[View, int]) -> Iterator[list[View]]:
+        group: list[View] = []
+        for view, count in counts.items():
+            held = sum(counts[other] for other in group)
+            if group and (held + count > self.limit.size or len(group) == MOST_VIEWS):
+                yield group
+                group = []
+            group.append(view)
+        yield from [group] if group else []
+
+    def _look(self, view: View) -> Sight:
+        started = time.thread_time()
+        sight = self.backend.look(self._load(view))
+        sight.seconds = time.thread_time() - started if self.backend.on_cpu else 0.0
+        return sight
+
+
+def _awaited(futures: dict[View, Future[Sight]]) -> Sights:
+    return {view: future.result() for view, future in futures.items()}

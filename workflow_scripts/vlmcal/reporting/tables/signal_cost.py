@@ -1,0 +1,19 @@
+"""Each hallucination score's gain in AUROC, beside its cost."""
+
+from typing import Any
+
+import polars as pl
+
+from vlmcal.reporting.table import CELL, COUNTS, TEST, Table, estimate, number, text
+
+CAPTION = (
+    "The gain in mean within-fold AUROC from giving each score to hac_platt_confidence, and the "
+    "model's seconds for one question. Requests that shared a batch share its time. Intervals are "
+    "95%, from a bootstrap over images, and Holm's correction covers all rows."
+)
+
+
+def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
+    columns = [*CELL, text("score"), *COUNTS, estimate("seconds", "Seconds", ".3g")]
+    columns += [number("b", "Uncalibrated"), number("a", "HAC"), *TEST]
+    return Table("Gain against cost", CAPTION, frame, columns)
