@@ -5,12 +5,15 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - fastexcel==0.22.0
       - imagehash==4.3.2
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numpy==2.4.6
       - pillow==13.0.0
+      - pillow-heif==1.9.0
       - polars==2.2.0
+      - pydicom==3.0.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1

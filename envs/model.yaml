@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - accelerate==1.16.0
+      - bitsandbytes==0.50.2
       - huggingface-hub==2.8.0
       - numpy==2.4.6
       - pillow==13.0.0
@@ -16,3 +17,4 @@ dependencies:
       - torch==2.14.1
       - torchvision==0.29.1
       - transformers==5.27.1
+      - urllib3==2.8.1

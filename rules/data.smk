@@ -3,7 +3,7 @@ import re
 
 wildcard_constraints:
     dataset="|".join(map(re.escape, plan.study.datasets)),
-    model="|".join(map(re.escape, plan.study.models)),
+    model="|".join(map(re.escape, plan.study.all_models)),
     shard=r"\d+",
 
 

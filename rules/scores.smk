@@ -95,7 +95,7 @@ rule score:
 rule timings:
     """Gather one model's timed runs."""
     input:
-        runs=wiring.outputs("measured"),
+        outputs=wiring.outputs("measured"),
         stamp=wiring.stamp,
     output:
         multiext("work/timings/{model}", ".parquet", ".prov.json"),
@@ -110,7 +110,7 @@ rule timings:
         inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
-        " --runs {input.runs:q}"
+        " --outputs {input.outputs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 
@@ -129,6 +129,28 @@ rule states:
         "../envs/analysis.yaml"
     params:
         job=wiring.job("states"),
+        inputs=wiring.inputs,
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        " --outputs {input.outputs:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule rivals:
+    """Gather one rival's verdicts."""
+    input:
+        outputs=wiring.outputs("rival"),
+        stamp=wiring.stamp,
+    output:
+        multiext("work/rivals/{model}", ".parquet", ".prov.json"),
+    log:
+        "logs/rivals/{model}.log",
+    cache: wiring.cached
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=wiring.job("rivals"),
         inputs=wiring.inputs,
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'

@@ -122,8 +122,8 @@ def test_a_trace_has_the_last_hidden_state_and_the_reply_scored_without_the_imag
 
 
 def checked(model):
-    answering = Answering(TransformersBackend(model, fast_path=True), lambda _: photo(), None)
-    answering.check(Request(VIEW, PROMPTS[0], LETTERS))
+    answering = Answering(TransformersBackend(model, fast_path=True), None)
+    answering.check(Request(VIEW, PROMPTS[0], LETTERS), lambda _: photo())
     return answering.backend
 
 

@@ -45,8 +45,8 @@ def answer(model, requests, image=None, batch_size=32, fast_path=True):
     backend = transformers_backend.TransformersBackend(model, fast_path)
     assert (backend.path.name != "plain") == fast_path
     look = image.get if isinstance(image, dict) else lambda _: image or photo()
-    answering, records = Answering(backend, look, batch_size), {}
-    for sights in answering.groups(Counter(request.view for request in requests)):
+    answering, records = Answering(backend, batch_size), {}
+    for sights in answering.groups(Counter(request.view for request in requests), look):
         for batch in answering.batches([r for r in requests if r.view in sights], sights):
             records |= batch
     return records

@@ -16,9 +16,10 @@ from sklearn.utils.class_weight import compute_sample_weight
 import vlmcal
 from vlmcal.analyses.deciding import Resampler, describe
 from vlmcal.analyses.heads import chaining, criteria, prevalence
-from vlmcal.calibration.head import Setup, load_head, save_head
+from vlmcal.calibration.head import load_head, save_head
 from vlmcal.calibration.head_fitting import GRID, fit_head
 from vlmcal.calibration.readout import TooFewLabelsError, clipped, fit_platt, lowest_threshold
+from vlmcal.calibration.setup import Setup
 from vlmcal.errors import InputError
 from vlmcal.stats.decisions import Decisions
 from vlmcal.study.decisions import Criteria

@@ -40,6 +40,16 @@ def load(tmp_path):
         (SMALLEST + "sampling: {n: 0}", "sampling.n: .*greater than 0"),
         (SMALLEST + "sampling: {temperature: nan}", "sampling.temperature: .*finite"),
         (SMALLEST + "sampling: {filters: checkpoint, top_k: 5}", "would ignore 'top_k'"),
+        (SMALLEST + "note: " + "[" * 5000, "line 4: .*30 levels"),
+        (SMALLEST + "note: &a [*a]", "line 4: .*30 levels"),
+        (
+            SMALLEST
+            + "a0: &a0 [x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(9)),
+            "200,000 values",
+        ),
+        (SMALLEST + "#" * 2_000_000, "the limit is 1 MB"),
+        (SMALLEST + "benchmark: {target: 95}", "target: .*less than or equal to 1"),
         (SMALLEST + "judge: nli", "judge: expected settings"),
         (SMALLEST + "name: t", "line 4: .*'name' appears twice"),
         (SMALLEST + "seed: [", "not valid YAML"),
@@ -57,8 +67,9 @@ def load(tmp_path):
         (SMALLEST + "review: {model: m, datasets: [d]}", "need its 'definition'"),
         (SMALLEST + "heads: {tasks: {a: {}}, chain: {gate: a, then: b}}", "'shared_question'"),
         (SMALLEST + "strategies: [logit]\nheads: {tasks: {d: {}}}", "Add that to 'strategies'"),
-        ("", "needs the keys"),
+        ("", "needs keys such as"),
     ],
+    ids=lambda value: value[-40:],
 )
 def test_a_bad_study_is_refused_with_its_key_and_remedy(load, text, message):
     with pytest.raises(InputError, match=rf"(?s)study\.yaml.*{message}"):
@@ -76,6 +87,25 @@ def test_bare_words_and_numbers_keep_their_meaning(load):
         "1.10",
     )
     assert (study.models["no"].size, study.images.max_side) == (0.5, None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_study_as_windows_saves_it(tmp_path, encoding):
+    text = SMALLEST + "note: caf\xe9\nbenchmark: {target: 97%}\nsampling:\n  temperature: 0,5\n"
+    (tmp_path / "s.yaml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    study = load_study(tmp_path / "s.yaml")
+    assert (study.note, study.benchmark.target, study.sampling.temperature) == (
+        "caf\xe9",
+        0.97,
+        0.5,
+    )
+
+
+def test_a_preset_fills_in_what_the_study_leaves_out(load):
+    model = load(SMALLEST.replace("a/b", "internlm/Intern-Decision-0.8B, lineage: Mine")).models[
+        "m"
+    ]
+    assert (model.size, model.lineage, model.release) == (0.8, "Mine", "intern_decision")
 
 
 def test_a_model_overrides_only_the_sampling_keys_that_it_names(load):

@@ -24,7 +24,7 @@ from vlmcal.study.schema import Study
 
 MODEL, HERE = "HuggingFaceTB/SmolVLM-500M-Instruct", Path(__file__).parent
 REFERENCE = HERE.parents[1] / ".venv-reference" / "bin" / "python"
-PARTS = ["vqa_rad", "slake", "draws", "swap", "memory"]
+PARTS = ["sampling", "vqa_rad", "slake", "draws", "swap", "memory"]
 COUNTS = {"vqa_rad": [2, 2, 2, 2, 3], "slake": [11]}  # questions of each image: the sets' means
 SMALL_SIDE = 128  # for the growth of memory, to which the vision encoder's size adds nothing
 
@@ -45,9 +45,9 @@ class Bench:
         items = items.with_columns(image=f"{locate_images(spec, [data])}/" + pl.col("image"))
         return items.sort(pl.col("image_id").replace_strict(order), maintain_order=True)
 
-    def typical(self, name: str) -> pl.DataFrame:
+    def typical(self, name: str, times: int = 1) -> pl.DataFrame:
         images, chosen = self.items(name).partition_by("image_id"), []
-        for count in COUNTS[name]:
+        for count in COUNTS[name] * times:
             chosen.append(images.pop([len(own) for own in images].index(count)))
         return pl.concat(chosen)
 
@@ -85,16 +85,17 @@ class Bench:
 
     def against_reference(self, name: str, least: float) -> None:
         items = self.typical(name)
-        theirs = self.run("reference", items)
-        sampling = self.run("ours", items, strategies=["sampling"], hallucination=[])
+        theirs = self.run("reference", items, vase=True)
         both = self.run("ours", items, strategies=["sampling"], hallucination=["vase"])
-        if name == "vqa_rad":
-            self.report("Sampling, speed", theirs["sampling"] / sampling["seconds"], least=10)
         whole = theirs["sampling"] + theirs["vase"]
         self.report(f"Sampling and VASE on {name}, speed", whole / both["seconds"], least=least)
         self.report("Peak memory", both["peak_gb"] / theirs["peak_gb"], most=1)
-        for what, own in (("Sampling", sampling), ("With VASE", both)):
-            print(f"{what}: {own['seconds'] / own['vision']:.2f} times the vision encoder's time")
+
+    def sampling(self) -> None:
+        items = self.typical("vqa_rad", times=2)
+        theirs = self.run("reference", items, vase=False)
+        ours = self.run("ours", items, strategies=["sampling"], hallucination=[])
+        self.report("Sampling on vqa_rad, speed", theirs["sampling"] / ours["seconds"], least=10)
 
     def vqa_rad(self) -> None:
         self.against_reference("vqa_rad", 4.5)

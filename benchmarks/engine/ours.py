@@ -56,10 +56,13 @@ def check_untimed(*given: object) -> None:
 backend.check = check_untimed
 with tempfile.TemporaryDirectory() as store:
     for planned in plan_model_jobs(study, {"d": items}, models):
-        run = shard.ShardRun(models["m"], Path(store), Path(job["images"]), Path(), "bench")
+        run = shard.ShardRun(
+            models["m"], Path(store), shard.prepared_in(Path(job["images"])), Path(), "bench"
+        )
         frame = run.answer(list_asks(questions_of(items, 1), planned.settings), planned.rule)
         assert run.facts()["fast_path"]
         spent["seconds"] += run.facts()["seconds"]["work"]
         spent["tokens"] += frame["logprobs"].list.len().sum()
+spent["times_vision"] = spent["seconds"] / spent["vision"]
 spent["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 print(json.dumps({name: round(value, 3) for name, value in spent.items()}))

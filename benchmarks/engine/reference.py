@@ -35,7 +35,10 @@ for example in examples:
     started = time.perf_counter()
     medvlm.compute_confidence(*tool, [example], num_samples=20, temperature=0.7, **common)
     sampled = time.perf_counter()
-    medvlm.compute_hedge_scores(*tool, [example], n_samples=10, prompt_template=prompt, **common)
+    if job["vase"]:
+        medvlm.compute_hedge_scores(
+            *tool, [example], n_samples=10, prompt_template=prompt, **common
+        )
     spent.update(sampling=sampled - started, vase=time.perf_counter() - sampled)
 spent["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 print(json.dumps({name: round(value, 3) for name, value in spent.items()}))

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vlmcal.calibration.certification import certified_threshold as certified_threshold
     from vlmcal.calibration.evaluation import evaluate_calibration as evaluate_calibration
     from vlmcal.calibration.pipeline import CalibrationPipeline as CalibrationPipeline
     from vlmcal.calibration.pipeline import CalibrationWarning as CalibrationWarning
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from vlmcal.confidence.stated import parse_verbalized as parse_verbalized
     from vlmcal.data.images import load_image as load_image
     from vlmcal.data.splits import train_val_test_split as train_val_test_split
+    from vlmcal.decider.decider import Decider as Decider
     from vlmcal.stats.metrics import ace as ace
     from vlmcal.stats.metrics import aurc as aurc
     from vlmcal.stats.metrics import auroc as auroc
@@ -27,10 +29,12 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "CalibrationPipeline": "calibration.pipeline",
     "CalibrationWarning": "calibration.pipeline",
+    "Decider": "decider.decider",
     "ace": "stats.metrics",
     "aurc": "stats.metrics",
     "auroc": "stats.metrics",
     "brier": "stats.metrics",
+    "certified_threshold": "calibration.certification",
     "ece": "stats.metrics",
     "evaluate_calibration": "calibration.evaluation",
     "hallucination_scores": "confidence.hallucination",

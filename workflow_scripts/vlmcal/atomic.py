@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, on network file systems too."""
 
 import errno
+import itertools
 import os
 import shutil
 import uuid
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vlmcal.errors import InputError
+from vlmcal.progress import say
 
 
 @contextmanager
@@ -57,3 +59,24 @@ def _link(draft: Path, path: Path) -> bool:
     with suppress(OSError):
         path.hardlink_to(draft)
     return path.exists()
+
+
+@contextmanager
+def replacing_folder(folder: Path, marker: str) -> Iterator[Path]:
+    """Like `atomic`, for a command's --out. An earlier result, known by `marker`, is set aside."""
+    folder = folder.resolve()
+    taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+    if (taken and not (folder / marker).is_file()) or folder in (Path.cwd(), *Path.cwd().parents):
+        raise InputError(f"{folder} is in use for something else. Give --out a new folder.")
+    try:
+        with atomic(folder) as draft:
+            draft.mkdir()
+            yield draft
+            if taken:
+                names = (
+                    folder.with_name(f"{folder.name}.previous-{n}") for n in itertools.count(1)
+                )
+                aside = folder.rename(next(name for name in names if not name.exists()))
+                say(f"The earlier result is now in {aside}")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or folder}: {error.strerror}.") from None

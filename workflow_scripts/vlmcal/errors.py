@@ -32,8 +32,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Use one of: {', '.join(choices[:MOST_CHOICES_SHOWN])}{more}."
 
 
-def bullets(problems: Sequence[str]) -> str:
-    lines = [f"\n  - {problem}" for problem in problems[:MOST_PROBLEMS_SHOWN]]
-    if len(problems) > MOST_PROBLEMS_SHOWN:
-        lines.append(f"\n  - and {len(problems) - MOST_PROBLEMS_SHOWN} more")
+def install_hint(extra: str) -> str:
+    return f"needs an extra. In vlmcal's source folder, run: pip install '.[{extra}]'"
+
+
+def bullets(problems: Sequence[str], most: int = MOST_PROBLEMS_SHOWN) -> str:
+    lines = [f"\n  - {problem}" for problem in problems[:most]]
+    if len(problems) > most:
+        lines.append(f"\n  - and {len(problems) - most} more")
     return "".join(lines)

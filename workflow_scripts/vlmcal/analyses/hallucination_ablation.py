@@ -9,6 +9,7 @@ from vlmcal.analyses.fold_metrics import FOLD_METRICS, fold_metrics
 from vlmcal.analyses.folds import PAPER_HAC, assign_folds, cross_validate, obstacle
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.calibration.pipeline import CalibrationPipeline
+from vlmcal.study.catalogue import UNCALIBRATED
 
 
 def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
@@ -16,11 +17,11 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     for cell in cells(main_strategies(scores)):
         fold = assign_folds(cell, settings)
         reason = obstacle(cell, fold)
-        for score in ("uncalibrated", *settings["hallucination"]):
+        for score in (UNCALIBRATED, *settings["hallucination"]):
             row = cell.header() | {"score": score, "note": reason}
             if reason is None:
                 confidence = cell.confidence
-                if score != "uncalibrated":
+                if score != UNCALIBRATED:
                     pipeline = CalibrationPipeline(PAPER_HAC)
                     confidence = cross_validate(
                         cell, fold, pipeline, [score], settings.get("states")

@@ -8,8 +8,8 @@ import polars as pl
 from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, saved_cells, to_frame
 from vlmcal.analyses.fold_metrics import FOLD_METRICS, fold_metrics
 from vlmcal.stats.calibration_error import ERRORS, calibration_errors
+from vlmcal.study.catalogue import UNCALIBRATED
 
-UNCALIBRATED = "uncalibrated"
 ALL_FOLDS = [f"all_folds_{name}" for name in ERRORS]
 
 

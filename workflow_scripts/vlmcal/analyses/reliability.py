@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import betaincinv
 
 from vlmcal.analyses.cells import CELL, Row, broadest, saved_cells, to_frame
 from vlmcal.stats.arrays import Floats
+from vlmcal.stats.significance import jeffreys_interval
 from vlmcal.stats.tally import bin_index
 
 BINS = 10
@@ -39,7 +39,7 @@ def _bins(correct: Floats, confidence: Floats) -> list[Row]:
     points = []
     for members in (index == k for k in np.unique(index)):
         items, hits = members.sum(), correct[members].sum()
-        low, high = betaincinv(hits + 0.5, items - hits + 0.5, [0.025, 0.975])
+        low, high = map(float, jeffreys_interval(hits, items))
         accuracy = hits / items
         values = [
             items,

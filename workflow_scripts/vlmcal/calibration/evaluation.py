@@ -1,7 +1,6 @@
 """All calibration metrics of one set of answers in one call."""
 
 from collections.abc import Hashable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from vlmcal.calibration import out_of_fold
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.data.splits import grouped_folds, stratified_folds
 from vlmcal.stats import arrays
+from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.tally import Tally
 
 FOLDS = 5
@@ -34,25 +34,39 @@ def evaluate_calibration(
     """
     correct, confidence = arrays.outcomes(correctness, confidences)
     bins = arrays.positive_integer(num_bins, "num_bins")
-    fold = np.zeros(len(correct), dtype=np.int64)
-    if calibration_method is not None:
-        pipeline = CalibrationPipeline(calibration_method, bins)
-        hallucination = None
-        if hallucination_scores is not None:
-            scores = arrays.columns(hallucination_scores, "hallucination_scores")
-            arrays.same_length(correctness=correct, hallucination_scores=scores)
-            hallucination = partial(_divided, scores)
-        if groups is None:
-            fold = stratified_folds(correct, FOLDS, seed)
-        else:
-            arrays.same_length(correctness=correct, groups=groups)
-            fold = grouped_folds(groups, FOLDS, seed)
-        if reason := out_of_fold.why_unfittable(correct, fold):
-            raise ValueError(f"cannot calibrate out of fold: {reason}")
-        confidence, _ = out_of_fold.calibrate_out_of_fold(
-            pipeline, confidence, correct, hallucination, fold
-        )
+    if calibration_method is None:
+        return metrics_of(correct, confidence, np.zeros(len(correct), dtype=np.int64), bins)
+    pipeline, scores = CalibrationPipeline(calibration_method, bins), None
+    if hallucination_scores is not None:
+        scores = arrays.columns(hallucination_scores, "hallucination_scores")
+        arrays.same_length(correctness=correct, hallucination_scores=scores)
+    fold = folds_for(correct, groups, seed)
+    return metrics_of(correct, calibrated(pipeline, correct, confidence, scores, fold), fold, bins)
 
+
+def folds_for(correct: Floats, groups: Sequence[Hashable] | None, seed: int) -> Integers:
+    if groups is None:
+        fold = stratified_folds(correct, FOLDS, seed)
+    else:
+        arrays.same_length(correctness=correct, groups=groups)
+        fold = grouped_folds(groups, FOLDS, seed)
+    if reason := out_of_fold.why_unfittable(correct, fold):
+        raise ValueError(f"cannot calibrate out of fold: {reason}")
+    return fold
+
+
+def calibrated(
+    pipeline: CalibrationPipeline,
+    correct: Floats,
+    confidence: Floats,
+    scores: Floats | None,
+    fold: Integers,
+) -> Floats:
+    divided = None if scores is None else lambda test: (scores[~test], scores[test])
+    return out_of_fold.calibrate_out_of_fold(pipeline, confidence, correct, divided, fold)[0]
+
+
+def metrics_of(correct: Floats, confidence: Floats, fold: Integers, bins: int) -> dict[str, Any]:
     tally = Tally.of(correct, confidence)
     folds = out_of_fold.fold_tallies(correct, confidence, fold)
     bin_data = _bin_data(tally, bins)
@@ -69,10 +83,6 @@ def evaluate_calibration(
         "aurc": out_of_fold.mean_over_folds(folds, "aurc", bins),
         "bin_data": bin_data,
     }
-
-
-def _divided(scores: arrays.Floats, test: out_of_fold.Mask) -> tuple[arrays.Floats, arrays.Floats]:
-    return scores[~test], scores[test]
 
 
 def _bin_data(tally: Tally, bins: int) -> list[dict[str, float]]:

@@ -9,24 +9,13 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from vlmcal.calibration.readout import Platt
+from vlmcal.calibration.setup import Setup, mismatch
 from vlmcal.digests import file_digest
-from vlmcal.errors import InputError, bullets
+from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Floats
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS = "head.json", "head.safetensors"
-LAYER = "final, at the last prompt token"
-
-
-class Setup(NamedTuple):
-    """All that decides a hidden state but the image and the question."""
-
-    backend: str
-    revision: str
-    precision: str
-    prompt_format: list[str]  # the template, and the start of the model's turn
-    image_size: dict[str, Any]
-    layer: str = LAYER
 
 
 class Head(NamedTuple):
@@ -75,9 +64,4 @@ def _refusal(card: dict[str, Any], folder: Path, setup: Setup) -> str | None:
         return "was written by a newer vlmcal. Upgrade to use it."
     if card["weights_sha256"] != file_digest(folder / WEIGHTS):
         return f"has another {WEIGHTS} than it was saved with. Restore it, or fit it again."
-    differences = [
-        f"{name.replace('_', ' ')}: fitted for {card['setup'][name]!r}, not {value!r}"
-        for name, value in setup._asdict().items()
-        if card["setup"][name] != value
-    ]
-    return f"does not suit this model. Fit it again.{bullets(differences)}" if differences else None
+    return mismatch(card["setup"], setup)

@@ -28,7 +28,7 @@ class HeadFit(NamedTuple):
 def fit_head(hidden: Floats, label: Floats, groups: Sequence[str], seed: int) -> HeadFit:
     """Copies of one photo share a fold, or the choice of C would reward memorising them."""
     held_out = np.empty((len(GRID), len(label)))
-    for fitted, scored in _folds(label, groups, seed):
+    for fitted, scored in head_folds(label, groups, seed):
         for index, head in enumerate(_regressions(hidden[fitted], label[fitted], GRID)):
             held_out[index, scored] = head.logit(hidden[scored])
     losses = np.logaddexp(0, held_out) - label * held_out
@@ -41,7 +41,7 @@ def fit_head(hidden: Floats, label: Floats, groups: Sequence[str], seed: int) ->
     return HeadFit(head, GRID[best], held_out[best], ece)
 
 
-def _folds(label: Floats, groups: Sequence[str], seed: int) -> list[tuple[Integers, Integers]]:
+def head_folds(label: Floats, groups: Sequence[str], seed: int) -> list[tuple[Integers, Integers]]:
     yes, no = (len(set(np.asarray(groups)[label == value])) for value in (1, 0))
     if min(yes, no) < FOLDS:
         raise TooFewLabelsError(

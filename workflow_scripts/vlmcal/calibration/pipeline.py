@@ -1,11 +1,15 @@
 """One fit and transform interface over all calibrators."""
 
+import json
+import os
 import warnings
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vlmcal.atomic import write_atomically
 from vlmcal.calibration.fitting import Calibrator, Options, Parameters, Signals
 from vlmcal.calibration.gate import GATE
 from vlmcal.calibration.histogram import HISTOGRAM
@@ -16,6 +20,7 @@ from vlmcal.errors import suggest
 from vlmcal.stats import arrays
 from vlmcal.stats.arrays import Floats
 
+FORMAT_VERSION = 1
 CALIBRATORS: dict[str, Calibrator] = {
     "temperature_scaling": TEMPERATURE,
     "platt": platt(on_logit=True, hac=False),
@@ -95,6 +100,24 @@ class CalibrationPipeline:
         """Calibrate the very answers that were fitted. Metrics on the result are optimistic."""
         self.fit(confidences, correctness, hallucination_scores)
         return self.transform(confidences, hallucination_scores)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if self.parameters is None:
+            raise ValueError("this pipeline is not fitted: call fit before save")
+        stored = {"format_version": FORMAT_VERSION, **vars(self)}
+        write_atomically(Path(path), json.dumps(stored, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            stored = json.loads(Path(path).read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise ValueError("it was written by a newer vlmcal")
+            pipeline = cls(stored["method"], stored["num_bins"])
+            pipeline.parameters = dict(stored["parameters"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} holds no readable calibrator: {error}") from None
+        return pipeline
 
     def _signals(self, confidences: ArrayLike, hallucination_scores: ArrayLike | None) -> Signals:
         confidence = arrays.probabilities(confidences, "confidences")

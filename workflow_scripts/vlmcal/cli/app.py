@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from vlmcal.cli import decider
 from vlmcal.errors import exit_on_input_error
 
 app = typer.Typer(
@@ -24,6 +25,20 @@ Results = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RESULTS = Path("results")
 WITH_SNAKEMAKE_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")] = Path(),
+    study: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Copy a paper's study, such as medical.")
+    ] = None,
+) -> None:
+    """Write a commented study with a sample table."""
+    from vlmcal.cli.init import init_study
+
+    with exit_on_input_error():
+        init_study(folder, study)
 
 
 @app.command(context_settings=WITH_SNAKEMAKE_FLAGS)
@@ -89,6 +104,27 @@ def verify(
 
     with exit_on_input_error():
         raise typer.Exit(verify_results(folder, recompute=recompute))
+
+
+@app.command()
+def calibrate(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="With confidence and correct.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The one to save. By default the best.")
+    ] = None,
+    bins: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Of ECE and ACE.")] = 15,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the folds.")] = 42,
+) -> None:
+    """Compare the calibrators on scores from any model, and save the best."""
+    from vlmcal.cli.calibrate import calibrate_table
+
+    with exit_on_input_error():
+        calibrate_table(table, out, method, bins, seed)
+
+
+for command in (decider.fit, decider.decide, decider.serve):
+    app.command()(command)
 
 
 @protocol.command()

@@ -11,6 +11,7 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.snapshots import local_folder
 from vlmcal.planning.inputs import naming
 from vlmcal.planning.project import Project
+from vlmcal.progress import say
 from vlmcal.study.loading import load_study
 
 
@@ -18,9 +19,13 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
     study, folder = load_study(study_file), study_file.absolute().parent
     for name, model in study.all_models.items():
         with naming(study_file, f"models.{name}"):
-            local_folder(model.id, folder)
-    items = Project(study, study_file, DigestMemo(), fetch=False).items
-    counts = {name: count_items(frame) for name, frame in items.items()}
+            if model.backend != "openai":
+                local_folder(model.id, folder)
+    project = Project(study, study_file, DigestMemo(), fetch=False)
+    for name, failed in project.failed.items():
+        if failed:
+            say(f"warning: {name} skips {failed} questions, whose images are unreadable")
+    counts = {name: count_items(frame) for name, frame in project.items.items()}
     if as_json:
         print(json.dumps({"datasets": counts}))
         return

@@ -17,6 +17,8 @@ def list_asks(questions: pl.DataFrame, settings: dict[str, Any]) -> list[Ask]:
         questions = questions.filter(wording="original")
     if settings["closed_only"]:
         questions = questions.filter(kind="closed")
+    if "only" in settings:
+        questions = questions.filter(pl.col("image_id").is_in(settings["only"]))
     modules = {role: import_module(module) for role, module in sorted(settings["roles"].items())}
     return [
         ask

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -13,13 +12,14 @@ import polars as pl
 from vlmcal.data.answers import kind_of, normalise
 from vlmcal.data.assignment import SPLITS, assign_splits, draw_sample
 from vlmcal.data.entries import Entry, Spec
-from vlmcal.data.images import check_image
+from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, bullets
 from vlmcal.templates import fill
 
+MOST_QUESTION_LETTERS = 10_000
 _TEXT = [
     *["item_id", "image_id", "image", "group", "question", "paraphrase", "shared", "kind"],
     *["split", "family", "source"],
@@ -62,6 +62,11 @@ def reload_items(
 
 
 def load_items(spec: Spec, path: Path, memo: DigestMemo) -> pl.DataFrame:
+    return load_counting_failures(spec, path, memo)[0]
+
+
+def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl.DataFrame, int]:
+    """The items, and how many more were skipped because their image is unreadable."""
     entries: list[Entry] = import_module(f"vlmcal.data.formats.{spec['format']}").read(path, spec)
     if not entries:
         raise InputError(f"{path}: no {spec['format']} questions here. Check the format.")
@@ -70,17 +75,22 @@ def load_items(spec: Spec, path: Path, memo: DigestMemo) -> pl.DataFrame:
 
     # Where a format names the source photos, only the sampled images need to be on disk.
     folder = image_folder(spec, path)
-    image_ids = _identify_images([e for e in entries if e.group is None], folder, memo)
-    entries = [replace(entry, group=entry.group or image_ids[entry.image]) for entry in entries]
+    image_ids, unreadable = identify_images((e for e in entries if e.group is None), folder, memo)
+    entries = [replace(e, group=e.group or image_ids.get(e.image, e.image)) for e in entries]
     if spec["split"]:
         entries = assign_splits(entries, spec["split"], spec["seed"])
     if spec["sample"]:
         entries = draw_sample(entries, spec["sample"], spec["seed"])
-    image_ids |= _identify_images([e for e in entries if e.image not in image_ids], folder, memo)
+    rest, others = identify_images((e for e in entries if e.image not in image_ids), folder, memo)
+    image_ids, unreadable = image_ids | rest, unreadable | others
+    if not (spec["skip_unreadable"] and image_ids):
+        refuse_unreadable(list(unreadable.values()), "'images: {skip_unreadable: true}'")
+    failed = sum(entry.image in unreadable for entry in entries)
+    entries = [entry for entry in entries if entry.image in image_ids]
 
     items = pl.DataFrame(_items(entries, image_ids, spec, path.name), schema=ITEM_SCHEMA)
     chosen = seeded_order(set(items["image_id"]), spec["seed"])[: spec["max_images"]]
-    return items.filter(pl.col("image_id").is_in(chosen))
+    return items.filter(pl.col("image_id").is_in(chosen)), failed
 
 
 def items_digest(items: pl.DataFrame) -> str:
@@ -106,6 +116,10 @@ def _entry_problems(entries: list[Entry]) -> list[str]:
             "answer": normalise(entry.answer),
         }
         problems += [f"{entry.place}: the {name} is empty" for name in cells if not cells[name]]
+        if max(len(entry.question), len(entry.paraphrase or "")) > MOST_QUESTION_LETTERS:
+            problems.append(
+                f"{entry.place}: the limit for a question is {MOST_QUESTION_LETTERS:,} characters"
+            )
         if entry.split not in (None, *SPLITS):
             problems.append(f"{entry.place}: split {entry.split!r} is not train, dev or test")
         if entry.item_id and first_use.setdefault(entry.item_id, entry.place) != entry.place:
@@ -113,29 +127,6 @@ def _entry_problems(entries: list[Entry]) -> list[str]:
                 f"{entry.place}: id {entry.item_id!r} is also used at {first_use[entry.item_id]}"
             )
     return problems
-
-
-def _identify_images(entries: list[Entry], folder: Path, memo: DigestMemo) -> dict[str, str]:
-    places = {entry.image: entry.place for entry in reversed(entries)}
-    problems: dict[str, str] = {}
-
-    def identify(name: str) -> str:
-        try:
-            return memo.digest(folder / name, check_image)
-        except InputError as error:
-            problems[name] = str(error)
-        except FileNotFoundError:
-            problems[name] = f"{folder / name}: no such image file"
-        except (OSError, ValueError) as error:
-            problems[name] = f"{folder / name}: cannot be read ({error})"
-        return ""
-
-    with ThreadPoolExecutor() as pool:
-        image_ids = dict(zip(places, pool.map(identify, places), strict=True))
-    if problems:
-        listed = [f"{problems[n]}, named at {places[n]}" for n in reversed(places) if n in problems]
-        raise InputError(f"restore these images, or remove their rows:{bullets(listed)}")
-    return image_ids
 
 
 def _items(

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from PIL.Image import Image
+from scipy.sparse import csr_array, vstack
+from scipy.sparse.csgraph import connected_components
 
 from vlmcal.stats.arrays import Integers
 
@@ -63,3 +65,15 @@ def nearest(queries: Hashes, pool: Hashes) -> tuple[Integers, Integers]:
         [(signs[i : i + step] @ pool_signs.T).argmax(axis=1) for i in range(0, len(signs), step)]
     )
     return best, (queries != pool[best]).sum(axis=1)
+
+
+def near_groups(hashes: Hashes, sources: list[str], max_distance: int) -> Integers:
+    """A number for each photo, shared by all that are near-duplicates or copies of one source."""
+    signs = np.where(hashes, 1, -1).astype(np.float32)
+    step, least = max(1, DISTANCES_AT_ONCE // len(signs)), hashes.shape[1] - 2 * max_distance
+    near = vstack(
+        [csr_array(signs[i : i + step] @ signs.T >= least) for i in range(0, len(signs), step)]
+    )
+    source = np.unique(sources, return_inverse=True)[1]
+    member = csr_array((np.ones(len(source)), (np.arange(len(source)), source)))
+    return np.asarray(connected_components(near + member @ member.T)[1], dtype=np.int64)

@@ -1,23 +1,40 @@
 """The one image reader."""
 
+import io
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from vlmcal.errors import InputError
+from vlmcal.errors import InputError, install_hint
 
 MAX_SIDE = 640
 # Recognised by content. Pillow's other formats include EPS, which runs an outside program.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
+HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+MOST_PIXELS, MOST_BYTES = 170_000_000, 500_000_000
+# What a folder of photos also holds. Anything else is taken for a photo, so that one in an
+# unknown format is named and not passed over.
+NOT_PHOTOS = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xml", ".db", ".ini")
+Source = str | os.PathLike[str] | bytes
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MOST_PIXELS decides
 
 
-def load_image(path: str | os.PathLike[str], max_side: int | None = MAX_SIDE) -> Image.Image:
+def load_image(path: Source, max_side: int | None = MAX_SIDE) -> Image.Image:
     """The image as models see it: upright, RGB, and scaled down to `max_side` if it is larger."""
     with _opened(path) as stored:
-        image = _to_rgb(ImageOps.exif_transpose(stored))
+        return prepare_image(stored, max_side)
+
+
+def prepare_image(stored: Image.Image, max_side: int | None) -> Image.Image:
+    image = _to_rgb(ImageOps.exif_transpose(stored))
     if max_side is not None and max(image.size) > max_side:
         width, height = (max(1, round(side * max_side / max(image.size))) for side in image.size)
         image = image.resize((width, height), Image.Resampling.LANCZOS)
@@ -25,7 +42,7 @@ def load_image(path: str | os.PathLike[str], max_side: int | None = MAX_SIDE) ->
     return image
 
 
-def check_image(path: str | os.PathLike[str]) -> None:
+def check_image(path: Source) -> None:
     """Decode the whole file, which is the only way to notice that it was cut short."""
     with _opened(path) as stored:
         stored.draft(None, (1, 1))  # lets a JPEG decode at an eighth of its size
@@ -33,16 +50,54 @@ def check_image(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _opened(path: Source) -> Iterator[Image.Image]:
+    name = "the photo" if isinstance(path, bytes) else path
     try:
-        with Image.open(path, formats=FORMATS) as image:
-            yield image
+        with io.BytesIO(path) if isinstance(path, bytes) else Path(path).open("rb") as file:
+            if file.seek(0, os.SEEK_END) > MOST_BYTES:
+                raise InputError(f"larger than the limit of {MOST_BYTES // 10**6} MB")
+            with _decoder(file) as image:
+                _refuse_size(*image.size)
+                if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
+                    raise InputError("a TIFF of several pages. Save the one that you mean")
+                yield image
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     except FileNotFoundError:
-        raise InputError(f"{path}: no such image file") from None
+        raise InputError(f"{name}: no such image file") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path}: not a {', '.join(FORMATS[:-1])} or GIF image") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: unreadable image ({error})") from None
+        raise InputError(f"{name}: not a {', '.join(FORMATS)}, HEIC or DICOM image") from None
+    except Image.DecompressionBombError:
+        raise InputError(f"{name}: more than the limit of {MOST_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+        raise InputError(f"{name}: unreadable image ({error})") from None
+
+
+def _decoder(file: BinaryIO) -> Image.Image:
+    file.seek(0)
+    head = file.read(132)
+    file.seek(0)
+    if head[128:] == b"DICM":  # first, because its preamble may be a TIFF header
+        _extra("pydicom", "DICOM")
+        from vlmcal.data.dicom import read_dicom
+
+        return read_dicom(file, _refuse_size)
+    if head[4:8] == b"ftyp" and head[8:12] in HEIF_BRANDS:
+        _extra("pillow_heif", "HEIC").register_heif_opener()
+        return Image.open(file, formats=["HEIF"])
+    return Image.open(file, formats=FORMATS)
+
+
+def _extra(module: str, kind: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"a {kind} file, which {install_hint(kind.lower())}") from None
+
+
+def _refuse_size(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise InputError(f"more than the limit of {MOST_PIXELS:,} pixels")
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vlmcal.data.answers import normalise
-from vlmcal.data.tables import read_table
+from vlmcal.data.cells import yes_or_no
+from vlmcal.data.tables import SUFFIXES, read_table
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
 
 SHEET = "sheet.csv"
 UNCLEAR = "unclear"
 VERDICTS = ("yes", "no", UNCLEAR)
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".parquet")
 
 
 def review_key(image_id: str, question: str) -> str:
@@ -21,7 +21,7 @@ def review_key(image_id: str, question: str) -> str:
 
 def filled_sheets(folder: Path) -> list[Path]:
     files = (file for file in folder.rglob("[!.~]*") if not file.name.endswith(".prov.json"))
-    return sorted(file for file in files if file.suffix.lower() in _TABLES)
+    return sorted(file for file in files if file.suffix.lower() in SUFFIXES)
 
 
 def read_sheets(files: Iterable[Path]) -> dict[str, str]:
@@ -30,7 +30,7 @@ def read_sheets(files: Iterable[Path]) -> dict[str, str]:
     places: dict[str, str] = {}
     for file in files:
         for line, row in read_table(file, ["id", "label"]):
-            key, verdict = row["id"], normalise(row["label"]) or None
+            key, verdict = row["id"], yes_or_no(row["label"]) or normalise(row["label"]) or None
             if verdict not in (None, *VERDICTS):
                 raise InputError(
                     f"{file}, {line}: the label is {row['label']!r}. Write yes, no or {UNCLEAR}."

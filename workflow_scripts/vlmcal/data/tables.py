@@ -2,81 +2,145 @@
 
 import csv
 import io
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from vlmcal.data.text import parse_json, read_text, refuse_if_larger
 from vlmcal.errors import InputError
 
 Row = dict[str, str]
-_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+Record = tuple[str, Iterable[tuple[str, Any]]]  # its place, and its cells by header
+Line = tuple[str, Sequence[Any]]
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+SEPARATORS = ",;\t|"
+MOST_LINES_ABOVE_HEADER = 50
+MOST_BYTES = 2 * 10**9
 
 
 def read_table(path: Path, required: Sequence[str], kind: str = "") -> list[tuple[str, Row]]:
     """Each non-empty row, after the place where a person would find it, such as "line 7".
 
-    `kind` stands in for the suffix of a file that is published under a misleading one.
+    The header is the first line with all the `required` columns, under whichever separator gives
+    them. `kind` stands in for the suffix of a file that is published under a misleading one.
     """
     suffix = kind or path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path}: not a file. Give the path of the table itself.")
-    if suffix in _SEPARATORS:
-        found = _delimited(path, _SEPARATORS[suffix])
-    elif suffix in (".json", ".jsonl"):
-        found = _json(path, lines=suffix == ".jsonl")
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: unknown kind of table. Save it as {', '.join(SUFFIXES)}.")
+    refuse_if_larger(path, MOST_BYTES)
+    if suffix == ".xlsx":
+        found = _workbook(path, required)
     elif suffix == ".parquet":
         found = _parquet(path)
+    elif "json" in suffix:
+        found = _json(path, lines=suffix != ".json")
     else:
-        raise InputError(f"{path}: unknown kind of table. Use .csv, .tsv, .json(l) or .parquet.")
+        found = _delimited(path, required)
 
-    rows = [(place, _clean(cells, f"{path}, {place}")) for place, cells in found]
+    rows = [(place, _clean(cells, path, place)) for place, cells in found]
     rows = [(place, row) for place, row in rows if any(row.values())]
     if not rows:
         raise InputError(f"{path}: the table has no rows. Add one under the header.")
-    columns = dict.fromkeys(column for _, row in rows for column in row)
+    columns = dict.fromkeys((column for _, row in rows for column in row), "")
+    _refuse_if_missing(path, required, list(columns))
+    return [(place, columns | row) for place, row in rows]
+
+
+def column_name(header: Any) -> str:
+    return " ".join(_as_text(header).lower().split())
+
+
+def _refuse_if_missing(path: Path, required: Sequence[str], columns: list[str]) -> None:
     if missing := [column for column in required if column not in columns]:
-        raise InputError(_missing_columns(path, missing, list(columns)))
-    return [(place, dict.fromkeys(columns, "") | row) for place, row in rows]
+        has = ", ".join(repr(column[:40]) for column in columns[:30] if column) or "none"
+        raise InputError(
+            f"{path}: no column named {' or '.join(map(repr, missing))}; it has {has}. "
+            "Check the header."
+        )
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save it as UTF-8.") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+def _find_header(lines: Iterator[Line], required: Sequence[str]) -> tuple[int, list[str]]:
+    """How many of the required columns the best line has, and its names. It is consumed."""
+    best: tuple[int, list[str]] = (-1, [])
+    for _, cells in islice(lines, MOST_LINES_ABOVE_HEADER + 1):
+        names = [column_name(cell) for cell in cells]
+        best = max(best, (len({*required} & {*names}), names), key=lambda h: (h[0], len(h[1])))
+        if best[0] == len(required):
+            break
+    return best
 
 
-def _missing_columns(path: Path, missing: list[str], columns: list[str]) -> str:
-    return (
-        f"{path}: no column named {' or '.join(map(repr, missing))}; it has "
-        f"{', '.join(map(repr, columns))}. Check the header and the separator."
-    )
+def _under(header: list[str], lines: Iterator[Line], path: Path) -> Iterator[Record]:
+    width = len(header)
+    while not header[width - 1]:
+        width -= 1
+    for place, cells in lines:
+        if any(map(_as_text, cells[len(header) :])):
+            raise InputError(
+                f"{path}, {place}: {len(cells)} cells under a header of {width}. A cell that "
+                "holds the separator, a decimal comma included, needs double quotes."
+            )
+        if any(map(_as_text, cells[width:])):
+            raise InputError(f"{path}, {place}: a cell lies under no header. Name its column.")
+        if column_name(next(iter(cells), "")) != header[0] or [*map(column_name, cells)] != header:
+            yield place, zip(header, [*cells, *[""] * width], strict=False)
 
 
-def _delimited(path: Path, separator: str) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
-    reader = csv.reader(io.StringIO(read_text(path)), delimiter=separator, strict=True)
-    try:
-        lines = (cells for cells in reader if any(cell.strip() for cell in cells))
-        header = next(lines, [])
-        for cells in lines:
-            if any(cell.strip() for cell in cells[len(header) :]):
+def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
+    text = read_text(path)
+
+    def lines(separator: str, *, strict: bool) -> Iterator[Line]:
+        source = io.StringIO(text, newline=None)
+        spaced = separator != "\t"
+        reader = csv.reader(source, delimiter=separator, skipinitialspace=spaced, strict=strict)
+        try:
+            yield from ((f"line {reader.line_num}", cells) for cells in reader)
+        except csv.Error as error:
+            if strict:
                 raise InputError(
-                    f"{path}, line {reader.line_num}: {len(cells)} cells under a header of "
-                    f"{len(header)}. The first line must be the header, with {separator!r} "
-                    f"between cells, and a cell that holds {separator!r} needs double quotes."
-                )
-            padded = cells + [""] * len(header)
-            yield f"line {reader.line_num}", list(zip(header, padded, strict=False))
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotes.") from None
+                    f"{path}, line {reader.line_num}: {error}. Check the quotes."
+                ) from None
+
+    headers = {sep: _find_header(lines(sep, strict=False), required) for sep in SEPARATORS}
+    separator = max(headers, key=lambda sep: (headers[sep][0], len(headers[sep][1])))
+    _refuse_if_missing(path, required, headers[separator][1])
+    body = lines(separator, strict=True)
+    return _under(_find_header(body, required)[1], body, path)
 
 
-def _json(path: Path, *, lines: bool) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
+def _workbook(path: Path, required: Sequence[str]) -> Iterator[Record]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(path)
+        loaded = (
+            book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string")
+            for n in book.sheet_names
+        )
+        frames = {sheet.name: sheet.to_polars() for sheet in loaded}
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path}: not a readable workbook ({cause}). Save it again.") from None
+    lines = {
+        name: iter([(f"sheet {name}, row {n}", row) for n, row in enumerate(frame.rows(), 1)])
+        for name, frame in frames.items()
+    }
+    headers = {name: _find_header(own, required) for name, own in lines.items()}
+    _refuse_if_missing(path, required, max(headers.values())[1])
+    name, *others = (name for name, (count, _) in headers.items() if count == len(required))
+    if others:
+        raise InputError(
+            f"{path}: the sheets '{name}' and '{others[0]}' both hold such a table. Keep one."
+        )
+    return _under(headers[name][1], lines[name], path)
+
+
+def _json(path: Path, *, lines: bool) -> Iterator[Record]:
     text = read_text(path)
     if lines:
         filled = ((f"line {n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
@@ -89,40 +153,35 @@ def _json(path: Path, *, lines: bool) -> Iterator[tuple[str, list[tuple[str, Any
     for place, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{path}, {place}: expected a JSON object with one key a column.")
-        yield place, list(record.items())
+        yield place, [(column_name(header), value) for header, value in record.items()]
 
 
-def parse_json(text: str, where: str) -> Any:
-    try:
-        return json.loads(text, parse_float=str, parse_int=str)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{where}: not valid JSON ({error}).") from None
-
-
-def _parquet(path: Path) -> Iterator[tuple[str, list[tuple[str, Any]]]]:
+def _parquet(path: Path) -> Iterator[Record]:
     try:
         frame = pl.read_parquet(path, glob=False)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path}: not a readable Parquet file ({error}).") from None
-    for number, row in enumerate(frame.iter_rows(named=True), 1):
-        yield f"row {number}", list(row.items())
+    header = [column_name(name) for name in frame.columns]
+    for number, row in enumerate(frame.iter_rows(), 1):
+        yield f"row {number}", zip(header, row, strict=True)
 
 
-def _clean(cells: list[tuple[str, Any]], where: str) -> Row:
+def _clean(cells: Iterable[tuple[str, Any]], path: Path, place: str) -> Row:
     row: Row = {}
-    for header, value in cells:
-        column = header.strip().lower()
+    for column, value in cells:
         if column and column in row:
-            raise InputError(f"{where}: two columns are named {column!r}. Rename one.")
+            raise InputError(f"{path}, {place}: two columns are named {column!r}. Rename one.")
         row[column] = _as_text(value)
     return row
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
         return "|".join(map(_as_text, value))
-    return str(value).strip()
+    return str(value)

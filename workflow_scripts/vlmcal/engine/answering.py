@@ -12,25 +12,26 @@ from vlmcal.engine.limit import BatchLimit
 from vlmcal.engine.requests import Request, View
 
 MOST_VIEWS = 16  # held at once
+Load = Callable[[View], Image]
 Sights = dict[View, Sight]
 
 
 class Answering:
-    def __init__(self, backend: Backend, load: Callable[[View], Image], size: int | None) -> None:
-        self.backend, self._load = backend, load
+    def __init__(self, backend: Backend, size: int | None) -> None:
+        self.backend = backend
         self.limit = BatchLimit(size or backend.batch_size)
 
-    def check(self, request: Request) -> None:
+    def check(self, request: Request, load: Load) -> None:
         with self.limit.halving(1):
-            self.backend.check(request, self._look(request.view))
+            self.backend.check(request, self._look(request.view, load))
 
-    def groups(self, counts: dict[View, int]) -> Iterator[Sights]:
+    def groups(self, counts: dict[View, int], load: Load) -> Iterator[Sights]:
         """Views whose requests about fill a batch. A device works while the next are prepared."""
         threads = min(4, int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1))
         with ThreadPoolExecutor(threads) as pool:
             ahead: list[dict[View, Future[Sight]]] = []
             for views in self._grouped(counts):
-                ahead.append({view: pool.submit(self._look, view) for view in views})
+                ahead.append({view: pool.submit(self._look, view, load) for view in views})
                 if self.backend.on_cpu or len(ahead) > 1:
                     yield _awaited(ahead.pop(0))
             yield from map(_awaited, ahead)
@@ -64,9 +65,9 @@ class Answering:
             group.append(view)
         yield from [group] if group else []
 
-    def _look(self, view: View) -> Sight:
+    def _look(self, view: View, load: Load) -> Sight:
         started = time.thread_time()
-        sight = self.backend.look(self._load(view))
+        sight = self.backend.look(load(view))
         sight.seconds = time.thread_time() - started if self.backend.on_cpu else 0.0
         return sight
 

@@ -23,6 +23,9 @@ class Ask:
     second_prompt: tuple[str, ...] | None = None  # a new conversation; the reply joins the parts
     forced_label: str | None = None  # appended to a final reply that lacks it
 
+    def labels(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in ("question", "kind", "role", "step")}
+
     def follow_up(self, reply: str) -> "Ask | None":
         if self.second_prompt is not None:
             request = replace(self.request, prompt=reply.strip().join(self.second_prompt))

@@ -10,7 +10,6 @@ from PIL.Image import Image
 from vlmcal.engine.requests import Request, View
 
 Record = dict[str, Any]
-BACKENDS = {"transformers": "vlmcal.engine.transformers_backend"}
 
 
 @dataclass(eq=False)
@@ -41,6 +40,10 @@ class Backend(Protocol):
         """A record's `seconds` is its request's share of the time."""
 
 
+def backend_module(spec: dict[str, Any]) -> str:
+    return f"vlmcal.engine.{spec['backend']}_backend"
+
+
 def open_backend(spec: dict[str, Any], study_folder: Path) -> Backend:
-    backend: Backend = import_module(BACKENDS[spec["backend"]]).load(spec, study_folder)
+    backend: Backend = import_module(backend_module(spec)).load(spec, study_folder)
     return backend

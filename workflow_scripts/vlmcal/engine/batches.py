@@ -20,7 +20,7 @@ from vlmcal.engine.sampler import Draw, complete
 class LocalModel(Protocol):
     chat: Chat
     tokenizer: Any
-    stop_tokens: set[Any]
+    stop_tokens: set[int]
     checkpoint_filters: Filters
 
     def score_without_image(self, texts: list[str], replies: list[list[int]]) -> list[list[float]]:

@@ -28,12 +28,17 @@ class Chat:
         gap = " " if reply_prefix and not text[-1].isspace() else ""
         return text + gap + self._defused(reply_prefix)
 
-    def end_of_turn(self) -> int | None:
-        """The token with which the template ends a reply. Some checkpoints do not stop at it."""
+    def stop_tokens(self, shipped: int | list[int] | None) -> set[int]:
+        """The checkpoint's own, and the template's end of a reply, which some leave out."""
         turns = [self._turn("user", "?"), self._turn("assistant", _REPLY)]
         after = self._render(turns, prompting=False).partition(_REPLY)[2]
         marker = self._markers.match(after.lstrip())
-        return marker and self._tokenizer.convert_tokens_to_ids(marker[0])
+        ends = [
+            *(shipped if isinstance(shipped, list) else [shipped]),
+            self._tokenizer.eos_token_id,
+        ]
+        ends += [self._tokenizer.convert_tokens_to_ids(marker[0])] if marker else []
+        return {token for token in ends if token is not None}
 
     def adds_special_tokens(self, text: str) -> bool:
         """False where the template already wrote the start token."""

@@ -9,7 +9,7 @@ import torch
 from transformers import BitsAndBytesConfig
 from transformers.utils import logging
 
-from vlmcal.errors import InputError
+from vlmcal.errors import InputError, install_hint
 
 SPARE_HOST_BYTES = 4 * 10**9
 
@@ -51,7 +51,7 @@ def insist_on_determinism() -> None:
 
 def _in_four_bits(device: str) -> dict[str, Any]:
     if importlib.util.find_spec("bitsandbytes") is None:
-        raise InputError("'dtype: nf4' needs bitsandbytes: pip install bitsandbytes")
+        raise InputError(f"'dtype: nf4' {install_hint('nf4')}")
     old_gpu = device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
     dtype = torch.float16 if old_gpu else torch.bfloat16
     quantized = BitsAndBytesConfig(

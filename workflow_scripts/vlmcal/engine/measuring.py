@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import torch
+from PIL.Image import Image
 
 from vlmcal.data.images import load_image
 from vlmcal.engine.answering import Answering
@@ -21,13 +21,17 @@ from vlmcal.progress import Progress
 
 def measure(backend: Backend, asks: list[Ask], files: dict[str, Path], label: str) -> pl.DataFrame:
     """A row for each pass. `seconds` runs from reading the image to the end of that pass."""
-    answering = Answering(backend, lambda v: load_image(files[v.image_id], max_side=None), 1)
-    answering.check(asks[0].request)
+
+    def load(view: View) -> Image:
+        return load_image(files[view.image_id], max_side=None)
+
+    answering = Answering(backend, 1)
+    answering.check(asks[0].request, load)
     by_image = by_view(asks)
 
     def run(view: View) -> list[dict[str, Any]]:
         started = time.perf_counter()
-        (sights,) = answering.groups({view: 1})
+        (sights,) = answering.groups({view: 1}, load)
         steps = {ask.request: ask.step for ask in by_image[view]}
         return [
             {
@@ -51,7 +55,11 @@ def measure(backend: Backend, asks: list[Ask], files: dict[str, Path], label: st
     )
 
 
-def _peak_bytes(device: str) -> int:
+def _peak_bytes(device: str) -> int | None:
+    if device == "server":
+        return None
+    import torch
+
     if device == "cuda":
         return sum(map(torch.cuda.max_memory_allocated, range(torch.cuda.device_count())))
     if device == "mps":
@@ -61,8 +69,10 @@ def _peak_bytes(device: str) -> int:
 
 
 def _hardware(device: str) -> str:
+    if device in ("mps", "mlx", "server"):
+        return device
+    import torch
+
     if device == "cuda":
         return torch.cuda.get_device_name()
-    return (
-        "mps" if device == "mps" else f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
-    )
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} threads"

@@ -35,17 +35,9 @@ class VisionLanguageModel:
         # The processor sets its tokenizer's padding, which is unsafe while another thread uses it.
         self.tokenizer = deepcopy(processor.tokenizer)
         self.chat = Chat(processor, self.tokenizer)
-
-        shipped = network.generation_config
-        ends = shipped.eos_token_id
-        ends = [*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id]
-        self.stop_tokens = {*ends, self.chat.end_of_turn()} - {None}
-        # transformers' generate applies top-k 50 when a checkpoint says nothing.
-        self.checkpoint_filters = Filters(
-            shipped.top_p or 1.0,
-            50 if shipped.top_k is None else shipped.top_k or None,
-            shipped.repetition_penalty or 1.0,
-        )
+        generation = network.generation_config.to_dict()
+        self.stop_tokens = self.chat.stop_tokens(generation.get("eos_token_id"))
+        self.checkpoint_filters = Filters.shipped(generation)
 
     def encode(self, image: Image, text: str) -> dict[str, Tensor]:
         """On the CPU."""

@@ -34,6 +34,14 @@ class Filters:
     top_k: int | None = None
     repetition_penalty: float = 1.0
 
+    @classmethod
+    def shipped(cls, generation: dict[str, Any]) -> "Filters":
+        """A checkpoint's own. transformers' generate applies top-k 50 when it says nothing."""
+        top_k = 50 if generation.get("top_k") is None else generation["top_k"] or None
+        return cls(
+            generation.get("top_p") or 1.0, top_k, generation.get("repetition_penalty") or 1.0
+        )
+
 
 @dataclass(frozen=True)
 class Draws:

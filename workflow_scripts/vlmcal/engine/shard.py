@@ -1,6 +1,7 @@
 """Answer a shard's asks: from the store where it can, and from the model where it must."""
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,14 +19,20 @@ from vlmcal.engine.requests import View, identity
 from vlmcal.engine.stored import StoredReplies, by_view
 from vlmcal.progress import Progress
 
+Load = Callable[[str], Image]  # the clean view, by image id
+
+
+def prepared_in(folder: Path) -> Load:
+    return lambda image_id: load_image(folder / f"{image_id}.png", max_side=None)
+
 
 class ShardRun:
     """Imports torch and loads the model only when a request is not in the store."""
 
     def __init__(
-        self, model: dict[str, Any], store: Path, images: Path, study_folder: Path, job_id: str
+        self, model: dict[str, Any], store: Path, load: Load, study_folder: Path, job_id: str | None
     ) -> None:
-        self._spec, self._images, self._study_folder = model, images, study_folder
+        self._spec, self._clean, self._study_folder = model, load, study_folder
         self._stored = StoredReplies(store, model, job_id)
         self._computed: set[str] = set()
         self._used: set[str] = set()
@@ -39,7 +46,7 @@ class ShardRun:
         if unfinished := {view: count for view, count in counts.items() if count}:
             answering = self._start(views[next(iter(unfinished))][0])
             progress = Progress(label, len(unfinished), "views")
-            for sights in answering.groups(unfinished):
+            for sights in answering.groups(unfinished, self._load):
                 self._compute([ask for view in sights for ask in views[view]], sights, answering)
                 progress.advance(len(sights))
             self._facts |= answering.backend.facts | {"batch_size": answering.limit.size}
@@ -55,15 +62,13 @@ class ShardRun:
 
     def _start(self, ask: Ask) -> Answering:
         started, spec = time.perf_counter(), self._spec
-        answering = Answering(
-            open_backend(spec, self._study_folder), self._load, spec["batch_size"]
-        )
-        answering.check(ask.request)
+        answering = Answering(open_backend(spec, self._study_folder), spec["batch_size"])
+        answering.check(ask.request, self._load)
         self._seconds["load"] = time.perf_counter() - started
         return answering
 
     def _load(self, view: View) -> Image:
-        image = load_image(self._images / f"{view.image_id}.png", max_side=None)
+        image = self._clean(view.image_id)
         return perturb(image, view.image_id, view.number, view.preset) if view.preset else image
 
     def _compute(self, asks: list[Ask], sights: Sights, answering: Answering) -> None:
@@ -89,7 +94,6 @@ class ShardRun:
             for ask in asks:
                 self._used.add(key := ask.request.key(self._spec))
                 self._lenders |= records.makers({key} - self._computed)
-                labels = {name: getattr(ask, name) for name in ("question", "kind", "role", "step")}
-                rows += output_rows(labels | {"request": key}, ask.request, records[key])
+                rows += output_rows(ask.labels() | {"request": key}, ask.request, records[key])
             asks = self._stored.follow_ups(asks, records)
         return pl.DataFrame(rows, schema=OUTPUT_SCHEMA)

@@ -4,6 +4,7 @@ import json
 import math
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import constants, snapshot_download
 from huggingface_hub.errors import HFValidationError
@@ -92,3 +93,10 @@ def count_parameters(model_id: str, revision: str, study_folder: Path) -> int | 
         return count
     except (InputError, SafetensorError):
         return None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a valid JSON object ({error}). Restore it.") from None

@@ -6,7 +6,7 @@ from typing import Any
 from PIL.Image import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vlmcal.engine import devices, released
+from vlmcal.engine import cpu, devices, released
 from vlmcal.engine.backends import Record, Sight
 from vlmcal.engine.batches import answer_batch
 from vlmcal.engine.forest import Forest
@@ -42,6 +42,8 @@ def load(spec: dict[str, Any], study_folder: Path) -> "TransformersBackend":
     else:
         network = devices.load_network(AutoModelForImageTextToText, folder, spec["dtype"], device)
         processor = AutoProcessor.from_pretrained(folder)
+        if spec["fast_path"] and network.config.model_type in FAST_PATHS:
+            cpu.tune(network)
     images = processor.image_processor
     for name, value in image_settings(network.config.model_type, images.to_dict(), spec).items():
         setattr(images, name, value)

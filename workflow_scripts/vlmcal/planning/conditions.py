@@ -36,6 +36,12 @@ def unmet_conditions(
             bool(study.readouts) and closed.height > 0,
             "yes/no items read by swap or logit",
         ),
+        "hidden": (
+            all(m.backend != "openai" for m in study.models.values())
+            and bool({"swap", "logit"} & {*study.strategies}),
+            "hidden states, from swap or logit on a model that is not on a server",
+        ),
+        "rivals": (study.rivals is not None, "a 'rivals' section"),
         "dev": ("dev" in closed["split"], "yes/no items in a dev split"),
         "fitting": (bool(splits & {"train", "dev"}), "a train or dev split"),
         "test": ("test" in splits, "a test split"),

@@ -8,7 +8,7 @@ MODEL_RULES = ("readout", "sample", "perturb", "verbalize", "measure")
 CACHED_RULES = [
     *["ingest", "duplicates", "label", "sheet", "parse", "judge", "llm_judge", "cluster", "score"],
     *["timings", "calibrate", "statistics", "views", "published", "features", "fit_heads"],
-    *["apply_heads", "states", "probe", "table", "figure", "report"],
+    *["apply_heads", "states", "rivals", "probe", "table", "figure", "report"],
 ]
 
 

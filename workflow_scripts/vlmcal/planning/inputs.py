@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from vlmcal.data.datasets import load_items, locate
+from vlmcal.data.datasets import load_counting_failures, locate
 from vlmcal.data.downloads import download_dataset, instructions
 from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.stored import records_folder
@@ -18,7 +18,6 @@ from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.precision import Precisions
 from vlmcal.study.catalogue import SAMPLED_SCORES
 from vlmcal.study.dataset import Dataset
-from vlmcal.study.presets import LETTER_PREFIXES
 from vlmcal.study.schema import JUDGE_MODELS, Study
 
 
@@ -33,37 +32,30 @@ class Models:
 
 def load_datasets(
     study: Study, file: Path, roots: list[Path], memo: DigestMemo, *, fetch: bool
-) -> dict[str, pl.DataFrame]:
-    items = {}
+) -> tuple[dict[str, pl.DataFrame], dict[str, int]]:
+    """Each data set's items, and how many it skipped. What is wrong with any is told together."""
+    items, failed, problems = {}, {}, []
     for name, dataset in study.datasets.items():
-        with naming(file, f"datasets.{name}"):
+        try:
             path = _find(dataset, roots, fetch)
-            items[name] = load_items(study.spec_of(name), path, memo)
+            items[name], failed[name] = load_counting_failures(study.spec_of(name), path, memo)
             if study.closed_only and "closed" not in items[name]["kind"]:
                 raise InputError(
                     f"no answer here is yes or no, which {' and '.join(study.strategies)} need. "
                     "Add 'sampling' to 'strategies'."
                 )
-    return items
+        except InputError as error:
+            problems.append(f"{file}, datasets.{name}: {error}")
+    if problems:
+        raise InputError("\n".join(problems))
+    return items, failed
 
 
 def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, dict[str, Any]]:
     vision = {}
     for name, model in study.all_models.items():
         with naming(file, f"{'models' if name in study.models else 'assistants'}.{name}"):
-            if model.release:
-                finder.refuse_unreviewed_code(model.id, model.revision, model.trust_code)
-            revision, config = finder.find(
-                model.id, model.revision, "release" if model.release else "vlm"
-            )
-        prefix = LETTER_PREFIXES.get(config.get("model_type", ""), "")
-        vision[name] = model.model_dump(
-            exclude={"lineage", "size", "sampling", "readout", "trust_code"}
-        ) | {
-            "max_side": study.images.max_side,
-            "revision": revision,
-            "letter_prefix": prefix if model.letter_prefix is None else model.letter_prefix,
-        }
+            vision[name] = finder.resolve(model, study.images.max_side)
     return vision
 
 

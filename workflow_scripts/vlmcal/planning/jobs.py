@@ -8,6 +8,7 @@ from vlmcal.provenance.code import code_digest
 
 STAGES = {  # of the rules that do not share their stage's name
     **dict.fromkeys(["readout", "sample", "perturb", "verbalize"], "ask"),
+    **dict.fromkeys(["timings", "rivals"], "gather"),
     "llm_judge": "judge",
     "statistics": "analyse",
 }

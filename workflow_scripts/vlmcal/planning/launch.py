@@ -10,7 +10,7 @@ from typing import Any
 
 from snakemake.cli import parse_args
 
-from vlmcal.atomic import write_atomically
+from vlmcal.atomic import atomic, write_atomically
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, exit_on_input_error
 from vlmcal.locations import PACKAGE
@@ -116,4 +116,9 @@ def _choose_python(workflow: Any, folder: Path) -> None:
         if link.resolve() != PACKAGE.resolve():
             link.unlink(missing_ok=True)
             link.symlink_to(PACKAGE)
-        os.environ |= {"VLMCAL_PYTHON": "python", "PYTHONPATH": str(link.parent)}
+        # Snakemake clears $PYTHONPATH for a job with an environment, so a script sets it again.
+        launcher = link.with_name("launch")
+        with atomic(launcher) as draft:
+            draft.write_text('#!/bin/sh\nPYTHONPATH="$(dirname "$0")" exec python "$@"\n')
+            draft.chmod(0o755)
+        os.environ["VLMCAL_PYTHON"] = str(launcher)

@@ -59,6 +59,7 @@ def make_plan(
             name: {"asked": items_digest(items.drop("references")), "all": items_digest(items)}
             for name, items in project.items.items()
         },
+        failed=project.failed,
         verdicts=digest(project.verdicts),
         tasks=project.tasks,
         results=project.results,

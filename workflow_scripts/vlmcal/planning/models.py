@@ -10,8 +10,11 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.digests import digest, visible_files
 from vlmcal.engine import snapshots
 from vlmcal.errors import InputError
+from vlmcal.study.model import Model, Server
+from vlmcal.study.presets import LETTER_PREFIXES, RELEASE_FILES
 
 FORMAT_VERSION = 1
+_COMMIT = re.compile("[0-9a-f]{40}")
 PINS = "pins.json"
 UNRESOLVED = "not-downloaded"  # stands for the revision in a dry run
 
@@ -22,7 +25,7 @@ class ModelFinder:
     def __init__(
         self,
         study_folder: Path,
-        pins: Path,
+        pins: Path | None,
         locked: dict[str, str],
         memo: DigestMemo,
         *,
@@ -31,8 +34,26 @@ class ModelFinder:
         self._study_folder, self._pins_file, self._memo = study_folder, pins, memo
         self.found: dict[str, str] = {}  # the pins that this study uses
         self._fetch = fetch
-        self._pins: dict[str, str] = _read_json(pins).get("revisions", {}) | locked
+        self._pins: dict[str, str] = (
+            snapshots.read_json(pins).get("revisions", {}) if pins else {}
+        ) | locked
         self._to_download: dict[str, tuple[str, str, list[str]]] = {}
+
+    def resolve(self, model: Model, max_side: int | None) -> dict[str, Any]:
+        """A vision model's settings, as a job gets them. Only `dtype` may still be on auto."""
+        spec = model.model_dump(exclude={"lineage", "size", "sampling", "readout", "trust_code"})
+        config: dict[str, Any] = {}
+        if model.backend == "openai":
+            spec |= self._served(model)
+        else:
+            if model.release:
+                self._refuse_unreviewed_code(model.id, model.revision, model.trust_code)
+            purpose = "release" if model.release else "vlm"
+            spec["revision"], config = self.find(model.id, model.revision, purpose)
+        usual = LETTER_PREFIXES.get(config.get("model_type", ""), "")
+        spec["letter_prefix"] = usual if model.letter_prefix is None else model.letter_prefix
+        spec["dtype"] = model.dtype if model.backend == "transformers" else "its own precision"
+        return spec | {"max_side": max_side}
 
     def find(self, model_id: str, revision: str | None, purpose: str) -> tuple[str, dict[str, Any]]:
         """The model's exact revision and its config. Only small files are fetched here."""
@@ -44,9 +65,12 @@ class ModelFinder:
             return f"sha256-{digest(files)}", _checked_config(folder, model_id, purpose)
 
         wanted = f"{model_id}@{revision or 'main'}"
-        pinned = self._pins.get(wanted)
+        pinned = self._pins.get(wanted) or (revision if _COMMIT.fullmatch(revision or "") else None)
         folder = snapshots.cached_snapshot(model_id, pinned or revision)
-        if self._fetch and not (pinned and folder):
+        code = RELEASE_FILES.values() if purpose == "release" else ["config.json"]
+        if self._fetch and not (
+            pinned and folder and any((folder / name).exists() for name in code)
+        ):
             folder = snapshots.download(model_id, pinned or revision, snapshots.DESCRIPTIONS)
             files = [*snapshots.EVERYTHING, *["*.py"] * (purpose == "release")]
             self._to_download[wanted] = (model_id, folder.name, files)
@@ -55,12 +79,18 @@ class ModelFinder:
             return self.found[wanted], {}
         return folder.name, _checked_config(folder, model_id, purpose)
 
-    def refuse_unreviewed_code(self, model_id: str, revision: str | None, trusted: bool) -> None:
+    def _served(self, model: Model) -> dict[str, Any]:
+        """A server's weights cannot be seen, so its address stands for them, or the user's word."""
+        server = model.server or Server()
+        if self._fetch and server.base_url is None:
+            raise InputError("give the address of its server: 'server: {base_url: ...}'.")
+        known_by = digest([model.id, model.revision or server.base_url, server.extra_body])
+        return {"server": server.model_dump(), "revision": f"served-{known_by[:32]}"}
+
+    def _refuse_unreviewed_code(self, model_id: str, revision: str | None, trusted: bool) -> None:
         """A dry run executes nothing, so it needs no consent."""
         local = snapshots.local_folder(model_id, self._study_folder) is not None
-        if self._fetch and not (
-            trusted and (local or re.fullmatch("[0-9a-f]{40}", revision or ""))
-        ):
+        if self._fetch and not (trusted and (local or _COMMIT.fullmatch(revision or ""))):
             pin = "" if local else "'revision' to the full commit that you read, and "
             raise InputError(
                 f"'{model_id}' is loaded by its publisher's Python code, which would run with "
@@ -77,14 +107,15 @@ class ModelFinder:
                 )
             self._pins[wanted] = commit
             pins = {"format_version": FORMAT_VERSION, "revisions": self._pins}
-            write_atomically(self._pins_file, json.dumps(pins, indent=2) + "\n")
+            if self._pins_file:
+                write_atomically(self._pins_file, json.dumps(pins, indent=2) + "\n")
 
 
 def _checked_config(folder: Path, model_id: str, purpose: str) -> dict[str, Any]:
-    config = _read_json(folder / "config.json")
+    config = snapshots.read_json(folder / "config.json")
     names = {file.name for file in folder.iterdir()}
     has_chat_template = bool(names & {"chat_template.json", "chat_template.jinja"}) or (
-        "chat_template" in _read_json(folder / "tokenizer_config.json")
+        "chat_template" in snapshots.read_json(folder / "tokenizer_config.json")
     )
     sees = bool(names & {"preprocessor_config.json", "processor_config.json"})
     labels = [str(label).lower() for label in config.get("id2label", {}).values()]
@@ -100,10 +131,3 @@ def _checked_config(folder: Path, model_id: str, purpose: str) -> dict[str, Any]
             f"'{model_id}' cannot serve here: it needs {needed}. Choose another model."
         )
     return config
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a valid JSON object ({error}). Restore it.") from None

@@ -14,7 +14,7 @@ _WORDS = {"content": "the data"}
 def why_outdated(record: Record, plan: Plan) -> str | None:
     rule, wildcards = record["rule"], record["wildcards"]
     known = {
-        "model": plan.study.models,
+        "model": plan.study.all_models,
         "dataset": plan.study.datasets,
         "table": plan.results.tables,
         "figure": plan.results.figures,
@@ -23,7 +23,7 @@ def why_outdated(record: Record, plan: Plan) -> str | None:
         return GONE
     raw = (
         PurePosixPath(name).stem
-        for role in ("outputs", "ratings", "baseline", "runs")
+        for role in ("outputs", "ratings", "baseline")
         for name in record["inputs"].get(role, ())
     )
     if set(raw) - {job.digest for job in plan.model_jobs}:

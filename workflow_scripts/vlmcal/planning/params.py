@@ -5,8 +5,9 @@ A stage reruns when its slice changes, so a slice holds all that the stage uses 
 
 from typing import TYPE_CHECKING, Any
 
+from vlmcal.calibration.setup import Setup
 from vlmcal.digests import file_digest
-from vlmcal.engine.backends import BACKENDS
+from vlmcal.engine.backends import backend_module
 from vlmcal.locations import PACKAGE, PUBLISHED
 from vlmcal.planning.review import sheets_name
 from vlmcal.planning.settings import analysis_settings, draws_used, order
@@ -58,13 +59,13 @@ def preprocess(plan: "Plan", dataset: str, shard: str) -> Slice:
 
 def ask(plan: "Plan", digest: str) -> Slice:
     settings = plan.model_job(digest).settings
-    return settings, [*settings["roles"].values(), BACKENDS[settings["model"]["backend"]]]
+    return settings, [*settings["roles"].values(), backend_module(settings["model"])]
 
 
 measure = ask
 
 
-def timings(plan: "Plan", model: str) -> Slice:
+def gather(plan: "Plan", model: str) -> Slice:
     return {}, []
 
 
@@ -126,15 +127,7 @@ def probe(plan: "Plan", probe: str, model: str) -> Slice:
 
 def fit_heads(plan: "Plan", model: str) -> Slice:
     spec = plan.models.vision[model]
-    setup = {
-        **{key: spec[key] for key in ("backend", "revision")},
-        "precision": spec["dtype"],
-        "prompt_format": [plan.study.prompts.swap, spec["letter_prefix"]],
-        "image_size": {
-            "max_side": plan.study.images.max_side,
-            "splitting": spec["image_splitting"],
-        },
-    }
+    setup = Setup.of(spec, plan.study.prompts.swap)._asdict()
     settings = {"id": spec["id"], "setup": setup, "families": list(plan.tasks)}
     return settings | {"seed": plan.study.seed}, []
 

@@ -35,6 +35,7 @@ class Plan(BaseModel):
     site: Site
     cluster: Cluster | None
     contents: dict[str, dict[str, str]]  # each data set's digests, without and with its labels
+    failed: dict[str, int]  # items skipped, because their image is unreadable
     verdicts: str  # the digest of the labels that a person has settled
     tasks: Tasks
     results: Results
@@ -75,7 +76,7 @@ class Plan(BaseModel):
     def frames(self, source: str) -> list[str]:
         """The files that hold one kind of frame."""
         models, datasets = self.study.models, self.study.datasets
-        scores = set(self.study.hallucination)
+        scores, rivals = set(self.study.hallucination), self.study.rivals
         has_both_sides = "splits" in self.results.analyses
         files = {
             "photos": [f"work/datasets/{dataset}.photos.parquet" for dataset in datasets],
@@ -87,6 +88,7 @@ class Plan(BaseModel):
             "states": [f"work/states/{m}.parquet" for m in models] if PROBE in scores else [],
             "scores": ["scores.parquet"],
             "measured": [f"work/timings/{model}.parquet" for model in models],
+            "rival_replies": [f"work/rivals/{m}.parquet" for m in rivals.models] if rivals else [],
             "calibrated": [f"work/calibration/{model}.calibrated.parquet" for model in models],
             "predictions": [f"work/heads/{model}.predictions.parquet" for model in models],
             "head_fits": [f"work/heads/{model}.fits.parquet" for model in models],

@@ -19,7 +19,7 @@ class Project:
         self.lock = read_lock(study, file)
         self.sealed = is_sealed(study, self.lock)
         self.data_roots = data_roots(study, file.absolute().parent)
-        self.items = load_datasets(study, file, self.data_roots, memo, fetch=fetch)
+        self.items, self.failed = load_datasets(study, file, self.data_roots, memo, fetch=fetch)
         self.verdicts = read_verdicts(study, file)
         if self.sealed and not any("test" in items["split"] for items in self.items.values()):
             raise InputError(f"{file}: there is no test split to seal. Set a data set's 'split'.")

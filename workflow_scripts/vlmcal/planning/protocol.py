@@ -19,7 +19,7 @@ _HOW_RUN = {"device", "batch_size", "fast_path"}
 # Where and how a study runs decides no result. A model is known by its resolved revision.
 UNLOCKED: dict[str, Any] = dict.fromkeys(["name", "note", "data_root", "shards", "protocol"], True)
 UNLOCKED |= {
-    key: {"__all__": _HOW_RUN | {"id", "revision", "trust_code"}}
+    key: {"__all__": _HOW_RUN | {"id", "revision", "trust_code", "server"}}
     for key in ("models", "assistants")
 }
 UNLOCKED |= {"datasets": {"__all__": {"path", "images", "download"}}}

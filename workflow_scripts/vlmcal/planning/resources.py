@@ -72,11 +72,13 @@ class Resources:
             return Need(4 + job.requests / 5000, 30)
         spec = job.settings["model"]
         billions = self._billions(spec, self._plan.study.all_models[job.model].size)
+        served = spec["backend"] == "openai"
         timed = None if self._on_node else self.workload.seconds(job)
         requests = job.requests if self._on_node else self.workload.missing(job)
         guessed = requests * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
         seconds = guessed if timed is None else 2 * timed
-        return _neural(spec, billions, 10 + billions / 2 + seconds / 60, 4 + job.requests / 5000)
+        minutes, memory_gb = 10 + billions / 2 + seconds / 60, 4 + job.requests / 5000
+        return Need(memory_gb, minutes) if served else _neural(spec, billions, minutes, memory_gb)
 
     def _runs_model(self, look_in_store: Callable[[], bool]) -> bool:
         """On a node the allocation has been made, and the step takes what it holds."""

@@ -28,6 +28,8 @@ def analysis_settings(plan: "Plan", names: tuple[str, ...]) -> dict[str, Any]:
         "folds": study.calibration.model_dump(include={"folds", "group_by"}),
         "hallucination": study.hallucination,
         "hac_scores": study.hac_scores,
+        "failed": plan.failed,
+        "rivals": study.rivals and study.rivals.model_dump(),
         "models": list(study.models),
         "order": order(plan),
         "draws": draws_used(plan),

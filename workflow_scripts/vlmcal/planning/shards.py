@@ -24,7 +24,7 @@ class ModelJob:
     digest: str
     settings: dict[str, Any]
     requests: int  # not counting those that follow from a reply
-    purpose: str = "scores"  # or "ratings", "baseline" or "measured"
+    purpose: str = "scores"  # or "ratings", "baseline", "rival" or "measured"
 
 
 def plan_model_jobs(

@@ -1,6 +1,7 @@
-"""List the model jobs that yield no scores: label ratings, a baseline, and timed runs."""
+"""List the model jobs that yield no scores: label ratings, a baseline, rivals, and timed runs."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -38,6 +39,12 @@ def plan_side_jobs(project: Project, models: Specs) -> Iterator[ModelJob]:
                 prompts = settings["prompts"]
                 prompts[baseline.strategy] = "{definition}\n" + prompts[baseline.strategy]
             yield from _jobs(project, models, baseline.model, dataset, settings, "baseline")
+    if study.rivals and project.results.reads("rival_replies"):
+        tested = [name for name, items in project.items.items() if "test" in items["split"]]
+        for model, dataset in product(study.rivals.models, tested):
+            settings = _settings(project, model, "verdict", dataset)
+            settings["rivals"] = study.rivals.model_dump(include={"verdicts", "max_tokens"})
+            yield from _jobs(project, models, model, dataset, settings, "rival")
     if project.results.reads("measured"):
         yield from _measurements(project, models)
 
@@ -59,6 +66,10 @@ def _jobs(
     purpose: str,
 ) -> Iterator[ModelJob]:
     (role,) = settings["roles"]
+    items = project.items[dataset]
+    if purpose == "rival":  # whose server may charge, so it sees only what is scored
+        items = items.filter(split="test")
+        settings = settings | {"only": sorted(set(items["image_id"]))}
     shards = questions_of(project.items[dataset], project.study.shards)
     for (shard,), questions in sorted(shards.partition_by("shard", as_dict=True).items()):
         if asks := list_asks(questions, settings):

@@ -70,7 +70,7 @@ class Wiring:
         """The raw outputs of the model and the data set that a job's wildcards name, if any."""
 
         def files(wildcards: Any) -> list[str]:
-            model = wildcards.get("model") if purpose in ("scores", "measured") else None
+            model = wildcards.get("model") if purpose in ("scores", "measured", "rival") else None
             return [
                 self._plan.output_of(job)
                 for job in self._plan.model_jobs

@@ -9,7 +9,7 @@ from vlmcal.digests import digest
 from vlmcal.locations import PACKAGE
 
 # A stage gets its slice of the study as params, so a new key or default is no reason to rerun.
-LEFT_OUT = ("vlmcal.study.schema", "vlmcal.study.prompts")
+LEFT_OUT = ("vlmcal.study.schema", "vlmcal.study.model", "vlmcal.study.prompts")
 
 
 def code_digest(modules: Iterable[str]) -> str:
@@ -29,7 +29,7 @@ def imported_by(modules: Iterable[str]) -> set[str]:
 
 
 def source_digest(source: str) -> str:
-    return _digest_tree(ast.parse(source))
+    return digest(ast.unparse(_WithoutDocstrings().visit(ast.parse(source))))
 
 
 def _file(module: str) -> Path:
@@ -38,18 +38,16 @@ def _file(module: str) -> Path:
 
 @cache
 def _read(module: str) -> tuple[str, list[str]]:
-    tree = ast.parse(_file(module).read_text(encoding="utf-8"))
+    source = _file(module).read_text(encoding="utf-8")
     names = []
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return _digest_tree(tree), [n for n in names if n.startswith("vlmcal.") and _file(n).is_file()]
-
-
-def _digest_tree(tree: ast.Module) -> str:
-    return digest(ast.unparse(_WithoutDocstrings().visit(tree)))
+    return source_digest(source), [
+        n for n in names if n.startswith("vlmcal.") and _file(n).is_file()
+    ]
 
 
 class _WithoutDocstrings(ast.NodeTransformer):

@@ -25,6 +25,9 @@ def cautions(statistics: dict[str, pl.DataFrame]) -> list[str]:
     if images < FEW_IMAGES:
         found.append(f"The study has only {images} images, so read the intervals, not the points.")
 
+    if failed := pooled(statistics["datasets"])["failed"][0]:
+        found.append(f"Questions skipped because their image is unreadable: {failed}.")
+
     replies = across_kinds(pooled(statistics["replies"]))
     for column, (worrying, words) in REPLY_CHECKS.items():
         listed = []

@@ -8,6 +8,7 @@ import polars as pl
 from vlmcal.analyses.scope import across_kinds, by_kind, pooled
 from vlmcal.reporting import decision_findings
 from vlmcal.reporting.finding import Finding, of
+from vlmcal.study.catalogue import UNCALIBRATED
 
 Row = dict[str, Any]
 
@@ -66,7 +67,7 @@ def _posthoc(frame: pl.DataFrame, method: str) -> Finding:
     after = _lead(frame.filter(method=method), "ece")
     if not after:
         return Finding("There was too little data to fit a calibrator out of fold.", [])
-    raw = across_kinds(pooled(frame)).filter(method="uncalibrated", strategy=after[0]["strategy"])
+    raw = across_kinds(pooled(frame)).filter(method=UNCALIBRATED, strategy=after[0]["strategy"])
     before = dict(raw.select("model", "all_folds_ece").iter_rows())
     lowered = sum(row["all_folds_ece"] < before[row["model"]] for row in after)
     return Finding(

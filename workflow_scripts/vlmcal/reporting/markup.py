@@ -12,6 +12,8 @@ _LATEX = str.maketrans(
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "\n": " ",
         "\u00b1": r"$\pm$",
         "\u2013": "--",
     }
@@ -20,17 +22,26 @@ _LATEX = str.maketrans(
 
 def to_markdown(table: Table) -> str:
     def line(cells: list[str]) -> str:
-        return "| " + " | ".join(re.sub(r"([\\|*<`])", r"\\\1", cell) for cell in cells) + " |"
+        return "| " + " | ".join(map(_plain, cells)) + " |"
 
     columns = table.shown()
     rule = ["---:" if column.numeric else "---" for column in columns]
     rows = [[column.header for column in columns], rule, *table.cells()]
-    return "\n".join([f"**{table.title}.** {table.caption}", "", *map(line, rows), ""])
+    return "\n".join(
+        [f"**{_plain(table.title)}.** {_plain(table.caption)}", "", *map(line, rows), ""]
+    )
+
+
+def _plain(text: str) -> str:
+    """An underscore inside a word starts no emphasis, and is common enough to be left bare."""
+    return re.sub(r"[\\|*<`$]|\b_|_\b|\](?=\()", r"\\\g<0>", text).replace("\n", " ")
 
 
 def to_latex(table: Table) -> str:
     def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
+        return (
+            re.sub(r"^[\[*]", r"{\g<0>}", " & ".join(c.translate(_LATEX) for c in cells)) + r" \\"
+        )
 
     columns = table.shown()
     alignment = "".join("r" if column.numeric else "l" for column in columns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -106,3 +107,10 @@ def stamp(figure: Figure, standing: str | None) -> None:
     """Mark what is not the pre-registered result, so that a pasted copy says so too."""
     if standing not in (None, REGISTERED):
         figure.suptitle(str(standing).capitalize(), color="#a04000", fontsize="medium")
+
+
+def save(figure: Figure, table: pl.DataFrame, stem: Path) -> None:
+    """Outside the workflow too, a figure lies beside the table that it was drawn from."""
+    figure.savefig(stem.with_suffix(".png"))
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+    table.write_csv(stem.with_suffix(".csv"))

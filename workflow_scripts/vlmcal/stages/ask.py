@@ -2,7 +2,7 @@
 
 from vlmcal.confidence.asking import list_asks
 from vlmcal.engine.asks import digest_asks, name_output
-from vlmcal.engine.shard import ShardRun
+from vlmcal.engine.shard import ShardRun, prepared_in
 from vlmcal.errors import InputError
 from vlmcal.stages.job import Job
 
@@ -13,7 +13,11 @@ def run(job: Job) -> None:
     if name_output(digest_asks(asks), settings["model"]) != job.wildcards["digest"]:
         raise InputError("the study or its data changed after this run began. Run it again.")
     shard = ShardRun(
-        settings["model"], job.site.store, job.inputs["images"][0], job.site.study_folder, job.id
+        settings["model"],
+        job.site.store,
+        prepared_in(job.inputs["images"][0]),
+        job.site.study_folder,
+        job.id,
     )
     job.write(shard.answer(asks, f"{job.record['rule']} {settings['label']}"))
     job.facts.update(shard.facts())

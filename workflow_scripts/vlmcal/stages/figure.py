@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from vlmcal.data.cells import inert
 from vlmcal.provenance.marks import mark
 from vlmcal.reporting.style import empty_figure, paper_style, stamp
 from vlmcal.stages.job import Job
@@ -10,7 +11,7 @@ from vlmcal.stages.job import Job
 def run(job: Job) -> None:
     module = import_module(job.settings["module"])
     table = module.select(job.read("source"), job.settings)
-    table.write_csv(job.output(".csv"))
+    inert(table).write_csv(job.output(".csv"))
     with paper_style():
         figure = module.draw(table, job.settings) if table.height else empty_figure()
         stamp(figure, job.settings["standing"])

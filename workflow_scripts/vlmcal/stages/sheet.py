@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from vlmcal.data.cells import inert
 from vlmcal.data.datasets import locate_images
 from vlmcal.data.images import load_image
 from vlmcal.data.sheets import SHEET
@@ -17,12 +18,10 @@ def run(job: Job) -> None:
     for key, image in pending.select("key", "image").iter_rows():
         load_image(folder / image, MAX_SIDE).save(job.output() / f"{key}.jpg", quality=92)
     if pending.height:
-        # A spreadsheet would run a cell that starts like a formula.
-        inert = pl.col("question", "definition").str.replace(r"^[=+@-]", "'$0")
         pending.select(
             id="key",
             photo=pl.col("key") + ".jpg",
             label=pl.lit(None, pl.String),
             question="question",
             definition=pl.lit(job.settings["definition"]),
-        ).with_columns(inert).write_csv(job.output() / SHEET, include_bom=True)
+        ).pipe(inert).write_csv(job.output() / SHEET, include_bom=True)

@@ -1,8 +1,8 @@
-"""Significance tests and their correction."""
+"""Significance tests, their correction, and the interval of a share."""
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
+from scipy.special import bdtr, betaincinv
 
 from vlmcal.stats.arrays import Floats, labels, probabilities, same_length
 
@@ -22,3 +22,9 @@ def mcnemar(correct_a: ArrayLike, correct_b: ArrayLike) -> float:
     same_length(correct_a=a, correct_b=b)
     only_a, only_b = int((a > b).sum()), int((b > a).sum())
     return min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5)))
+
+
+def jeffreys_interval(hits: Floats, count: Floats) -> tuple[Floats, Floats]:
+    """The ends of the 95% interval of a share."""
+    low, high = (betaincinv(hits + 0.5, count - hits + 0.5, tail) for tail in (0.025, 0.975))
+    return np.where(hits > 0, low, 0), np.where(hits < count, high, 1)

@@ -5,7 +5,7 @@ from vlmcal.study import medical_analyses as medical
 from vlmcal.study.parts import Analysis, Part
 
 _DATA = {
-    "datasets": Part("datasets", "items"),
+    "datasets": Part("datasets", "items", ("failed",)),
     "replies": Part("replies", "answers", ("order", "draws")),
 }
 STATISTICS = decisions.STATISTICS | medical.STATISTICS | _DATA

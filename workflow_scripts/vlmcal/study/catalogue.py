@@ -16,12 +16,14 @@ class Format(NamedTuple):
 CLASS_KEYS = ("question", "classes", "other_classes")
 _BY_CLASS = Format(("question", "classes"), ("other_classes",))
 FORMATS = {  # in vlmcal.data.formats
-    **dict.fromkeys(["table", "scikit_image", "vqa_rad", "slake", "vqa_med_2019"], Format()),
+    **dict.fromkeys(["table", "scikit_image"], Format((), ("question",))),
+    **dict.fromkeys(["vqa_rad", "slake", "vqa_med_2019"], Format()),
     **dict.fromkeys(["pope", "gqa"], Format()),
     **dict.fromkeys(["folders", "roboflow_csv", "roboflow_coco"], _BY_CLASS),
     "open_images": Format(("question", "classes")),
     "abo": Format((), ("question", "classes")),
 }
+BACKENDS = ("transformers", "mlx", "openai")  # in vlmcal.engine.<name>_backend
 RELEASED = "released"
 STRATEGIES = {
     RELEASED: Role("readout", "released"),
@@ -41,6 +43,7 @@ ROLES = STRATEGIES | {
     "perturbed": Role("perturb", "hallucination"),
     "traced": Role("sample", "traced"),
     "contrast": Role("sample", "traced"),
+    "verdict": Role("verbalize", "verdict"),
     "rating": Role("sample", "rating"),
 }
 VERBALIZED = [name for name, role in STRATEGIES.items() if role.rule == "verbalize"]
@@ -64,6 +67,7 @@ CALIBRATORS = [  # in vlmcal.calibration.pipeline, which is too slow to import f
     "hac_platt_confidence",
     "hac_gate",
 ]
+UNCALIBRATED = "uncalibrated"
 POOLED = "pooled"  # all data sets together
 DECISIVE = "decisive"  # the test set on which a head passes or fails
 INTERIM, REGISTERED, EXPLORATORY = "development interim", "pre-registered", "exploratory"

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from vlmcal.data.assignment import SPLITS
 from vlmcal.study.catalogue import CLASS_KEYS, FORMATS
-from vlmcal.study.section import Section, Share, Text, one_of
+from vlmcal.study.section import OneOf, Section, Share, Text
 from vlmcal.templates import PLACEHOLDER
 
 
@@ -14,13 +14,13 @@ def _as_shares(split: Any) -> Any:
     return {split: 1} if isinstance(split, str) else split
 
 
-Split = Annotated[str, one_of(SPLITS)]
-Size = PositiveInt | dict[Annotated[str, one_of(["yes", "no"])], NonNegativeInt]
+Split = Annotated[str, OneOf(SPLITS)]
+Size = PositiveInt | dict[Annotated[str, OneOf(["yes", "no"])], NonNegativeInt]
 Classes = Annotated[list[Text], Field(min_length=1)]
 
 
 class Dataset(Section):
-    format: Annotated[str, one_of(FORMATS)] = "table"
+    format: Annotated[str, OneOf(FORMATS)] = "table"
     path: Text
     images: Text | None = None
     max_images: PositiveInt | None = None
@@ -32,7 +32,13 @@ class Dataset(Section):
     source: Text | None = None
     paraphrase: Text | None = None
     definition: Text | None = None
-    split: Annotated[dict[Split, Share], BeforeValidator(_as_shares)] | None = None
+    split: (
+        Annotated[
+            dict[Split, Share],
+            BeforeValidator(_as_shares, json_schema_input_type=Split | dict[Split, Share]),
+        ]
+        | None
+    ) = None
     sample: dict[Split, Size] | None = None
 
     @model_validator(mode="after")

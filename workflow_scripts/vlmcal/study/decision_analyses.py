@@ -35,6 +35,7 @@ STATISTICS = {
     "incumbent": Part(
         "benchmark.incumbent", "arms", (*_TESTS, "incumbent", "sizes"), also=("gates",)
     ),
+    "rivals": Part("benchmark.rivals", "arms", ("rivals",), also=("items", "rival_replies")),
     "head_arms": Part("heads.metrics", "predictions", _SCORING),
     "head_criteria": Part(
         "heads.criteria", "predictions", (*_BOOTSTRAP, "criteria", "near_ceiling")
@@ -60,6 +61,7 @@ TABLES = {
     "benchmark_arms": Part("benchmark.metrics", "benchmark_arms", ("thresholds",)),
     "usability": Part("benchmark.usability", "usability", ("usability",)),
     "operating_point": Part("benchmark.operating_point", "operating_point", ("target",)),
+    "rivals": Part("benchmark.rivals", "rivals"),
     "head_fits": Part("heads.fits", "head_fits"),
     "heads": Part("heads.metrics", "head_arms", ("thresholds",), {"decisive": True}),
     "head_secondary": Part("heads.metrics", "head_arms", ("thresholds",), {"decisive": False}),
@@ -105,7 +107,7 @@ ANALYSES = {
         "Few labels",
         ["few_labels"],
         ["few_labels"],
-        _TEST,
+        (*_TEST, "hidden"),
         ("benchmark.few_labels", "benchmark.usability.threshold"),
     ),
     "paraphrase": Analysis("Paraphrases", [], ["paraphrase"], (*_DEV, "paraphrases")),
@@ -117,6 +119,7 @@ ANALYSES = {
         (*_TEST, "incumbent", "two_models"),
         ("benchmark.incumbent", "margins", "gates"),
     ),
+    "rivals": Analysis("Rivals", [], ["rivals"], (*_TEST, "rivals"), ("rivals", "prompts.verdict")),
     "head_fits": Analysis("Heads as fitted", [], ["head_fits"], ("heads",)),
     "heads": Analysis(
         "Heads on the decisive test sets",

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from vlmcal.study.catalogue import DECISIVE, VERBALIZED
-from vlmcal.study.section import Billions, Distinct, Name, Section, Share, Text, Threshold, one_of
+from vlmcal.study.section import Billions, Distinct, Name, OneOf, Section, Share, Text, Threshold
 
 Names = Annotated[list[Name], Field(min_length=1), Distinct]
 Sizes = Annotated[list[PositiveInt], Field(min_length=1), Distinct]
@@ -92,7 +92,7 @@ class Chain(Section):
 
 class Baseline(Section):
     model: Name
-    strategy: Annotated[str, one_of(VERBALIZED)] = "vanilla"
+    strategy: Annotated[str, OneOf(VERBALIZED)] = "vanilla"
 
 
 class Heads(Section):
@@ -114,4 +114,17 @@ class Heads(Section):
             raise ValueError("'baseline' is scored on secondary test sets. Give a task one.")
         for name in (name for name, task in self.tasks.items() if DECISIVE in task.secondary):
             raise ValueError(f"'{DECISIVE}' names the main test set of '{name}'. Rename this one.")
+        return self
+
+
+class Rivals(Section):
+    models: Names
+    verdicts: Annotated[list[Text], Field(min_length=2), Distinct] = ["yes", "no"]
+    means_yes: Text = "yes"
+    max_tokens: PositiveInt = 16
+
+    @model_validator(mode="after")
+    def _has_its_yes(self) -> Self:
+        if self.means_yes not in self.verdicts:
+            raise ValueError("'means_yes' must be one of 'verdicts'.")
         return self

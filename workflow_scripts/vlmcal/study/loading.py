@@ -1,6 +1,7 @@
 """Read and check a study file."""
 
 import os
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,16 +9,40 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from vlmcal.data.tables import read_text
+from vlmcal.data.text import read_text, refuse_if_larger
 from vlmcal.errors import InputError, bullets
 from vlmcal.study.schema import Study
 from vlmcal.study.section import Section
 
+MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 30, 200_000
 Settings = TypeVar("Settings", bound=Section)
 
 
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text for the schema to convert, so `no` and `007` keep their meaning."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth = 0
+        self._shapes: dict[int, tuple[int, int]] = {}  # each node's depth and count of values
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Aliases count as all that they stand for, which can grow tenfold with each line."""
+        mark, self._depth = self.get_mark(), self._depth + 1
+        node: Any = super().compose_node(parent, index) if self._depth <= MOST_DEPTH else None
+        self._depth -= 1
+        if node is not None and id(node) not in self._shapes:
+            parts = [] if isinstance(node, yaml.ScalarNode) else node.value
+            parts = (
+                [n for pair in parts for n in pair] if isinstance(node, yaml.MappingNode) else parts
+            )
+            shapes = [(0, 0), *(self._shapes[id(part)] for part in parts)]
+            self._shapes[id(node)] = 1 + max(shapes)[0], 1 + sum(count for _, count in shapes)
+        depth, count = self._shapes.get(id(node), (MOST_DEPTH + 1, 0))
+        if depth > MOST_DEPTH or count > MOST_VALUES or node.end_mark is None:  # or holds itself
+            problem = f"the limits are {MOST_DEPTH} levels of nesting and {MOST_VALUES:,} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -42,6 +67,7 @@ def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
 def load_settings(
     schema: type[Settings], path: Path, what: str, overrides: Mapping[str, Any] | None = None
 ) -> Settings:
+    refuse_if_larger(path, MOST_BYTES)
     try:
         given = yaml.load(read_text(path), Loader=_TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -56,7 +82,7 @@ def load_settings(
     try:
         return schema.model_validate(_merged(given, overrides or {}))
     except ValidationError as error:
-        problems = [_describe(problem) for problem in error.errors()]
+        problems = [describe_problem(problem) for problem in error.errors()]
         raise InputError(f"{path} is not a valid {what}:{bullets(problems)}") from None
 
 
@@ -74,14 +100,15 @@ def _merged(given: Any, overrides: Any) -> Any:
     return given | {key: _merged(given.get(key), value) for key, value in overrides.items()}
 
 
-def _describe(problem: Mapping[str, Any]) -> str:
+def describe_problem(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    given = reprlib.repr(problem["input"])
     if problem["type"] == "missing":
         cause = "this key is required."
     elif problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     elif problem["type"] in ("model_type", "dict_type"):
-        cause = f"expected settings such as {{key: value}}, not {problem['input']!r}."
+        cause = f"expected settings such as {{key: value}}, not {given}."
     else:
-        cause = f"{problem['msg']}, not {problem['input']!r}."
+        cause = f"{problem['msg']}, not {given}."
     return f"{key}: {cause}" if key else cause

@@ -60,6 +60,9 @@ class Prompts(Section):
         "followed by one of these terms: {terms}." + _QUESTION
     )
 
+    verdict: str = (
+        "Look at the photo, and reply with exactly one of these words: {verdicts}." + _QUESTION
+    )
     rating: str = (
         "You are labelling a photo for a data set. Apply this definition strictly, and reply "
         "with yes or no.\nDefinition: {definition}" + _QUESTION

@@ -11,42 +11,24 @@ from vlmcal.study.catalogue import (
     CALIBRATORS,
     HALLUCINATION_SCORES,
     POOLED,
+    PROBE,
     READOUTS,
     RELEASED,
     SAMPLED_SCORES,
     STRATEGIES,
 )
 from vlmcal.study.dataset import Dataset
-from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol, Review
-from vlmcal.study.presets import PRESETS, RELEASE_FILES
+from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol, Review, Rivals
+from vlmcal.study.model import Model, Runnable, Sampling
 from vlmcal.study.prompts import Prompts
-from vlmcal.study.section import Billions, Distinct, Name, Section, Share, Text, Threshold, one_of
+from vlmcal.study.section import Distinct, Name, OneOf, Section, Share, Text, Threshold
 
 JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "llm": "Qwen/Qwen3-4B-Instruct-2507"}
 
 
-Strategy = Annotated[str, one_of(STRATEGIES)]
-Score = Annotated[str, one_of(HALLUCINATION_SCORES)]
-Method = Annotated[str, one_of(CALIBRATORS)]
-
-
-class Sampling(Section):
-    n: PositiveInt = 20
-    ablation_n: PositiveInt | None = None
-    temperature: float = Field(default=0.7, gt=0)
-    max_tokens: PositiveInt = 64
-    cot_max_tokens: PositiveInt = 256
-    filters: Annotated[str, one_of(["study", "checkpoint"])] = "study"
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    top_k: PositiveInt | None = None
-    repetition_penalty: float = Field(default=1.0, gt=0)
-
-    @model_validator(mode="after")
-    def _filters_have_one_source(self) -> Self:
-        own = sorted(self.model_fields_set & {"top_p", "top_k", "repetition_penalty"})
-        if self.filters == "checkpoint" and own:
-            raise ValueError(f"'filters: checkpoint' would ignore '{own[0]}'. Remove one of them.")
-        return self
+Strategy = Annotated[str, OneOf(STRATEGIES)]
+Score = Annotated[str, OneOf(HALLUCINATION_SCORES)]
+Method = Annotated[str, OneOf(CALIBRATORS)]
 
 
 class Verbalized(Section):
@@ -54,46 +36,13 @@ class Verbalized(Section):
     force_confidence: bool = False
 
 
-class Runnable(Section):
-    revision: Text | None = None
-    dtype: Annotated[str, one_of(["auto", "bfloat16", "float16", "float32", "nf4"])] = "auto"
-    device: Annotated[str, one_of(["auto", "cuda", "mps", "cpu"])] = "auto"
-
-
-class Model(Runnable):
-    id: Text
-    backend: Annotated[str, one_of(["transformers"])] = "transformers"
-    lineage: Text | None = None
-    size: Billions | None = None
-    sampling: Sampling | None = None
-    image_splitting: bool = False
-    readout: Annotated[str, one_of(READOUTS)] | None = None
-    letter_prefix: str | None = None
-    batch_size: PositiveInt | None = None
-    fast_path: bool = True
-    release: Annotated[str, one_of(RELEASE_FILES)] | None = None
-    trust_code: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_its_preset(cls, given: Any) -> Any:
-        return PRESETS.get(str(given.get("id")), {}) | given if isinstance(given, dict) else given
-
-    @model_validator(mode="after")
-    def _can_be_loaded(self) -> Self:
-        if self.readout == RELEASED and not self.release:
-            raise ValueError("'readout: released' needs a model that ships one. Set 'release'.")
-        if self.release and self.dtype == "nf4":
-            raise ValueError("a publisher's code loads this model, and takes no 'dtype: nf4'.")
-        return self
-
-
 class Images(Section):
     max_side: PositiveInt | None = 640
+    skip_unreadable: bool = False
 
 
 class Perturbation(Section):
-    preset: Annotated[str, one_of(["hedge", "vase"])] = "hedge"
+    preset: Annotated[str, OneOf(["hedge", "vase"])] = "hedge"
     views: PositiveInt = 10
 
 
@@ -110,10 +59,10 @@ class HallucinationScoring(Section):
 
 
 class Judge(Runnable):
-    kind: Annotated[str, one_of(["nli", "llm", "exact"])] = "nli"
+    kind: Annotated[str, OneOf(["nli", "llm", "exact"])] = "nli"
     id: Text | None = None
     batch_size: PositiveInt = 32
-    clustering: Annotated[str, one_of(["representative", "transitive"])] = "representative"
+    clustering: Annotated[str, OneOf(["representative", "transitive"])] = "representative"
 
 
 class Calibration(Section):
@@ -121,12 +70,12 @@ class Calibration(Section):
     headline: Method = "platt"
     hac_scores: Annotated[list[Score], Field(min_length=1), Distinct] | None = None
     folds: int = Field(default=5, ge=2)
-    group_by: Annotated[str, one_of(["image", "question"])] = "image"
+    group_by: Annotated[str, OneOf(["image", "question"])] = "image"
 
 
 class Metrics(Section):
     bins: PositiveInt = 15
-    ace_ties: Annotated[str, one_of(["share", "cut"])] = "share"
+    ace_ties: Annotated[str, OneOf(["share", "cut"])] = "share"
     floor_simulations: PositiveInt = 200
     ablation_simulations: int = Field(default=1000, ge=2)
     decision_bins: PositiveInt = 10
@@ -141,7 +90,7 @@ class Margins(Section):
 
 class Bootstrap(Section):
     resamples: PositiveInt = 10_000
-    unit: Annotated[str, one_of(["image", "item"])] = "image"
+    unit: Annotated[str, OneOf(["image", "item"])] = "image"
 
 
 class Study(Section):
@@ -173,7 +122,8 @@ class Study(Section):
     gates: Gates = Gates()
     benchmark: Benchmark = Benchmark()
     heads: Heads | None = None
-    analyses: Annotated[list[Annotated[str, one_of(ANALYSES)]], Distinct] | None = None
+    rivals: Rivals | None = None
+    analyses: Annotated[list[Annotated[str, OneOf(ANALYSES)]], Distinct] | None = None
     shards: PositiveInt = 1
 
     @model_validator(mode="after")
@@ -188,6 +138,15 @@ class Study(Section):
             raise ValueError("heads: a head reads the pass of 'swap'. Add that to 'strategies'.")
         for name in (name for name in self.models if not self.strategies_of(name)):
             raise ValueError(f"models.{name} ships no readout. Add 'swap' to 'strategies'.")
+        inside = [
+            *({PROBE, "image_contrast"} & {*self.hallucination}),
+            *["heads"] * bool(self.heads),
+        ]
+        for name in (name for name, m in self.models.items() if inside and m.backend == "openai"):
+            raise ValueError(
+                f"models.{name}: a server gives no hidden states and scores no given text, "
+                f"which '{min(inside)}' needs. Remove one of them."
+            )
         for name in self.review.datasets if self.review else ():
             if name in self.datasets and not self.datasets[name].definition:
                 raise ValueError(f"review: the raters of '{name}' need its 'definition'. Add it.")
@@ -213,6 +172,8 @@ class Study(Section):
         yield "benchmark.equal_readouts", benchmark.equal_readouts or [], benchmark.comparisons
         if benchmark.incumbent:
             yield "benchmark.incumbent", [benchmark.incumbent.model], self.models
+        if self.rivals:
+            yield "rivals.models", self.rivals.models, self.all_models
         if self.review:
             yield "review.model", [self.review.model], self.all_models
             yield "review.datasets", self.review.datasets, self.datasets
@@ -249,6 +210,7 @@ class Study(Section):
         shared = dict.fromkeys(heads.tasks, heads.shared_question) if heads else {}
         given = self.datasets[dataset].model_dump(exclude={"download", "definition"})
         shared = {family: question for family, question in shared.items() if question}
+        given |= {"skip_unreadable": self.images.skip_unreadable}
         return given | {"name": dataset, "seed": self.seed, "shared": shared}
 
     def sampling_of(self, model: str) -> dict[str, Any]:

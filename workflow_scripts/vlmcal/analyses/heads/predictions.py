@@ -22,8 +22,9 @@ from vlmcal.analyses.heads.arms import (
     tested,
 )
 from vlmcal.analyses.heads.training import read_fits
-from vlmcal.calibration.head import Setup, load_head
+from vlmcal.calibration.head import load_head
 from vlmcal.calibration.readout import Platt, clipped
+from vlmcal.calibration.setup import Setup
 from vlmcal.stats.arrays import Floats
 from vlmcal.study.catalogue import DECISIVE
 

@@ -10,9 +10,10 @@ from vlmcal.analyses.cells import Row
 from vlmcal.analyses.deciding import column, frame_of
 from vlmcal.analyses.features import hidden_of
 from vlmcal.analyses.heads.arms import H_TASK, R1, R1_CLIPPED, WORDINGS, passes, training
-from vlmcal.calibration.head import FORMAT_VERSION, Setup, save_head
+from vlmcal.calibration.head import FORMAT_VERSION, save_head
 from vlmcal.calibration.head_fitting import fit_head
 from vlmcal.calibration.readout import TooFewLabelsError, clipped, fit_platt
+from vlmcal.calibration.setup import Setup
 from vlmcal.stats.decisions import Decisions
 
 FITS = "fits.json"

@@ -13,7 +13,7 @@ from typing import Any
 
 from vlmcal.data.entries import Entry, Spec, expecting, published_file
 from vlmcal.data.splits import seeded_order
-from vlmcal.data.tables import parse_json
+from vlmcal.data.text import parse_json
 from vlmcal.errors import InputError
 
 PRODUCT_TYPES = ["LUGGAGE", "SUITCASE", "BACKPACK"]

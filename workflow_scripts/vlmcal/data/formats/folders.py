@@ -4,11 +4,9 @@ from pathlib import Path
 
 from vlmcal.data.classes import Photo, ask_about, split_folders
 from vlmcal.data.entries import Entry, Spec
+from vlmcal.data.images import NOT_PHOTOS
 from vlmcal.digests import visible_files
 from vlmcal.errors import InputError
-
-# Anything else is taken for a photo, so that one in an unknown format is named, not passed over.
-NOT_PHOTOS = (".txt", ".md", ".csv", ".json", ".xml", ".db", ".ini")
 
 
 def image_folder(path: Path) -> Path:

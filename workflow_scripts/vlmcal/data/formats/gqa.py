@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from vlmcal.data.entries import Entry, Spec, expecting, published_file
-from vlmcal.data.tables import parse_json, read_text
+from vlmcal.data.text import parse_json, read_text
 
 NAMES = ["testdev_balanced_questions.json"]
 

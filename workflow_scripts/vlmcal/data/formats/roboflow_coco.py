@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vlmcal.data.classes import Photo, ask_about, split_folders
 from vlmcal.data.entries import Entry, Spec, expecting, published_file
-from vlmcal.data.tables import parse_json, read_text
+from vlmcal.data.text import parse_json, read_text
 
 
 def image_folder(path: Path) -> Path:

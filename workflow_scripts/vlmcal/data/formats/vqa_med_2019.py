@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from vlmcal.data.entries import Entry, Spec, published_file
-from vlmcal.data.tables import read_text
+from vlmcal.data.text import read_text
 from vlmcal.errors import InputError
 
 FOLDER = "VQAMed2019Test"

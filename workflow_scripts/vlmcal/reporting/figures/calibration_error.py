@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from vlmcal.analyses.scope import by_kind, main_strategies, pooled
 from vlmcal.reporting import dots
+from vlmcal.study.catalogue import UNCALIBRATED
 
 METRICS = ["ece", "ace"]
 
@@ -20,7 +21,7 @@ def describe(settings: dict[str, Any]) -> tuple[str, str]:
 
 def select(frame: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     rows = main_strategies(by_kind(pooled(frame))).drop_nulls("ece")
-    rows = rows.filter(pl.col("method").is_in(["uncalibrated", settings["headline"]]))
+    rows = rows.filter(pl.col("method").is_in([UNCALIBRATED, settings["headline"]]))
     labels = ["model", "dataset", "strategy", "kind", "method", "n", "parse_rate"]
     return rows.select(*labels, "^(ece|ace).*$")
 

@@ -1,0 +1,51 @@
+"""Each calibrated model against a rival's verdict in words: Section 8 of the yes/no paper."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from vlmcal.analyses.benchmark.readouts import FAMILY
+from vlmcal.analyses.deciding import ITEM, NO_LOGITS, column, frame_of, parts
+from vlmcal.data.answers import normalise
+from vlmcal.stats.decisions import Decisions
+from vlmcal.stats.significance import mcnemar
+
+NUMBERS = ["accuracy", "rival_accuracy", "unread", "only_ours", "only_rival", "p"]
+
+
+def compute(
+    arms: pl.DataFrame, items: pl.DataFrame, replies: pl.DataFrame, settings: dict[str, Any]
+) -> pl.DataFrame:
+    rivals, rows = settings["rivals"], []
+    tested = arms.filter(split="test", arm=FAMILY).join(
+        items.select(*ITEM, "image_id", "question"), on=ITEM, maintain_order="left"
+    )
+    said = replies.select("image_id", "question", "text", rival="model").unique()
+    paired = tested.join(said, on=["image_id", "question"], maintain_order="left")
+    for key, own in parts(paired.sort("rival", maintain_order=True), "model", "rival"):
+        own = own.drop_nulls("logit")
+        if own.is_empty():
+            rows.append(key | {"n": 0, "note": NO_LOGITS})
+            continue
+        verdicts = pl.Series(
+            [read_verdict(t, rivals["verdicts"]) for t in own["text"]], dtype=pl.String
+        )
+        theirs = (verdicts.eq_missing(rivals["means_yes"]) == own["label"]).to_numpy()
+        ours = Decisions(column(own, "label"), column(own, "logit")).correct
+        counts = [verdicts.null_count(), (ours > theirs).sum(), (theirs > ours).sum()]
+        values = [ours.mean(), theirs.mean(), *counts, mcnemar(ours, theirs)]
+        rows.append(key | {"n": own.height} | dict(zip(NUMBERS, values, strict=True)))
+    return frame_of(rows, ["model", "rival"], NUMBERS)
+
+
+def read_verdict(text: str, verdicts: list[str]) -> str | None:
+    """The verdict that a reply opens with, or else the only one that it names and does not deny."""
+    reply, patterns = normalise(text), {v: rf"\b{re.escape(normalise(v))}\b" for v in verdicts}
+    opening = [verdict for verdict, pattern in patterns.items() if re.match(pattern, reply)]
+    if opening:
+        return max(opening, key=len)
+    named = [
+        v for v, word in patterns.items() if re.search(rf"(?<!not )(?<!n't )(?<!no ){word}", reply)
+    ]
+    return named[0] if len(named) == 1 else None

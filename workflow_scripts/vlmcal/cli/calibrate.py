@@ -1,0 +1,100 @@
+"""`vlmcal calibrate`: compare the calibrators on scores from any model, and save one."""
+
+import json
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from vlmcal.atomic import replacing_folder
+from vlmcal.calibration.evaluation import calibrated, folds_for, metrics_of
+from vlmcal.calibration.pipeline import CALIBRATORS, CalibrationPipeline, CalibrationWarning
+from vlmcal.data import cells
+from vlmcal.data.tables import read_table
+from vlmcal.errors import InputError, suggest
+from vlmcal.progress import say
+from vlmcal.reporting.diagrams import save_diagrams
+from vlmcal.stats.arrays import Floats
+
+METRICS, CALIBRATOR, RAW = "metrics.json", "calibrator.json", "raw"
+SHOWN = ["ece", "ace", "brier", "auroc", "aurc"]
+
+
+def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed: int) -> None:
+    correct, confidence, scores, groups = _read(table)
+    methods = [
+        m for m, own in CALIBRATORS.items() if scores is not None or not own.uses_hallucination
+    ]
+    if method not in (None, *methods):
+        hint = (
+            "It needs a 'hallucination' column."
+            if method in CALIBRATORS
+            else suggest(method, methods)
+        )
+        raise InputError(f"--method {method} cannot be used on {table}. {hint}")
+    try:
+        fold = folds_for(correct, groups, seed)
+    except ValueError as error:
+        raise InputError(f"{table}: {error}. Add rows of both outcomes.") from None
+
+    with replacing_folder(out, CALIBRATOR) as draft:
+        with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+            held_out = {
+                m: calibrated(CalibrationPipeline(m, bins), correct, confidence, scores, fold)
+                for m in methods
+            }
+        metrics = {RAW: metrics_of(correct, confidence, np.zeros_like(fold), bins)}
+        metrics |= {m: metrics_of(correct, values, fold, bins) for m, values in held_out.items()}
+        chosen = method or min(methods, key=lambda m: metrics[m]["brier"])
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            CalibrationPipeline(chosen, bins).fit(confidence, correct, scores).save(
+                draft / CALIBRATOR
+            )
+        for warning in caught:
+            say(f"warning: {warning.message}")
+        defined = {m: {k: _or_null(v) for k, v in own.items()} for m, own in metrics.items()}
+        (draft / METRICS).write_text(json.dumps(defined, indent=2) + "\n", encoding="utf-8")
+        save_diagrams(metrics, correct, {RAW: confidence, chosen: held_out[chosen]}, draft)
+
+    shown = Table("Method", "ECE", "ACE", "Brier", "AUROC", "AURC")
+    for name, own in metrics.items():
+        shown.add_row(name, *(f"{own[metric]:.3f}" for metric in SHOWN))
+    Console().print(shown)
+    why = "as asked" if method else "which has the lowest Brier score out of fold"
+    print(f"Saved {chosen}, {why}, in {out / CALIBRATOR}.")
+    if metrics[RAW]["brier"] <= metrics[chosen]["brier"]:
+        print("It does no better than the raw confidence, which you may as well keep.")
+
+
+def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]:
+    rows = read_table(table, ["confidence", "correct"])
+
+    def column(name: str, read: Any) -> list[Any]:
+        known: dict[str, Any] = {}
+        for place, row in rows:
+            if row[name] not in known:
+                known[row[name]] = read(row[name], f"{table}, {place}: '{name}'")
+        return [known[row[name]] for _, row in rows]
+
+    def named(cell: str, where: str) -> str:
+        if not cell:
+            raise InputError(f"{where} is empty. Fill it in, or remove the column.")
+        return cell
+
+    given = {name for name in ("hallucination", "group") if any(row.get(name) for _, row in rows)}
+    return (
+        np.array(column("correct", cells.label), dtype=np.float64),
+        np.array(column("confidence", cells.probability)),
+        np.array(column("hallucination", cells.number))[:, None]
+        if "hallucination" in given
+        else None,
+        column("group", named) if "group" in given else None,
+    )
+
+
+def _or_null(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value

@@ -1,0 +1,69 @@
+"""What a cell means, in the ways that people and spreadsheets write it."""
+
+import math
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+import polars as pl
+
+from vlmcal.data.answers import normalise
+from vlmcal.errors import InputError
+
+_YES_OR_NO = {
+    **dict.fromkeys(["yes", "y", "true", "1"], "yes"),
+    **dict.fromkeys(["no", "n", "false", "0"], "no"),
+}
+_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(%?)", re.IGNORECASE)
+
+
+def yes_or_no(cell: str) -> str | None:
+    return _YES_OR_NO.get(re.sub(r"^([01])[.,]0+$", r"\1", normalise(cell)))
+
+
+def label(cell: str, where: str) -> bool:
+    if (answer := yes_or_no(cell)) is None:
+        raise InputError(f"{where} is {cell[:40]!r}. Write yes or no, true or false, or 1 or 0.")
+    return answer == "yes"
+
+
+def as_number(cell: str) -> float | None:
+    """A comma is a decimal comma: no number that vlmcal reads is in the thousands."""
+    found = _NUMBER.fullmatch(cell.replace("\u2212", "-").strip())
+    if found is None:
+        return None
+    digits = found[1].replace(",", ".")
+    value = float(digits) if not found[2] else round(float(digits) / 100, 15)
+    return value if math.isfinite(value) else None
+
+
+def number(cell: str, where: str) -> float:
+    if (value := as_number(cell)) is None:
+        raise InputError(f"{where} is {cell[:40]!r}. Write a number, such as 0.95 or 95%.")
+    return value
+
+
+def probability(cell: str, where: str) -> float:
+    if not 0 <= (value := number(cell, where)) <= 1:
+        raise InputError(f"{where} is {cell}, not between 0 and 1. A percentage needs its % sign.")
+    return value
+
+
+def file_name(cell: str, folder: Path) -> str:
+    """With Windows' slashes turned, and accents composed as the file on disk has them."""
+    if cell.isascii() and "\\" not in cell:
+        return cell
+    turned = cell.replace("\\", "/")
+    names = [
+        cell,
+        turned,
+        unicodedata.normalize("NFC", turned),
+        unicodedata.normalize("NFD", turned),
+    ]
+    return next((name for name in names if os.path.lexists(folder / name)), turned)
+
+
+def inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """For a CSV file: a spreadsheet would run a cell that starts like a formula."""
+    return frame.with_columns(pl.col(pl.String).str.replace(r"^[=+@\t\r-]", "'$0"))

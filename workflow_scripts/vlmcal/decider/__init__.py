@@ -1,0 +1,1 @@
+"""From labelled photos to a local decider that knows when to abstain."""

@@ -1,0 +1,115 @@
+"""Choose between the calibrated readout and a head for one task, and say what to expect of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vlmcal.calibration.certification import certified_threshold
+from vlmcal.calibration.head_fitting import fit_head, head_folds
+from vlmcal.calibration.readout import fit_platt
+from vlmcal.decider.readings import Readings
+from vlmcal.decider.scorers import Scorer, score
+from vlmcal.decider.wishes import Wishes
+from vlmcal.digests import seed_from
+from vlmcal.errors import InputError
+from vlmcal.stats.arrays import Floats
+from vlmcal.stats.decisions import Decisions
+from vlmcal.stats.significance import jeffreys_interval
+
+READOUT, HEAD = "calibrated readout", "head"
+THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+FEWEST_OF_EACH = 10  # so that every fold, and every fold within it, has both answers
+Mask = NDArray[np.bool_]
+
+
+def divide(task: str, label: Floats, groups: list[str], wishes: Wishes) -> tuple[Mask, Mask]:
+    """The photos to fit on, and those held out: one of each group, so that they are independent.
+
+    A photo's side depends on its group and the seed alone, so adding photos moves none.
+    """
+    names, known = np.array(groups), ~np.isnan(label)
+    aside = np.array(
+        [seed_from("holdout", wishes.seed, g) / 16**32 < wishes.holdout for g in groups]
+    )
+    fitting, held_out = known & ~aside, np.zeros(len(label), dtype=bool)
+    candidates = np.flatnonzero(known & aside)
+    held_out[candidates[np.unique(names[candidates], return_index=True)[1]]] = True
+    yes, no = (len(set(names[fitting & (label == value)])) for value in (1, 0))
+    if min(yes, no) < FEWEST_OF_EACH:
+        needed = round(FEWEST_OF_EACH / (1 - wishes.holdout) * (1.3 if wishes.holdout else 1))
+        left = ", once the held-out ones are set aside" if wishes.holdout else ""
+        raise InputError(
+            f"too few labels for '{task}': {yes} yes and {no} no among distinct photos{left}. "
+            f"At least {needed} of each would do, and about 100 of each make a useful decider."
+        )
+    return fitting, held_out
+
+
+def choose(
+    readings: Readings,
+    label: Floats,
+    groups: list[str],
+    methods: list[str],
+    wishes: Wishes,
+    sides: tuple[Mask, Mask],
+) -> tuple[Scorer, dict[str, Any]]:
+    """Each method is fitted whole within each fold, so that its own choices cannot flatter it."""
+    names = np.array(groups)
+    fitters: dict[str, Callable[[Any], Scorer]] = {
+        READOUT: lambda rows: fit_platt(readings.logit[rows], label[rows]),
+        HEAD: lambda rows: (
+            fit_head(readings.hidden[rows], label[rows], names[rows].tolist(), wishes.seed).head
+        ),
+    }
+    fitting, held_out = map(np.flatnonzero, sides)
+    crossed = {method: np.empty(len(fitting)) for method in methods}
+    for seen, unseen in head_folds(label[fitting], names[fitting].tolist(), wishes.seed):
+        for method in methods:
+            crossed[method][unseen] = score(
+                fitters[method](fitting[seen]), readings.take(fitting[unseen])
+            )
+    decided = {method: Decisions(label[fitting], logit) for method, logit in crossed.items()}
+    compared = {
+        m: {k: own.observed(k) for k in ("brier", "auroc", "accuracy")}
+        for m, own in decided.items()
+    }
+    best = min(methods, key=lambda method: compared[method]["brier"])
+    scorer = fitters[best](fitting)
+    found: dict[str, Any] = {
+        "method": best,
+        "photos": len(fitting),
+        "yes": int(label[fitting].sum()),
+        "compared": compared,
+        "cross_validated": expectations(decided[best], THRESHOLDS),
+        "held_out_photos": len(held_out),
+        "held_out": [],
+        "certified_threshold": None,
+    }
+    if len(held_out):
+        tested = Decisions(label[held_out], score(scorer, readings.take(held_out)))
+        if wishes.target is not None:
+            found["certified_threshold"] = certified_threshold(
+                tested.correct, tested.confidence, wishes.target, wishes.delta
+            )
+        own = filter(None, [*THRESHOLDS, found["certified_threshold"]])
+        found["held_out"] = expectations(tested, sorted(set(own)))
+    return scorer, found
+
+
+def expectations(decisions: Decisions, thresholds: Any) -> list[dict[str, Any]]:
+    rows = []
+    for threshold in thresholds:
+        right = decisions.correct[decisions.confidence >= threshold]
+        row = {
+            "threshold": threshold,
+            "decided": len(right),
+            "coverage": len(right) / len(decisions.correct),
+        }
+        ends = jeffreys_interval(right.sum(), np.asarray(len(right)))
+        values = [float(x) for x in (right.mean(), *ends)] if len(right) else [None] * 3
+        rows.append(
+            row | dict(zip(("accuracy", "accuracy_low", "accuracy_high"), values, strict=True))
+        )
+    return rows

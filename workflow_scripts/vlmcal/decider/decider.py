@@ -1,0 +1,157 @@
+"""A stored decider, ready to answer."""
+
+import json
+import os
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from PIL.Image import Image
+from scipy.special import expit
+
+from vlmcal.calibration.head import Head
+from vlmcal.data.images import Source, load_image, prepare_image
+from vlmcal.decider.models import find_model
+from vlmcal.decider.readings import Asker, Readings, readings_of
+from vlmcal.decider.scorers import load_scorer, score
+from vlmcal.engine.answering import Answering
+from vlmcal.engine.backends import open_backend
+from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
+from vlmcal.errors import InputError
+from vlmcal.stats.decisions import confidence_of
+
+FORMAT_VERSION = 1
+DESCRIPTION = "decider.json"
+USUAL_THRESHOLD = 0.9
+ABSTAIN, SKIPPED = "abstain", "skipped"
+
+
+class Decision(dict[str, Any]):
+    """`p_yes`, `confidence`, `decision` and `threshold`, as keys and as attributes.
+
+    With several tasks those are the main task's, and `tasks` has them for each.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+class Decider:
+    """Answers yes or no about a photo when it is sure enough, and otherwise abstains."""
+
+    def __init__(self, folder: Path, about: dict[str, Any], model: dict[str, Any]) -> None:
+        self.question: str = about["question"]
+        self.tasks: list[str] = list(about["tasks"])
+        self._chain: list[str] | None = about["chain"]
+        self._certified = {task: own["certified_threshold"] for task, own in about["tasks"].items()}
+        self._asker = Asker(model, about["prompt"], self.question)
+        self._scorers = {
+            t: load_scorer(folder / "tasks" / t, self._asker.setup) for t in self.tasks
+        }
+        self._both_orders = not all(isinstance(own, Head) for own in self._scorers.values())
+        self._lock, self._checked = threading.Lock(), False
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        model: str | None = None,
+        device: str = "auto",
+        base_url: str | None = None,
+        trust_code: bool = False,
+    ) -> Self:
+        """`model` and `base_url` say where the decider's own model now is. Another is refused."""
+        file = Path(folder) / DESCRIPTION
+        try:
+            about = json.loads(file.read_bytes())
+            if about["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use it.")
+            given = about["model"] | {"device": device, "trust_code": trust_code}
+            if model is not None:
+                given["id"] = model
+            if given.get("backend") == "openai":
+                # Whoever wrote the folder must not choose where this user's photos and key go.
+                if base_url is None:
+                    raise InputError(
+                        f"{folder} sends each photo to a server, and was fitted on "
+                        f"{given['server']['base_url']}. Confirm the address with --base-url."
+                    )
+                given["server"] = {
+                    "base_url": base_url,
+                    "extra_body": given["server"].get("extra_body", {}),
+                }
+            return cls(Path(folder), about, find_model(given, about["max_side"]))
+        except (OSError, json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{folder} holds no readable decider ({error!r}). Make one with 'vlmcal fit'."
+            ) from None
+
+    def decide(self, image: Source | Image, threshold: float | None = None) -> Decision:
+        """`image` is a path, a file's bytes or a PIL image.
+
+        Without a threshold, each task has its certified one, or else 0.9.
+        """
+        check_threshold(threshold)
+        return self.judge(self.read(self.prepare(image)), threshold)
+
+    def prepare(self, image: Source | Image) -> Image:
+        side = self._asker.model["max_side"]
+        return prepare_image(image, side) if isinstance(image, Image) else load_image(image, side)
+
+    def read(self, image: Image) -> Readings:
+        """One photo at a time, so that no answer depends on another photo."""
+        asks = {
+            ask.request: ask for ask in self._asker.asks("photo", both_orders=self._both_orders)
+        }
+        first, rows = next(iter(asks)), []
+        with self._lock:
+            answering = self._answering
+            sights = {first.view: answering.backend.look(image)}
+            if not self._checked:
+                answering.backend.check(first, sights[first.view])
+                self._checked = True
+            for batch in answering.batches(asks, sights):
+                for request, record in batch.items():
+                    rows += output_rows(asks[request].labels(), request, record)
+        return readings_of(pl.DataFrame(rows, schema=OUTPUT_SCHEMA))
+
+    def judge(self, readings: Readings, threshold: float | None) -> Decision:
+        tasks = {task: self._judge(task, readings, threshold) for task in self.tasks}
+        if self._chain and tasks[self._chain[0]]["decision"] == "no":
+            tasks[self._chain[1]] |= {"p_yes": None, "confidence": None, "decision": SKIPPED}
+        main = self._chain[1] if self._chain else self.tasks[0]
+        return Decision(tasks[main] | ({"tasks": tasks} if len(tasks) > 1 else {}))
+
+    def default_threshold(self, task: str) -> float:
+        return float(self._certified[task] or USUAL_THRESHOLD)
+
+    def _judge(self, task: str, readings: Readings, threshold: float | None) -> Decision:
+        logit = score(self._scorers[task], readings)
+        if not np.isfinite(logit).all():
+            raise InputError("the model gave no probability for this photo")
+        threshold = self.default_threshold(task) if threshold is None else threshold
+        confidence, answer = float(confidence_of(logit)[0]), "yes" if logit[0] >= 0 else "no"
+        decision = answer if confidence >= threshold else ABSTAIN
+        return Decision(
+            p_yes=float(expit(logit[0])),
+            confidence=confidence,
+            decision=decision,
+            threshold=threshold,
+        )
+
+    @cached_property
+    def _answering(self) -> Answering:
+        # A head reads one prompt, which leaves the fast path nothing to share.
+        spec = self._asker.model | {"fast_path": self._both_orders}
+        return Answering(open_backend(spec, Path.cwd()), None)
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"the threshold must lie between 0 and 1, such as 0.9, not {threshold}.")

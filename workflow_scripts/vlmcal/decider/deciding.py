@@ -1,0 +1,83 @@
+"""Decide many photos in order, and hand the doubtful ones to staff."""
+
+import csv
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from vlmcal.data.images import NOT_PHOTOS
+from vlmcal.decider.decider import ABSTAIN, Decider
+from vlmcal.digests import visible_files
+from vlmcal.errors import InputError
+
+FIELDS = ("p_yes", "confidence", "decision", "threshold")
+Line = dict[str, Any]
+Writer = Callable[[Line], None]
+
+
+def photo_files(given: Iterable[Path]) -> list[Path]:
+    """A folder stands for the photos in and below it, by name."""
+    files = []
+    for path in given:
+        inside = [n for n in visible_files(path) if not n.lower().endswith(NOT_PHOTOS)]
+        if path.is_dir() and not inside:
+            raise InputError(f"{path} holds no photos.")
+        files += [path / name for name in inside] or [path]
+    return files
+
+
+def decide_all(decider: Decider, files: list[Path], threshold: float | None) -> Iterator[Line]:
+    """A fault of one photo is its line's `error`. A fault of the model ends the run."""
+    for file in files:
+        line = {"image": str(file)}
+        try:
+            image = decider.prepare(file)
+        except InputError as error:
+            yield line | {"error": str(error)}
+            continue
+        readings = decider.read(image)
+        try:
+            yield line | decider.judge(readings, threshold)
+        except InputError as error:
+            yield line | {"error": str(error)}
+
+
+def json_writer(stream: TextIO) -> Writer:
+    return lambda line: print(json.dumps(line), file=stream, flush=True)
+
+
+def csv_writer(stream: TextIO, tasks: list[str]) -> Writer:
+    others = [f"{task}_{field}" for task in tasks for field in FIELDS] if len(tasks) > 1 else []
+    table = csv.DictWriter(stream, ["image", *FIELDS, *others, "error"], extrasaction="ignore")
+    table.writeheader()
+
+    def write(line: Line) -> None:
+        own = {
+            f"{t}_{k}": v for t, fields in line.get("tasks", {}).items() for k, v in fields.items()
+        }
+        texts = {key: _inert_path(line[key]) for key in ("image", "error") if key in line}
+        table.writerow(line | own | texts)
+        stream.flush()
+
+    return write
+
+
+def sheet_writer(stream: TextIO, folder: Path, tasks: list[str]) -> Writer:
+    """It shows no probability, which would sway the person who fills it in."""
+    table = csv.writer(stream)
+    table.writerow(["image", *tasks])
+
+    def write(line: Line) -> None:
+        if any(own.get("decision") == ABSTAIN for own in line.get("tasks", {"": line}).values()):
+            name = os.path.relpath(Path(line["image"]).absolute(), folder.resolve())
+            table.writerow([_inert_path(name), *[""] * len(tasks)])
+            stream.flush()
+
+    return write
+
+
+def _inert_path(path: str) -> str:
+    """The same file, under a name that no spreadsheet takes for a formula or a reader trims."""
+    return f"./{path}" if path.startswith(tuple("=+-@ \t\r")) else path

@@ -1,0 +1,96 @@
+"""Build a decider's folder from labelled photos."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vlmcal.atomic import replacing_folder
+from vlmcal.data.images import load_image
+from vlmcal.decider import card
+from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
+from vlmcal.decider.decider import DESCRIPTION, FORMAT_VERSION
+from vlmcal.decider.models import find_model, own_store
+from vlmcal.decider.photos import Photos
+from vlmcal.decider.readings import Asker, Readings, readings_of
+from vlmcal.decider.scorers import save_scorer
+from vlmcal.decider.wishes import Wishes
+from vlmcal.engine.shard import ShardRun
+from vlmcal.errors import InputError
+from vlmcal.progress import say
+from vlmcal.study.decisions import Gates
+from vlmcal.study.prompts import Prompts
+
+
+def fit_decider(
+    photos: Photos,
+    model: dict[str, Any],
+    max_side: int,
+    wishes: Wishes,
+    out: Path,
+) -> str:
+    """Returns its card."""
+    sides = {task: divide(task, own, photos.groups, wishes) for task, own in photos.labels.items()}
+    shared, served = len(sides) > 1, model.get("backend") == "openai"
+    if shared and served:
+        raise InputError("several tasks need heads, and a server gives no hidden states.")
+    # The readout of a question that names several tasks answers none of them.
+    methods = [HEAD] if shared else [READOUT] if served else [READOUT, HEAD]
+    with replacing_folder(out, DESCRIPTION) as draft:
+        asker = Asker(find_model(model, max_side), Prompts().swap, wishes.question)
+        readings, tasks = _read(asker, photos, both_orders=READOUT in methods), {}
+        for task, label in photos.labels.items():
+            scorer, tasks[task] = choose(
+                readings, label, photos.groups, methods, wishes, sides[task]
+            )
+            save_scorer(scorer, draft / "tasks" / task, asker.setup)
+        about = {
+            "format_version": FORMAT_VERSION,
+            "made": datetime.now(UTC).isoformat(timespec="seconds"),
+            "prompt": asker.prompt,
+            "max_side": max_side,
+            "model": _pinned(model, asker.model),
+            **vars(wishes),
+            "tasks": tasks,
+        }
+        (draft / DESCRIPTION).write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
+        (draft / "card.md").write_text(
+            text := card.write_card(about, asker.model), encoding="utf-8"
+        )
+        card.draw_expectations(about, draft / "expectations")
+    return text
+
+
+def _pinned(given: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+    """What finds the same model again. Consent and the device are for each user to give."""
+    settled = ["id", "backend", "letter_prefix", "image_splitting", "release"]
+    settled += {"transformers": ["revision", "dtype"], "mlx": ["revision"], "openai": []}[
+        found["backend"]
+    ]
+    kept = {key: value for key, value in given.items() if key in ("revision", "server")}
+    return kept | {key: found[key] for key in settled}
+
+
+def _read(asker: Asker, photos: Photos, *, both_orders: bool) -> Readings:
+    """Through the store, so that fitting again costs only the new photos."""
+    side = asker.model["max_side"]
+    run = ShardRun(
+        asker.model, own_store(), lambda i: load_image(photos.files[i], side), Path.cwd(), None
+    )
+    asks = [ask for image in photos.files for ask in asker.asks(image, both_orders=both_orders)]
+    outputs = run.answer(asks, "reading photos")
+    readings = readings_of(outputs)
+    if failed := int(np.isnan(readings.logit).sum()):
+        raise InputError(
+            f"the model gave no probability for {failed} photos. Use --dtype float32, or on a "
+            "server --letter-prefix 'Answer:'."
+        )
+    mass = np.median(np.exp(outputs["option_logprobs"].to_list()).sum(axis=1))
+    if both_orders and mass < Gates().option_mass:
+        say(
+            f"warning: the model puts only {mass:.0%} on the two letters. "
+            "Try --letter-prefix 'Answer:'."
+        )
+    return readings

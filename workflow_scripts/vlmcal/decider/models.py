@@ -1,0 +1,40 @@
+"""Find a decider's model, and the store that keeps its readings."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from vlmcal.data.memo import DigestMemo
+from vlmcal.engine.snapshots import local_folder
+from vlmcal.engine.stored import records_folder
+from vlmcal.errors import InputError, bullets
+from vlmcal.planning.models import ModelFinder
+from vlmcal.planning.precision import Precisions
+from vlmcal.stages.site import MEMO
+from vlmcal.study.loading import describe_problem
+from vlmcal.study.model import Model
+
+
+def own_store() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "vlmcal"
+    return Path(os.environ.get("VLMCAL_STORE") or cache).expanduser()
+
+
+def find_model(given: dict[str, Any], max_side: int) -> dict[str, Any]:
+    """Its settings, with nothing on auto but the device. A commit on disk needs no network."""
+    try:
+        model = Model.model_validate(given)
+    except ValidationError as error:
+        raise InputError(
+            f"the model's settings:{bullets([*map(describe_problem, error.errors())])}"
+        ) from None
+    if model.backend != "openai" and (folder := local_folder(model.id, Path.cwd())):
+        model = model.model_copy(update={"id": str(folder.resolve())})
+    memo = DigestMemo(own_store() / MEMO)
+    finder = ModelFinder(Path.cwd(), None, {}, memo, fetch=True)
+    spec = finder.resolve(model, max_side)
+    finder.download_weights()
+    memo.save()
+    return Precisions(own_store(), on_cluster=False).settle(spec, records_folder)

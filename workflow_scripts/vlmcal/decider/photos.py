@@ -1,0 +1,111 @@
+"""The labelled photos that a decider is fitted on."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from vlmcal.data import cells
+from vlmcal.data.classes import source_photo, split_folders
+from vlmcal.data.duplicates import near_groups, perceptual_hash
+from vlmcal.data.entries import Entry
+from vlmcal.data.identifying import identify_images, refuse_unreadable
+from vlmcal.data.images import load_image
+from vlmcal.data.memo import DigestMemo
+from vlmcal.data.tables import column_name, read_table
+from vlmcal.errors import InputError, bullets
+from vlmcal.progress import say
+from vlmcal.stats.arrays import Floats
+from vlmcal.study.decisions import Duplicates
+
+ANSWER = "answer"  # the task of a decider that has one, and its column
+EXPORTS = {"_annotations.coco.json": "roboflow_coco", "_classes.csv": "roboflow_csv"}
+
+
+@dataclass(frozen=True)
+class Photos:
+    files: dict[str, Path]  # by image id, in the order of the rest
+    groups: list[str]  # shared by near-duplicates, which never test each other
+    labels: dict[str, Floats]  # by task; NaN where a photo has none
+
+
+def read_photos(
+    sources: list[Path], tasks: list[str], yes: list[str], memo: DigestMemo, *, skip: bool
+) -> Photos:
+    entries = [e for source in sources for e in _entries(source.absolute(), tasks, yes)]
+    ids, unreadable = identify_images(entries, Path(), memo)
+    if not (skip and ids):
+        refuse_unreadable(list(unreadable.values()), "--skip-unreadable")
+    if unreadable:
+        say(f"Skipped {len(unreadable)} unreadable photos:{bullets(list(unreadable.values()))}")
+    entries = [entry for entry in entries if entry.image in ids]
+    if not entries:
+        raise InputError(f"{sources[0]} holds no labelled photo. Fill in its answers.")
+
+    first: dict[tuple[str, str | None], Entry] = {}
+    conflicts = [
+        f"{earlier.place} says {earlier.answer}, and {entry.place} says {entry.answer}"
+        for entry in entries
+        if (earlier := first.setdefault((ids[entry.image], entry.family), entry)).answer
+        != entry.answer
+    ]
+    if conflicts:
+        raise InputError(f"the same photo has both answers. Keep one:{bullets(conflicts)}")
+    photos = dict(sorted({ids[entry.image]: entry for entry in entries}.items()))
+    files = {image_id: Path(entry.image) for image_id, entry in photos.items()}
+    with ThreadPoolExecutor(4) as threads:
+        hashes = np.array(
+            list(threads.map(lambda f: perceptual_hash(load_image(f)), files.values()))
+        )
+    origins = [entry.group or image_id for image_id, entry in photos.items()]
+    groups = near_groups(hashes, origins, Duplicates().max_distance or 0)
+    leader = dict(zip(groups[::-1], reversed(files), strict=True))
+    labels = {
+        task: np.array(
+            [first[i, task].answer == "yes" if (i, task) in first else np.nan for i in files],
+            dtype=np.float64,
+        )
+        for task in tasks
+    }
+    return Photos(files, [leader[group] for group in groups], labels)
+
+
+def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
+    """`family` holds the task, and `image` a whole path."""
+    if not source.exists():
+        raise InputError(f"{source}: no such table or folder.")
+    if not source.is_dir():
+        return _from_table(source, tasks)
+    folder = split_folders(source)[0][0]
+    layout = next((name for file, name in EXPORTS.items() if (folder / file).exists()), "folders")
+    read, entries = import_module(f"vlmcal.data.formats.{layout}").read, []
+    for task in tasks:
+        spec = {"question": "?", "classes": (yes or ["yes"]) if task == ANSWER else [task]}
+        try:
+            found = read(source, spec | {"other_classes": None})
+        except InputError as error:
+            unnamed = task == ANSWER and not yes and "no class 'yes'" in str(error)
+            hint = " Name the classes that mean yes with --yes." if unnamed else ""
+            raise InputError(f"{error}{hint}") from None
+        entries += [replace(e, image=str(source / e.image), family=task) for e in found]
+    return entries
+
+
+def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
+    """An empty answer is no label: staff need not finish a sheet."""
+    entries, blank = [], 0
+    for line, row in read_table(table, ["image", *map(column_name, tasks)]):
+        place, given = f"{table}, {line}", {t: row[column_name(t)] for t in tasks}
+        if not row["image"]:
+            raise InputError(f"{place}: the image is empty. Name the photo, or remove the row.")
+        image = str(table.parent / cells.file_name(row["image"], table.parent))
+        blank += not any(given.values())
+        for task in filter(given.get, tasks):
+            answer = "yes" if cells.label(given[task], f"{place}: '{task}'") else "no"
+            group = row.get("group") or source_photo(image)
+            entries.append(Entry(place, image, "?", answer, family=task, group=group))
+    if blank:
+        say(f"{table}: left out {blank} rows that have no answer.")
+    return entries

@@ -1,0 +1,127 @@
+"""Run a model with mlx-vlm, as it is stored: 4-bit checkpoints on Apple laptops, above all."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL.Image import Image
+
+from vlmcal.engine.backends import Record, Sight
+from vlmcal.engine.batches import answer_batch
+from vlmcal.engine.chat import Chat
+from vlmcal.engine.model import Step
+from vlmcal.engine.paths import Prompt
+from vlmcal.engine.requests import Filters, Request, View
+from vlmcal.engine.snapshots import model_folder, read_json
+from vlmcal.errors import InputError, install_hint
+from vlmcal.study.presets import image_settings
+
+try:
+    import mlx.core as mx
+    import mlx_vlm
+    from mlx_vlm.models.cache import make_prompt_cache
+    from mlx_vlm.utils import prepare_inputs
+except ImportError:
+    raise InputError(f"the mlx backend {install_hint('mlx')}") from None
+
+
+def load(spec: dict[str, Any], study_folder: Path) -> "MlxBackend":
+    return MlxBackend(model_folder(spec["id"], spec["revision"], study_folder), spec)
+
+
+class MlxBackend:
+    """Its own model and its own path: a whole pass for each prompt, and a cache for each row."""
+
+    name, takes_many, batch_size, on_cpu = "plain", False, 32, True
+
+    def __init__(self, folder: Path, spec: dict[str, Any]) -> None:
+        self._network, self._processor = mlx_vlm.load(str(folder))
+        self._last_norm = _FinalNorm(self._network.language_model)
+        images = self._processor.image_processor
+        shipped = read_json(folder / "preprocessor_config.json") | vars(images)
+        for name, value in image_settings(self._network.config.model_type, shipped, spec).items():
+            setattr(images, name, value)
+            if name == "size" and hasattr(images, "max_pixels"):  # mlx-vlm's own name for it
+                images.min_pixels, images.max_pixels = value["shortest_edge"], value["longest_edge"]
+        self.tokenizer = self._processor.tokenizer
+        self.chat = Chat(self._processor, self.tokenizer)
+        generation = read_json(folder / "generation_config.json")
+        self.stop_tokens = self.chat.stop_tokens(generation.get("eos_token_id"))
+        self.checkpoint_filters = Filters.shipped(generation)
+        self.facts: dict[str, Any] = {"device": "mlx", "fast_path": False}
+        self.prompt_tokens: list[list[int]] = []
+        self._caches: list[Any] = []
+
+    def look(self, image: Image) -> Sight:
+        return Sight(image)
+
+    def check(self, request: Request, sight: Sight) -> None:
+        """It has no fast path to check."""
+
+    def take(self, requests: list[Request], sights: dict[View, Sight], most: int) -> list[Request]:
+        prompts = [(r.view, r.prompt, r.reply_prefix) for r in requests[:most]]
+        return requests[: prompts.count(prompts[0])]
+
+    def answer(self, batch: list[Request], sights: dict[View, Sight]) -> dict[Request, Record]:
+        return answer_batch(self, self, batch, sights)
+
+    def start(self, prompts: list[Prompt]) -> Step:
+        ((sight, text),) = prompts
+        inputs = prepare_inputs(
+            self._processor,
+            images=[sight.image],
+            prompts=[text],
+            add_special_tokens=self.chat.adds_special_tokens(text),
+        )
+        tokens, pixels = inputs.pop("input_ids"), inputs.pop("pixel_values")
+        inputs.pop("attention_mask", None)
+        self.prompt_tokens = tokens.tolist()
+        self._caches = [make_prompt_cache(self._network.language_model)]
+        return self._last(self._network(tokens, pixels, cache=self._caches[0], **inputs))
+
+    def extend(self, parents: list[int], tokens: list[int]) -> Step:
+        self._caches = [
+            deepcopy(self._caches[parent]) if parent in parents[row + 1 :] else self._caches[parent]
+            for row, parent in enumerate(parents)
+        ]
+        steps = [
+            self._last(self._network.language_model(mx.array([[token]]), cache=cache))
+            for token, cache in zip(tokens, self._caches, strict=True)
+        ]
+        return Step(torch.cat([s.logits for s in steps]), torch.cat([s.hidden for s in steps]))
+
+    def score_without_image(self, texts: list[str], replies: list[list[int]]) -> list[list[float]]:
+        scores = []
+        for text, reply in zip(texts, replies, strict=True):
+            prompt = self.tokenizer.encode(
+                text, add_special_tokens=self.chat.adds_special_tokens(text)
+            )
+            logits = self._network(mx.array([prompt + reply[:-1]]), None).logits[0, -len(reply) :]
+            scores.append(_tensor(logits).log_softmax(dim=1)[range(len(reply)), reply].tolist())
+        return scores
+
+    def _last(self, output: Any) -> Step:
+        return Step(_tensor(output.logits[:, -1]), _tensor(self._last_norm.output[:, -1]))
+
+
+class _FinalNorm:
+    """Stands in for the language model's last norm, and keeps the hidden states that it gives."""
+
+    def __init__(self, language_model: Any) -> None:
+        owner = language_model if "norm" in language_model else language_model.get("model", {})
+        if "norm" not in owner:
+            raise InputError("this architecture's hidden state cannot be read through mlx-vlm.")
+        self._norm = owner["norm"]
+        self.weight: Any = self._norm.weight
+        self.output: Any = None
+        owner["norm"] = self
+
+    def __call__(self, hidden: Any) -> Any:
+        self.output = self._norm(hidden)
+        return self.output
+
+
+def _tensor(array: Any) -> torch.Tensor:
+    return torch.from_numpy(np.array(array.astype(mx.float32)))

@@ -1,9 +1,0 @@
-"""Name the model of its timed runs, which the store knows only by content."""
-
-import polars as pl
-
-from vlmcal.stages.job import Job
-
-
-def run(job: Job) -> None:
-    job.write(job.read("runs").with_columns(model=pl.lit(job.wildcards["model"])))

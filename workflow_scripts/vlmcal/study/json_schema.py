@@ -1,0 +1,9 @@
+"""The study file's JSON Schema, for editors."""
+
+from typing import Any
+
+from vlmcal.study.schema import Study
+
+
+def study_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Study.model_json_schema()

@@ -1,0 +1,100 @@
+"""The keys of a model."""
+
+import json
+from contextlib import suppress
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
+
+from vlmcal.study.catalogue import BACKENDS, READOUTS, RELEASED
+from vlmcal.study.presets import PRESETS, RELEASE_FILES
+from vlmcal.study.section import Billions, OneOf, Section, Text
+
+
+def _plain_address(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("give an address such as http://127.0.0.1:8000/v1.")
+    if parts.username or parts.query or parts.fragment:
+        raise ValueError(
+            "the address is recorded, so it may hold no login or query. Use 'api_key_env'."
+        )
+    return address
+
+
+def _as_json(given: Any) -> Any:
+    """A study file's scalars arrive as text, and a server wants numbers and booleans."""
+    if isinstance(given, dict):
+        return {key: _as_json(value) for key, value in given.items()}
+    if isinstance(given, list):
+        return [_as_json(value) for value in given]
+    with suppress(TypeError, ValueError):
+        return json.loads(given)
+    return given
+
+
+class Sampling(Section):
+    n: PositiveInt = 20
+    ablation_n: PositiveInt | None = None
+    temperature: float = Field(default=0.7, gt=0)
+    max_tokens: PositiveInt = 64
+    cot_max_tokens: PositiveInt = 256
+    filters: Annotated[str, OneOf(["study", "checkpoint"])] = "study"
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    top_k: PositiveInt | None = None
+    repetition_penalty: float = Field(default=1.0, gt=0)
+
+    @model_validator(mode="after")
+    def _filters_have_one_source(self) -> Self:
+        own = sorted(self.model_fields_set & {"top_p", "top_k", "repetition_penalty"})
+        if self.filters == "checkpoint" and own:
+            raise ValueError(f"'filters: checkpoint' would ignore '{own[0]}'. Remove one of them.")
+        return self
+
+
+class Server(Section):
+    base_url: Annotated[str, AfterValidator(_plain_address)] | None = None
+    api_key_env: str = Field(default="VLMCAL_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    concurrency: int = Field(default=4, ge=1, le=256)
+    timeout: float = Field(default=120, gt=0)
+    extra_body: Annotated[dict[str, Any], AfterValidator(_as_json)] = {}
+
+
+class Runnable(Section):
+    revision: Text | None = None
+    dtype: Annotated[str, OneOf(["auto", "bfloat16", "float16", "float32", "nf4"])] = "auto"
+    device: Annotated[str, OneOf(["auto", "cuda", "mps", "cpu"])] = "auto"
+
+
+class Model(Runnable):
+    id: Text
+    backend: Annotated[str, OneOf(BACKENDS)] = "transformers"
+    server: Server | None = None
+    lineage: Text | None = None
+    size: Billions | None = None
+    sampling: Sampling | None = None
+    image_splitting: bool = False
+    readout: Annotated[str, OneOf(READOUTS)] | None = None
+    letter_prefix: str | None = None
+    batch_size: PositiveInt | None = None
+    fast_path: bool = True
+    release: Annotated[str, OneOf(RELEASE_FILES)] | None = None
+    trust_code: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_its_preset(cls, given: Any) -> Any:
+        return PRESETS.get(str(given.get("id")), {}) | given if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _can_be_loaded(self) -> Self:
+        if self.readout == RELEASED and not self.release:
+            raise ValueError("'readout: released' needs a model that ships one. Set 'release'.")
+        if self.release and self.dtype == "nf4":
+            raise ValueError("a publisher's code loads this model, and takes no 'dtype: nf4'.")
+        if self.backend != "transformers" and (self.dtype != "auto" or self.release):
+            raise ValueError(f"the {self.backend} backend takes neither 'dtype' nor 'release'.")
+        if self.server and self.backend != "openai":
+            raise ValueError("'server' is for 'backend: openai'. Add that, or remove it.")
+        return self
