@@ -4,19 +4,23 @@ READY := .venv/.ready
 REFERENCE := .venv-reference
 SITE := import site; print(site.getsitepackages()[0])
 
-.PHONY: run test test-slow test-cluster lint format bench bench-parsers bench-analysis bench-comparisons setup
+.PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
+.PHONY: bench-decider bench-scale setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
 
 test: $(READY)
-	$(BIN)/pytest -m "not slow and not cluster"
+	$(BIN)/pytest -m "not (slow or cluster or install)"
 
-test-slow: $(READY)
+test-slow: $(READY)-slow
 	$(BIN)/pytest -m slow
 
 test-cluster: $(READY)
 	$(BIN)/pytest -m cluster
+
+test-install: $(READY)
+	$(BIN)/pytest -m install
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -29,6 +33,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
+	$(BIN)/python -m vlmcal.study.json_schema > docs/study.schema.json
 
 bench: $(READY) $(REFERENCE)/.ready
 	$(BIN)/python benchmarks/engine/compare.py $(PARTS)
@@ -50,10 +55,20 @@ bench-analysis: $(READY)
 bench-comparisons: $(READY)
 	$(BIN)/python benchmarks/comparisons.py
 
+bench-decider: $(READY)
+	$(BIN)/python benchmarks/decider.py
+
+bench-scale: $(READY)
+	$(BIN)/python benchmarks/scale.py
+
 setup: $(READY)
 
 $(READY): pyproject.toml envs/pins.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("vlmcal needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --requirement envs/pins.txt --editable ".[demo,dev]"
+	$(BIN)/pip install --constraint envs/pins.txt --editable ".[dev]"
+	@touch $@
+
+$(READY)-slow: $(READY)
+	$(BIN)/pip install --constraint envs/pins.txt --editable ".[test-slow]"
 	@touch $@

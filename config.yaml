@@ -6,8 +6,8 @@ note: >-
 data_root: demo
 
 models:
-  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct, lineage: SmolVLM, size: 256M}
-  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct, lineage: SmolVLM, size: 500M}
+  smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct}
+  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct}
 datasets:
   photos: {format: scikit_image, path: questions.csv}
 

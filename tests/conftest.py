@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -54,3 +55,24 @@ def closed_run(tmp_path_factory, tiny_folder):
     )
     project.run()
     return project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_store_in_the_users_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME") or constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tinted(tmp_path_factory, tiny_folder):
+    """Photos that are reddish or not, and a decider for them in `decider`."""
+    from project import invoke
+    from tinted import write_photos
+
+    folder = tmp_path_factory.mktemp("tinted")
+    write_photos(folder, 120)
+    flags = ["--question", "Is it <b>red</b>?", "--model", tiny_folder, "--dtype", "float32"]
+    invoke("fit", folder / "labels.csv", *flags, "--out", folder / "decider")
+    return folder

@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 import yaml
 from PIL import Image
+from typer.testing import CliRunner
 
+from vlmcal.cli.app import app
 from vlmcal.data.datasets import load_items
 from vlmcal.data.memo import DigestMemo
 from vlmcal.planning import flags
@@ -141,3 +143,10 @@ def reinstall(project, folder, file=None, edit=None):
         assert edit(source.read_text()) != source.read_text()
         source.write_text(edit(source.read_text()))
     project.environment["PYTHONPATH"] = str(folder / "workflow_scripts")
+
+
+def invoke(*arguments, status=0):
+    """The command in this process, which spares importing torch again."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from test_engine import (
 from tiny_model import SMOLVLM
 from vlmcal.engine import forest, forks
 from vlmcal.engine.answering import Answering
+from vlmcal.engine.outputs import hidden_of
 from vlmcal.engine.requests import Draws, Filters, Request, Trace
 from vlmcal.engine.transformers_backend import TransformersBackend
 from vlmcal.errors import InputError
@@ -207,3 +209,17 @@ def test_four_bit_weights_still_see_the_picture(hub):
     assert any(type(module).__name__ == "Linear4bit" for module in model.network.modules())
     request = Request(VIEW, "What animal is this? Answer in one word.", Draws(6))
     assert "cat" in texts(answer(model, [request], photo("chelsea.png"))[request])[0].lower()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_tuning_for_the_cpu_changes_no_more_than_rounding(models, name):
+    folder, request = Path(models(name).network.name_or_path), Request(VIEW, "Why?", LETTERS)
+    exact = hidden_of(answer(models(name), [request])[request])
+    tuned, usual = (
+        np.linalg.norm(
+            hidden_of(answer(load(folder, dtype="bfloat16", fast_path=on), [request])[request])
+            - exact
+        )
+        for on in (True, False)
+    )
+    assert tuned < 3 * usual + 0.01 * np.linalg.norm(exact)

@@ -78,7 +78,8 @@ def test_max_images_takes_a_seeded_nested_subset_of_whole_images(folder):
         ("image,question,answer,Answer\n0.png,Q?,a,b", "two columns are named 'answer'"),
         ("image,question,answer,id\n0.png,Q?,a,1\n1.png,Q?,a,1", "line 3: id '1' is also used"),
         ("image,question,answer,split\n0.png,Q?,a,valid", "line 2: split 'valid'"),
-        ("image,question,answer\n0.png,Caf\xe9?,a", "UTF-8"),
+        ("image,question,answer\n0.png,Caf\x81?,a", "UTF-8"),
+        ("image,question,answer,\n0.png,Red, or blue?,red", "line 2: a cell lies under no header"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_place_and_cause(folder, text, message):

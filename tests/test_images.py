@@ -1,4 +1,8 @@
+import sys
+
 import numpy as np
+import pillow_heif
+import pydicom
 import pytest
 from PIL import Image, ImageOps
 
@@ -82,3 +86,87 @@ def test_noise_has_the_strength_that_the_settings_imply(preset, sd):
     middles = [v[len(v) // 2 - 20 : len(v) // 2 + 20, 30:66] for v in views]
     assert np.mean([middle.std() for middle in middles]) == pytest.approx(sd, abs=0.008)
     assert np.mean([middle.mean() for middle in middles]) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_comes_upright(tmp_path, kind, orientation):
+    pillow_heif.register_heif_opener()
+    upright = np.kron([[0, 50, 100], [150, 200, 250]], np.ones((32, 32))).astype(np.uint8)
+    stored = [
+        *[upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]],
+        *[upright.T, np.rot90(upright), upright.T[::-1, ::-1], np.rot90(upright, -1)],
+    ][orientation - 1]
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    found = saved(
+        tmp_path, Image.fromarray(stored).convert("RGB"), "a.jpg", format=kind, exif=exif.tobytes()
+    )
+    assert np.asarray(found)[16::32, 16::32, 0] == pytest.approx(
+        upright[16::32, 16::32].astype(int), abs=6
+    )
+
+
+def dicom(path, pixels, kind="MONOCHROME2", bits=12, **tags):
+    scan = pydicom.Dataset()
+    scan.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+    scan.set_pixel_data(np.array(pixels, np.uint16 if bits > 8 else np.uint8), kind, bits)
+    scan.update(tags)
+    scan.save_as(path, enforce_file_format=True)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("pixels", "tags", "expected"),
+    [
+        ([0, 4095], {"kind": "MONOCHROME1"}, [255, 0]),
+        ([100, 200, 500], {}, [0, 64, 255]),
+        # In Hounsfield units -1024, -60, 140 and 976, under a window from -160 to 239.
+        (
+            [0, 482, 582, 1000],
+            {
+                "RescaleSlope": 2,
+                "RescaleIntercept": -1024,
+                "WindowCenter": [40, 0],
+                "WindowWidth": [400, 1],
+            },
+            [0, 64, 192, 255],
+        ),
+        ([[9, 0, 0], [200, 0, 0]], {"kind": "RGB", "bits": 8}, [9, 200]),
+    ],
+)
+def test_dicom_as_a_viewer_shows_it(tmp_path, pixels, tags, expected):
+    assert (
+        np.asarray(load_image(dicom(tmp_path / "scan", [pixels], **tags)))[0, :, 0].tolist()
+        == expected
+    )
+
+
+def test_a_missing_extra_is_named_with_its_command(tmp_path, monkeypatch):
+    pillow_heif.from_pillow(Image.new("RGB", (8, 8))).save(tmp_path / "a.jpg")
+    dicom(tmp_path / "scan", [[0, 1]])
+    for module, name, extra in (("pillow_heif", "a.jpg", "heic"), ("pydicom", "scan", "dicom")):
+        monkeypatch.setitem(sys.modules, module, None)
+        with pytest.raises(ValueError, match=rf"{name}: .*pip install '\.\[{extra}\]'"):
+            load_image(tmp_path / name)
+
+
+def test_what_lies_beyond_the_limits_or_holds_several_images_is_refused(tmp_path):
+    small = Image.new("L", (2, 2))
+    small.save(tmp_path / "pages.tif", save_all=True, append_images=[small])
+    small.save(tmp_path / "huge.bmp")
+    with (tmp_path / "huge.bmp").open("r+b") as file:
+        file.seek(18)
+        file.write((13_200).to_bytes(4, "little") * 2)
+    with (tmp_path / "long.png").open("wb") as file:
+        file.truncate(500_000_001)
+    dicom(tmp_path / "frames", np.zeros((2, 2, 2)))
+    causes = {
+        "pages.tif": "several pages",
+        "huge.bmp": "170,000,000 pixels",
+        "long.png": "500 MB",
+        "frames": "several frames",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
+            load_image(tmp_path / name)
