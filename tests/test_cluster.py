@@ -88,6 +88,9 @@ def test_a_study_on_slurm_survives_a_cancelled_job_and_equals_a_local_run(tmp_pa
     assert {tuple(asked(job)) for job in others} == {("cpu", None, "1", "5000M", "01:01:00")}
 
     (model_job,) = remote.model_sidecars().values()
+    ledger = (json.loads(file.read_text()) for file in remote.results.glob("provenance/*.json"))
+    starts = sorted(job["slurm_job_id"] for job in ledger if job["rule"] == "sample")
+    assert starts == sorted([cancelled["JobId"], retried["JobId"]])  # once each, on two GPUs
     assert min(model_job["requests"].values()) > 0
     assert sum(model_job["requests"].values()) == len(PHOTOS)
     found = json.loads(remote.vlmcal("why", remote.results / "report.html", "--json").stdout)

@@ -13,7 +13,10 @@ from scipy.special import expit
 from project import invoke, write_table
 from tinted import is_blue, is_red, photo
 from vlmcal import Decider
+from vlmcal.data.memo import DigestMemo
+from vlmcal.decider.card import write_card
 from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
+from vlmcal.decider.photos import read_photos
 from vlmcal.decider.readings import Readings
 from vlmcal.decider.scorers import score
 from vlmcal.decider.wishes import Wishes
@@ -118,10 +121,20 @@ def test_held_out_photos_certify_and_fit_nothing():
     assert 0.5 <= found["certified_threshold"] < 0.9
 
 
+def test_labels_that_the_model_separates_bring_a_warning():
+    readings, label, groups, wishes = simulated(40, 20, 0)
+    found = choose(readings, label, groups, [READOUT], wishes, divide("t", label, groups, wishes))[
+        1
+    ]
+    about = {"question": "?", "chain": None, "target": None, "tasks": {"t": found}}
+    model = dict.fromkeys(["id", "revision", "backend", "dtype", "max_side"], "x")
+    assert "WARNING: the logit separates the labels" in write_card(about, model)
+
+
 def test_a_target_is_certified_or_said_to_be_out_of_reach(tinted, fit, tmp_path):
     said = fit(tinted / "labels.csv", "--target", "90%").stdout
     threshold = about(tmp_path / "out")["tasks"]["answer"]["certified_threshold"]
-    assert f"Certified threshold: {threshold:.4g}" in said
+    assert f"Certified threshold: {threshold:.12g}" in said
     assert Decider.load(tmp_path / "out").decide(photo(0)).threshold == threshold
     said = fit(tinted / "labels.csv", "--target", "0.99", "--delta", "0.05").stdout
     assert re.search(r"No threshold is certified.*at least 299 decisions", said)
@@ -194,15 +207,54 @@ def test_deferred_photos_go_to_a_sheet_that_fit_reads(tinted, fit, tmp_path, mon
     flags = ["--threshold", "1", "--sheet", "sheet.csv"]
     invoke("decide", tinted / "decider", *names, *flags)
     sheet = (tmp_path / "sheet.csv").read_text("utf-8-sig").splitlines()
-    assert sheet == ["image,answer", "./=1+1.png,", "caf\u00e9.png,", "unseen.png,"]
+    assert sheet == [
+        "image,answer,deferred",
+        "./=1+1.png,,yes",
+        "caf\u00e9.png,,yes",
+        "unseen.png,,yes",
+    ]
     (tmp_path / "sheet.csv").write_text(
-        "\n".join([sheet[0], sheet[1] + "No", sheet[2] + "yes", sheet[3]])
+        "\n".join(
+            [sheet[0], sheet[1].replace(",,", ",No,"), sheet[2].replace(",,", ",yes,"), sheet[3]]
+        )
     )
     assert "exists" in invoke("decide", tinted / "decider", *names, *flags, status=2).stderr
     passes.clear()
     assert "left out 1 rows" in fit(tinted / "labels.csv", "sheet.csv").stderr
     assert about(tmp_path / "out")["tasks"]["answer"]["photos"] == 122
     assert len(passes) < 15  # the self-check and two photos: the store holds the rest
+    photos = read_photos(
+        [tinted / "labels.csv", tmp_path / "sheet.csv"], ["answer"], [], DigestMemo(), skip=False
+    )
+    wishes = Wishes.checked("?", [], None, 0.9, 0.1, 0.7, 0)
+    fitting, _ = divide("answer", photos.labels["answer"], photos.groups, wishes, photos.deferred)
+    assert [
+        fits for fits, g in zip(fitting, photos.groups, strict=True) if g in photos.deferred
+    ] == [True] * 2
+
+
+def test_labels_that_would_be_misread_are_refused(tinted, fit, tmp_path):
+    write_table(tmp_path / "t.csv", [(tinted / f"{n}.png", f"Q{n}?", "yes") for n in range(2)])
+    assert "several questions" in fit(tmp_path / "t.csv", status=2).stderr
+    for name in ("train/a", "new batch/b"):
+        (tmp_path / "p" / name).mkdir(parents=True)
+        shutil.copy(tinted / "0.png", tmp_path / "p" / name)
+    assert "new batch lies beside" in fit(tmp_path / "p", "--yes", "a", status=2).stderr
+    assert (
+        "several tasks" in fit(tmp_path / "p/train", "--task", "a", "--task", "b", status=2).stderr
+    )
+
+
+def test_a_model_that_does_not_load_is_named_and_leaves_no_files(
+    tinted, tiny_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(
+        "vlmcal.engine.devices.load_network", lambda *_: (tmp_path / "weights").read_bytes()
+    )
+    said = invoke(
+        "decide", tinted / "decider", tinted / "0.png", "--out", tmp_path / "o.csv", status=2
+    ).stderr
+    assert (f"'{tiny_folder}' could not be loaded" in said, list(tmp_path.iterdir())) == (True, [])
 
 
 def test_two_tasks_share_one_pass_and_chain(tinted, fit, tmp_path, passes):

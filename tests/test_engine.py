@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.stats import chisquare
 
 from tiny_model import SMOLVLM
@@ -233,3 +234,17 @@ def test_a_letters_spellings_are_summed(tiny):
 def test_options_that_start_with_the_same_token_are_refused(tiny):
     with pytest.raises(ValueError, match="no separate single token"):
         tiny.chat.option_tokens([("(A)",), ("(B)",)])
+
+
+@pytest.mark.parametrize("batch_size", [1, 2, 3])
+def test_each_item_sees_its_own_image(tiny, batch_size):
+    colours = enumerate(["red", "green", "blue"], 1)
+    images = {View(colour, 640): Image.new("RGB", (20 * n, 50), colour) for n, colour in colours}
+    requests = [Request(view, "Which colour?", LETTERS) for view in images]
+    together = answer(tiny, requests, images, batch_size)
+    alone = [
+        answer(tiny, [r], images[r.view], fast_path=False)[r]["option_logprobs"] for r in requests
+    ]
+    found = [together[request]["option_logprobs"] for request in requests]
+    assert np.array(found) == pytest.approx(np.array(alone), abs=1e-4)
+    assert np.diff(sorted(yes for yes, _ in alone)).min() > 1e-3

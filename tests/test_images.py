@@ -1,3 +1,4 @@
+import struct
 import sys
 
 import numpy as np
@@ -170,3 +171,10 @@ def test_what_lies_beyond_the_limits_or_holds_several_images_is_refused(tmp_path
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
             load_image(tmp_path / name)
+
+
+def test_a_malformed_tag_beside_the_orientation_does_no_harm(tmp_path):
+    """XResolution, which should be a fraction, holds text."""
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 4, b"abc")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    assert saved(tmp_path, Image.new("RGB", (60, 20)), "odd.jpg", exif=exif).size == (20, 60)

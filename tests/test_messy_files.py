@@ -104,6 +104,7 @@ def test_a_workbook_with_a_title_notes_and_typed_cells(folder):
     [
         ([("Damaged?", "1"), ("Damaged?", "0")], [["yes"], ["no"]]),
         ([("How many lungs?", "1"), ("In how many lobes?", "0")], [["1"], ["0"]]),
+        ([("How many cells?", "1,000")], [["1,000"]]),
         ([("Is it a lung?", "1.0"), ("Which organ?", "lung")], [["yes"], ["lung"]]),
         ([("Lungs?", "1"), ("Which organ?", "lung")], "line 2: the answer '1' could mean yes"),
         ([("Are there 1 or 2?", "1"), ("Which organ?", "lung")], "could mean yes"),

@@ -57,20 +57,24 @@ def test_a_readout_sums_spellings_and_continues_the_reply(server):
 def test_draws_have_their_own_seeds_and_bounded_concurrency(server):
     server.delay = 0.05
     request = Request(VIEW, "?", Draws(4, 12, 0.5, Filters(top_k=5), stream="clean"))
-    draws = ask(server.base_url, request, concurrency=3, extra_body={"min_p": "0", "top_p": None})[
-        "draws"
-    ]
+    draws = ask(
+        server.base_url,
+        request,
+        concurrency=3,
+        extra_body={"min_p": ".0", "top_p": None, "think": "False"},
+    )["draws"]
     assert (len({call["seed"] for call in server.calls}), server.most_inside) == (12, 3)
-    assert {key: server.calls[0].get(key) for key in ("top_k", "min_p", "top_p")} == {
+    assert {key: server.calls[0].get(key) for key in ("top_k", "min_p", "top_p", "think")} == {
         "top_k": 5,
         "min_p": 0,
         "top_p": None,
+        "think": False,
     }
     assert [draw["logprobs"] for draw in draws] == [[pytest.approx(math.log(64 / 68))]] * 12
 
 
 def test_it_retries_and_waits_as_long_as_it_is_told(server):
-    server.faults = ["hang up", (503, {}, ""), (429, {"Retry-After": 1}, "")]
+    server.faults = ["hang up", (503, {"Retry-After": "soon"}, ""), (429, {"Retry-After": 0.9}, "")]
     assert "option_logprobs" in ask(server.base_url, SWAP)
     assert len(server.calls) == 4
     assert server.calls[3]["time"] - server.calls[2]["time"] >= 1
@@ -110,7 +114,7 @@ def test_what_a_server_lacks_is_refused(server):
         with pytest.raises(ValueError, match="no hidden states"):
             Study(**study, **needs)
     with pytest.raises(ValueError, match="no login"):
-        Server(base_url="http://me:secret@127.0.0.1/v1")
+        Server(base_url="http://:secret@127.0.0.1/v1")
 
 
 def test_a_decider_on_a_server_goes_only_where_its_user_says(server, tmp_path):
@@ -185,6 +189,8 @@ def test_the_case_study_against_a_hosted_verdict_keeps_the_key_out_of_every_file
         ("Intact, not damaged", "intact"),
         ("It shows wear", "wear"),
         ("Undamaged", None),
+        ("It isn\u2019t visibly damaged", None),
+        ("I see no dent; it is intact", "intact"),
         ("Either wear or damaged", None),
     ],
 )

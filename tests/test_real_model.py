@@ -9,6 +9,7 @@ from project import Project, write_table
 from tiny_model import SMOLVLM
 from vlmcal.data.formats.scikit_image import image_folder
 from vlmcal.study.catalogue import STRATEGIES
+from vlmcal.study.schema import JUDGE_MODELS, Embedder
 
 ROWS = [
     ["chelsea.png", "Is this a cat?", "yes", "Does the picture show a cat?"],
@@ -19,8 +20,13 @@ ROWS = [
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("real"))
+def project(tmp_path_factory, hub):
+    """Offline, on a cache that holds only snapshots, as one does that was filled by commit."""
+    cache = tmp_path_factory.mktemp("hub")
+    for snapshot in map(hub, [SMOLVLM, JUDGE_MODELS["nli"], Embedder().id]):
+        (pinned := cache / snapshot.parents[1].name / "snapshots").mkdir(parents=True)
+        (pinned / snapshot.name).symlink_to(snapshot)
+    project = Project(tmp_path_factory.mktemp("real"), HF_HUB_CACHE=str(cache), HF_HUB_OFFLINE="1")
     for name in ("chelsea.png", "coffee.png"):
         shutil.copy(image_folder(None) / name, project.folder)
     write_table(project.folder / "items.csv", ROWS, ["image", "question", "answer", "paraphrase"])
@@ -74,7 +80,7 @@ def test_too_little_data_is_null_with_its_reason(project):
 @pytest.mark.slow
 def test_the_llm_judge_has_its_own_rule_and_needs_no_vision_model(project):
     judge = ["--config", "judge={kind: llm, id: HuggingFaceTB/SmolLM2-135M-Instruct}"]
-    jobs = project.model_sidecars()
+    jobs, project = project.model_sidecars(), Project(project.folder)
     project.run("scores.parquet", *judge)
     sidecar = (project.results / "work/judged.prov.json").read_text()
     assert '"rule": "llm_judge"' in sidecar

@@ -91,6 +91,7 @@ def test_the_judge_and_a_reference_answer_need_no_vision_model(project):
         ("perturbation={views: 3}", {"perturb": 12}),
         ("strategies=[swap, sampling, logit, vanilla]", {"readout": 6, "verbalize": 6}),
         ("sampling={temperature: 0.9}", {"sample": 12, "perturb": 6}),  # not the greedy answers
+        ("sampling={n: 4}", {"sample": 6}),
         ("seed=1", {"sample": 12, "perturb": 6}),
         ("prompts={swap: '{question} {options}'}", {"readout": 12}),
         ("models={tiny: {dtype: bfloat16}}", {"readout": 12, "sample": 18, "perturb": 6}),

@@ -6,6 +6,7 @@ import torch
 
 from project import Project
 from synthetic import fill_store, make_project, parsed, plan_of
+from vlmcal.engine import devices
 from vlmcal.engine.limit import BatchLimit
 from vlmcal.errors import InputError
 from vlmcal.judging.grading import judge_answers
@@ -42,6 +43,7 @@ def test_a_model_job_asks_by_size_and_for_more_on_a_retry(project):
     assert small == {
         "slurm_account": "lab",
         "slurm_partition": "gpu",
+        "cpus_per_task": 4,
         "mem_mb": 9000,
         "runtime": 12,
         "gpu": 1,
@@ -60,6 +62,25 @@ def test_a_model_job_asks_by_size_and_for_more_on_a_retry(project):
         "runtime": 1440,
     }
     assert {model["dtype"] for model in plan.models.vision.values()} == {"bfloat16"}
+
+
+def test_precision_is_the_sites_and_a_publishers_code_gets_one_gpu(project, monkeypatch):
+    monkeypatch.setattr("vlmcal.engine.hardware._cuda_capability", lambda: 7.0)
+    assert plan_of(project, cluster=SITE).models.vision["small"]["dtype"] == "bfloat16"
+    plan = plan_of(
+        project, {"models": {"middle": {"release": "clef"}}}, Cluster(gpu_dtype="float16")
+    )
+    assert (plan.models.vision["small"]["dtype"], asked(plan, "sample", 3, "middle")["gpu"]) == (
+        "float16",
+        1,
+    )
+
+
+def test_a_large_model_does_not_sit_on_the_cpu_while_it_holds_a_gpu(monkeypatch, tmp_path):
+    monkeypatch.setenv("SLURM_GPUS", "1")
+    monkeypatch.setattr(devices, "parameters_in", lambda _: 8e9)
+    with pytest.raises(InputError, match="holds a GPU, but PyTorch can use none"):
+        devices.load_network(None, tmp_path, "bfloat16", "cpu")
 
 
 def test_cpu_work_holds_no_gpu(project):

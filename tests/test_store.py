@@ -123,3 +123,13 @@ def test_precision_suits_the_device_that_will_run(monkeypatch, device, gpu, cpu_
     monkeypatch.setattr(hardware, "_cpu_has_bfloat16", lambda: cpu_bfloat16)
     monkeypatch.setattr(hardware, "_is_apple_silicon", lambda: False)
     assert hardware.automatic_dtype(device) == dtype
+
+
+def test_weights_under_a_stale_index_count_once_all_their_shards_are_there(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "model.safetensors.index.json").write_text(
+        '{"weight_map": {"w": "old.safetensors"}}'
+    )
+    for number, whole in ((1, False), (2, True)):
+        (tmp_path / f"model-0000{number}-of-00002.safetensors").touch()
+        assert snapshots.has_weights(tmp_path) == whole

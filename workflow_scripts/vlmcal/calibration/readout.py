@@ -7,10 +7,11 @@ from scipy.special import logit as logit_of
 
 from vlmcal.calibration.fitting import Options, Signals
 from vlmcal.calibration.platt import CLIP, platt
+from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Floats
 
 
-class TooFewLabelsError(ValueError):
+class TooFewLabelsError(InputError):
     pass
 
 

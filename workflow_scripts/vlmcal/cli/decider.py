@@ -1,5 +1,6 @@
 """`vlmcal fit`, `decide` and `serve`. Each imports what it needs when it runs."""
 
+import itertools
 import os
 import sys
 from contextlib import ExitStack
@@ -134,6 +135,8 @@ def decide(
     from vlmcal.decider.decider import Decider
 
     with exit_on_input_error(), ExitStack() as opened:
+        if out and not form and out.suffix.lower() not in (".csv", ".jsonl", ".json", ".ndjson"):
+            raise InputError(f"{out}: end the name in .csv or .jsonl, or give --format.")
         form = form or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
         if form not in ("jsonl", "csv"):
             raise InputError(f"--format is jsonl or csv, not '{form}'.")
@@ -145,6 +148,8 @@ def decide(
         decider = Decider.load(
             folder, model=model, device=device, base_url=base_url, trust_code=trust_code
         )
+        lines = deciding.decide_all(decider, files, threshold)
+        first = next(lines)  # so that a model which does not load leaves no empty files
         stream = opened.enter_context(_created(out, form)) if out else sys.stdout
         writers = [
             deciding.csv_writer(stream, decider.tasks)
@@ -155,7 +160,7 @@ def decide(
             stream = opened.enter_context(_created(sheet, "csv"))
             writers.append(deciding.sheet_writer(stream, sheet.parent, decider.tasks))
         failed = 0
-        for line in deciding.decide_all(decider, files, threshold):
+        for line in itertools.chain([first], lines):
             failed += "error" in line
             for write in writers:
                 write(line)

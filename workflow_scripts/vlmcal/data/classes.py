@@ -6,6 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from vlmcal.data.entries import Entry, Spec
+from vlmcal.data.images import NOT_PHOTOS
+from vlmcal.digests import visible_files
 from vlmcal.errors import InputError, suggest
 
 SPLIT_FOLDERS = {"train": "train", "test": "test"} | dict.fromkeys(
@@ -53,5 +55,12 @@ def split_folders(path: Path) -> list[tuple[Path, str | None]]:
     """The folders named for splits, or else the folder itself."""
     if not path.is_dir():
         raise InputError(f"{path} is not a folder. Give the folder that holds the data set.")
-    named = [f for f in sorted(path.iterdir()) if f.is_dir() and f.name.lower() in SPLIT_FOLDERS]
+    folders = [f for f in sorted(path.iterdir()) if f.is_dir() and f.name[0] not in "._"]
+    named = [folder for folder in folders if folder.name.lower() in SPLIT_FOLDERS]
+    for other in (folder for folder in folders if named and folder not in named):
+        if any(not name.lower().endswith(NOT_PHOTOS) for name in visible_files(other)):
+            raise InputError(
+                f"{other} lies beside '{named[0].name}', which names a split, and would be left "
+                f"out. Move it into a split or away, or rename that one if it is a class."
+            )
     return [(folder, SPLIT_FOLDERS.get(folder.name.lower())) for folder in named or [path]]

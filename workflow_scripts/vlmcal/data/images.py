@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from types import ModuleType
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from vlmcal.errors import InputError, install_hint
 
@@ -23,6 +24,15 @@ MOST_PIXELS, MOST_BYTES = 170_000_000, 500_000_000
 # What a folder of photos also holds. Anything else is taken for a photo, so that one in an
 # unknown format is named and not passed over.
 NOT_PHOTOS = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xml", ".db", ".ini")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 Source = str | os.PathLike[str] | bytes
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MOST_PIXELS decides
 
@@ -34,7 +44,7 @@ def load_image(path: Source, max_side: int | None = MAX_SIDE) -> Image.Image:
 
 
 def prepare_image(stored: Image.Image, max_side: int | None) -> Image.Image:
-    image = _to_rgb(ImageOps.exif_transpose(stored))
+    image = _to_rgb(_upright(stored))
     if max_side is not None and max(image.size) > max_side:
         width, height = (max(1, round(side * max_side / max(image.size))) for side in image.size)
         image = image.resize((width, height), Image.Resampling.LANCZOS)
@@ -46,7 +56,7 @@ def check_image(path: Source) -> None:
     """Decode the whole file, which is the only way to notice that it was cut short."""
     with _opened(path) as stored:
         stored.draft(None, (1, 1))  # lets a JPEG decode at an eighth of its size
-        stored.load()
+        _upright(stored)
 
 
 @contextmanager
@@ -69,7 +79,15 @@ def _opened(path: Source) -> Iterator[Image.Image]:
         raise InputError(f"{name}: not a {', '.join(FORMATS)}, HEIC or DICOM image") from None
     except Image.DecompressionBombError:
         raise InputError(f"{name}: more than the limit of {MOST_PIXELS:,} pixels") from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+    except (
+        OSError,
+        SyntaxError,
+        ValueError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        struct.error,
+    ) as error:
         raise InputError(f"{name}: unreadable image ({error})") from None
 
 
@@ -98,6 +116,13 @@ def _extra(module: str, kind: str) -> ModuleType:
 def _refuse_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise InputError(f"more than the limit of {MOST_PIXELS:,} pixels")
+
+
+def _upright(stored: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites the tags, and fails on a malformed one."""
+    stored.load()  # which has already turned a TIFF or a HEIC, and cleared its tag
+    turn = _TURNS.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+    return stored if turn is None else stored.transpose(turn)
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -52,6 +52,8 @@ def _task(task: Description, about: Description) -> list[str]:
             f"WARNING: the model can hardly tell these photos apart. Always giving the "
             f"commoner answer is right on {usual:.0%}. Try a larger model.",
         ]
+    if task["warning"]:
+        lines += ["", f"WARNING: {task['warning']}. Label more photos, hard ones above all."]
     if task["photos"] < FEW_PHOTOS:
         lines += [
             "",
@@ -67,7 +69,7 @@ def _task(task: Description, about: Description) -> list[str]:
 
 
 def _expected(row: Description) -> str:
-    at = f"- At threshold {row['threshold']:.4g} it decides"
+    at = f"- At threshold {row['threshold']:.12g} it decides"
     if not row["decided"]:
         return f"{at} none of the photos."
     return (
@@ -79,8 +81,9 @@ def _expected(row: Description) -> str:
 def _guarantee(task: Description, target: float, delta: float) -> str:
     if (threshold := task["certified_threshold"]) is not None:
         return (
-            f"Certified threshold: {threshold:.4g}. With probability {1 - delta:g}, at least "
-            f"{100 * target:g}% of its decisions there are right. It is this decider's default."
+            f"Certified threshold: {threshold:.12g}. With probability {1 - delta:g}, at least "
+            f"{100 * target:g}% of its decisions at just that threshold are right. "
+            "It is this decider's default."
         )
     refusal = (
         f"No threshold is certified: {task['held_out_photos']} held-out photos cannot support "

@@ -1,12 +1,13 @@
 """Choose between the calibrated readout and a head for one task, and say what to expect of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vlmcal.calibration.certification import certified_threshold
+from vlmcal.calibration.head import Head
 from vlmcal.calibration.head_fitting import fit_head, head_folds
 from vlmcal.calibration.readout import fit_platt
 from vlmcal.decider.readings import Readings
@@ -24,7 +25,9 @@ FEWEST_OF_EACH = 10  # so that every fold, and every fold within it, has both an
 Mask = NDArray[np.bool_]
 
 
-def divide(task: str, label: Floats, groups: list[str], wishes: Wishes) -> tuple[Mask, Mask]:
+def divide(
+    task: str, label: Floats, groups: list[str], wishes: Wishes, never_held_out: Container[str] = ()
+) -> tuple[Mask, Mask]:
     """The photos to fit on, and those held out: one of each group, so that they are independent.
 
     A photo's side depends on its group and the seed alone, so adding photos moves none.
@@ -33,6 +36,7 @@ def divide(task: str, label: Floats, groups: list[str], wishes: Wishes) -> tuple
     aside = np.array(
         [seed_from("holdout", wishes.seed, g) / 16**32 < wishes.holdout for g in groups]
     )
+    aside &= np.array([group not in never_held_out for group in groups])
     fitting, held_out = known & ~aside, np.zeros(len(label), dtype=bool)
     candidates = np.flatnonzero(known & aside)
     held_out[candidates[np.unique(names[candidates], return_index=True)[1]]] = True
@@ -77,10 +81,12 @@ def choose(
     }
     best = min(methods, key=lambda method: compared[method]["brier"])
     scorer = fitters[best](fitting)
+    platt = scorer.platt if isinstance(scorer, Head) else scorer
     found: dict[str, Any] = {
         "method": best,
         "photos": len(fitting),
         "yes": int(label[fitting].sum()),
+        "warning": platt and platt.warning,
         "compared": compared,
         "cross_validated": expectations(decided[best], THRESHOLDS),
         "held_out_photos": len(held_out),

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from vlmcal.data.images import NOT_PHOTOS
 from vlmcal.decider.decider import ABSTAIN, Decider
+from vlmcal.decider.photos import DEFERRED
 from vlmcal.digests import visible_files
 from vlmcal.errors import InputError
 
@@ -67,12 +68,12 @@ def csv_writer(stream: TextIO, tasks: list[str]) -> Writer:
 def sheet_writer(stream: TextIO, folder: Path, tasks: list[str]) -> Writer:
     """It shows no probability, which would sway the person who fills it in."""
     table = csv.writer(stream)
-    table.writerow(["image", *tasks])
+    table.writerow(["image", *tasks, DEFERRED])
 
     def write(line: Line) -> None:
         if any(own.get("decision") == ABSTAIN for own in line.get("tasks", {"": line}).values()):
             name = os.path.relpath(Path(line["image"]).absolute(), folder.resolve())
-            table.writerow([_inert_path(name), *[""] * len(tasks)])
+            table.writerow([_inert_path(name), *[""] * len(tasks), "yes"])
             stream.flush()
 
     return write

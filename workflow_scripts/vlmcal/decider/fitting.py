@@ -32,7 +32,10 @@ def fit_decider(
     out: Path,
 ) -> str:
     """Returns its card."""
-    sides = {task: divide(task, own, photos.groups, wishes) for task, own in photos.labels.items()}
+    sides = {
+        task: divide(task, own, photos.groups, wishes, photos.deferred)
+        for task, own in photos.labels.items()
+    }
     shared, served = len(sides) > 1, model.get("backend") == "openai"
     if shared and served:
         raise InputError("several tasks need heads, and a server gives no hidden states.")

@@ -37,4 +37,4 @@ def find_model(given: dict[str, Any], max_side: int) -> dict[str, Any]:
     spec = finder.resolve(model, max_side)
     finder.download_weights()
     memo.save()
-    return Precisions(own_store(), on_cluster=False).settle(spec, records_folder)
+    return Precisions(own_store()).settle(spec, records_folder)

@@ -21,6 +21,7 @@ from vlmcal.stats.arrays import Floats
 from vlmcal.study.decisions import Duplicates
 
 ANSWER = "answer"  # the task of a decider that has one, and its column
+DEFERRED = "deferred"  # the column that marks the rows of a sheet
 EXPORTS = {"_annotations.coco.json": "roboflow_coco", "_classes.csv": "roboflow_csv"}
 
 
@@ -28,6 +29,7 @@ EXPORTS = {"_annotations.coco.json": "roboflow_coco", "_classes.csv": "roboflow_
 class Photos:
     files: dict[str, Path]  # by image id, in the order of the rest
     groups: list[str]  # shared by near-duplicates, which never test each other
+    deferred: set[str]  # the groups that an earlier decider picked, which are no fair sample
     labels: dict[str, Floats]  # by task; NaN where a photo has none
 
 
@@ -69,7 +71,14 @@ def read_photos(
         )
         for task in tasks
     }
-    return Photos(files, [leader[group] for group in groups], labels)
+    names = [leader[group] for group in groups]
+    sampled = {ids[entry.image] for entry in entries if entry.source != DEFERRED}
+    deferred = {
+        name for image_id, name in zip(files, names, strict=True) if image_id not in sampled
+    }
+    if any(entry.split == "test" for entry in entries):
+        say("note: photos marked as test are fitted on too. Set some aside with --holdout.")
+    return Photos(files, names, deferred, labels)
 
 
 def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
@@ -80,6 +89,11 @@ def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
         return _from_table(source, tasks)
     folder = split_folders(source)[0][0]
     layout = next((name for file, name in EXPORTS.items() if (folder / file).exists()), "folders")
+    if layout == "folders" and len(tasks) > 1:
+        raise InputError(
+            f"{source}: a photo lies in one folder, so folders cannot label several tasks. Give a "
+            "table with a column for each."
+        )
     read, entries = import_module(f"vlmcal.data.formats.{layout}").read, []
     for task in tasks:
         spec = {"question": "?", "classes": (yes or ["yes"]) if task == ANSWER else [task]}
@@ -96,7 +110,12 @@ def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
 def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
     """An empty answer is no label: staff need not finish a sheet."""
     entries, blank = [], 0
-    for line, row in read_table(table, ["image", *map(column_name, tasks)]):
+    rows = read_table(table, ["image", *map(column_name, tasks)])
+    if len({row.get("question") for _, row in rows} - {None, ""}) > 1:
+        raise InputError(
+            f"{table} holds several questions, and a decider answers one. Keep its rows."
+        )
+    for line, row in rows:
         place, given = f"{table}, {line}", {t: row[column_name(t)] for t in tasks}
         if not row["image"]:
             raise InputError(f"{place}: the image is empty. Name the photo, or remove the row.")
@@ -105,7 +124,12 @@ def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
         for task in filter(given.get, tasks):
             answer = "yes" if cells.label(given[task], f"{place}: '{task}'") else "no"
             group = row.get("group") or source_photo(image)
-            entries.append(Entry(place, image, "?", answer, family=task, group=group))
+            split, source = row.get("split", "").lower(), DEFERRED if row.get(DEFERRED) else None
+            entries.append(
+                Entry(
+                    place, image, "?", answer, split=split, family=task, source=source, group=group
+                )
+            )
     if blank:
         say(f"{table}: left out {blank} rows that have no answer.")
     return entries

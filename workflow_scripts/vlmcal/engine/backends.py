@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from PIL.Image import Image
+from safetensors import SafetensorError
 
 from vlmcal.engine.requests import Request, View
+from vlmcal.errors import InputError
 
 Record = dict[str, Any]
 
@@ -45,5 +47,14 @@ def backend_module(spec: dict[str, Any]) -> str:
 
 
 def open_backend(spec: dict[str, Any], study_folder: Path) -> Backend:
-    backend: Backend = import_module(backend_module(spec)).load(spec, study_folder)
+    try:
+        backend: Backend = import_module(backend_module(spec)).load(spec, study_folder)
+    except InputError:
+        raise
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"the model '{spec['id']}' could not be loaded ({cause}). Check that its files are "
+            "whole, and that this backend knows its architecture."
+        ) from None
     return backend

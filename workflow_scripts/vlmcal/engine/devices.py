@@ -9,9 +9,13 @@ import torch
 from transformers import BitsAndBytesConfig
 from transformers.utils import logging
 
+from vlmcal.engine.hardware import gpu_gb, weights_gb
+from vlmcal.engine.snapshots import parameters_in
 from vlmcal.errors import InputError, install_hint
+from vlmcal.progress import say
 
 SPARE_HOST_BYTES = 4 * 10**9
+MOST_GB_ON_A_CPU = 4  # of a model that was given a GPU. A larger one would only run out of time
 
 
 def choose_device(wanted: str) -> str:
@@ -26,12 +30,24 @@ def choose_device(wanted: str) -> str:
 def load_network(auto_class: Any, folder: Path, dtype: str, device: str) -> Any:
     """On CUDA, a model too large for one GPU is spread over all that are visible."""
     logging.disable_progress_bar()
-    return auto_class.from_pretrained(
+    size = weights_gb(parameters_in(folder) / 1e9, dtype)
+    if device == "cpu" and os.environ.get("SLURM_GPUS"):
+        fault = "this job holds a GPU, but PyTorch can use none. Check the driver on this node"
+        if size > MOST_GB_ON_A_CPU:
+            raise InputError(f"{fault}.")
+        say(f"warning: {fault}. This small model runs on the CPU.")
+    spread = device == "cuda" and gpu_gb(size) > torch.cuda.mem_get_info(0)[0] / 1e9
+    network = auto_class.from_pretrained(
         folder,
-        device_map="auto" if device == "cuda" else device,
+        device_map="auto" if spread else device,
         use_safetensors=True,
         **(_in_four_bits(device) if dtype == "nf4" else {"dtype": getattr(torch, dtype)}),
-    ).eval()
+    )
+    if spread and {"cpu", "disk"} & {*getattr(network, "hf_device_map", {}).values()}:
+        raise InputError(
+            f"{size:.0f} GB of weights do not fit these GPUs. Use more, or 'dtype: nf4'."
+        )
+    return network.eval()
 
 
 def spare_bytes(network: Any) -> int:

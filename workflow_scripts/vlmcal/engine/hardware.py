@@ -1,4 +1,4 @@
-"""Which precision suits a device. Planning asks this, so it must not import torch."""
+"""What suits a device, and fits it. Planning asks this, so it must not import torch."""
 
 import os
 import platform
@@ -6,6 +6,17 @@ import re
 import subprocess
 from functools import cache
 from pathlib import Path
+
+BYTES_PER_WEIGHT = {"float32": 4, "nf4": 0.75}  # embeddings stay in 16 bits
+
+
+def weights_gb(billions: float, dtype: str) -> float:
+    return billions * BYTES_PER_WEIGHT.get(dtype, 2)
+
+
+def gpu_gb(weights: float) -> float:
+    """With room for a modest batch."""
+    return 1.1 * weights + 4
 
 
 def automatic_dtype(device: str) -> str:

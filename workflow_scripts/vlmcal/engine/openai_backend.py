@@ -7,6 +7,7 @@ import math
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,19 @@ from vlmcal.errors import InputError
 
 TOP_LOGPROBS = 20  # the most that servers allow
 WEIGHED_STREAMS = ("clean", "perturbed")  # the draws behind the hallucination scores
-RETRY = urllib3.Retry(
+
+
+class _Retry(urllib3.Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """Some servers send a fraction, or nonsense. Zero leaves the wait to the back-off."""
+        with suppress(ValueError, OverflowError):
+            retry_after = str(max(0, math.ceil(float(retry_after))))
+        with suppress(urllib3.exceptions.InvalidHeader):
+            return super().parse_retry_after(retry_after)
+        return 0
+
+
+RETRY = _Retry(
     total=6,
     allowed_methods=None,
     status_forcelist=(408, 429, 500, 502, 503, 504),
@@ -41,7 +54,7 @@ class OpenAiBackend:
 
     def __init__(self, model: str, server: dict[str, Any]) -> None:
         self._model, self._server = model, server
-        self._address = f"{server['base_url'].rstrip('/')}/chat/completions"
+        self._address = f"{server['base_url']}/chat/completions"
         self._key = os.environ.get(server["api_key_env"], "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"${server['api_key_env']} holds characters that no key has.")

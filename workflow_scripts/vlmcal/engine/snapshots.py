@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -66,8 +67,17 @@ def has_weights(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
     names = {"model.safetensors"}
     if index.is_file():
-        names = set(json.loads(index.read_bytes())["weight_map"].values())
+        names = set(read_json(index).get("weight_map", {}).values()) or names
+        # Many MLX conversions keep their source's index, which names shards that they never had.
+        own = {file.name for file in folder.glob("*.safetensors")}
+        if own and not own & names and _is_whole(own):
+            names = own
     return all((folder / name).is_file() for name in ("config.json", *names))
+
+
+def _is_whole(shards: set[str]) -> bool:
+    counts = {int(found[1]) if (found := re.search(r"-of-(\d+)", name)) else 1 for name in shards}
+    return counts == {len(shards)}
 
 
 def model_folder(model_id: str, revision: str, study_folder: Path) -> Path:
@@ -85,12 +95,7 @@ def model_folder(model_id: str, revision: str, study_folder: Path) -> Path:
 def count_parameters(model_id: str, revision: str, study_folder: Path) -> int | None:
     """From the weights' headers. None if they are not on disk."""
     try:
-        count = 0
-        for file in model_folder(model_id, revision, study_folder).glob("*.safetensors"):
-            with safe_open(file, "numpy") as weights:
-                names = weights.keys()
-                count += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
-        return count
+        return parameters_in(model_folder(model_id, revision, study_folder))
     except (InputError, SafetensorError):
         return None
 
@@ -100,3 +105,12 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not a valid JSON object ({error}). Restore it.") from None
+
+
+def parameters_in(folder: Path) -> int:
+    count = 0
+    for file in folder.glob("*.safetensors"):
+        with safe_open(file, "numpy") as weights:
+            names = weights.keys()
+            count += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
+    return count

@@ -1,5 +1,6 @@
 """Run a model with transformers, by the fastest path that its architecture is known to allow."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,8 @@ def load(spec: dict[str, Any], study_folder: Path) -> "TransformersBackend":
     images = processor.image_processor
     for name, value in image_settings(network.config.model_type, images.to_dict(), spec).items():
         setattr(images, name, value)
+    # Images are prepared in other threads, while a publisher's code is using its own processor.
+    processor = deepcopy(processor) if readout else processor
     return TransformersBackend(VisionLanguageModel(network, processor), spec["fast_path"], readout)
 
 
@@ -56,6 +59,11 @@ class TransformersBackend:
     ) -> None:
         self.model, self._readout = model, readout
         fast = FAST_PATHS.get(model.network.config.model_type) if fast_path else None
+        if fast and model.network.config.image_token_id not in model.tokenizer.encode(
+            model.chat.text("?", image=True)
+        ):
+            say("warning: using the slow, plain path, because this template hides the image.")
+            fast = None
         self.path: DecodingPath = (fast or PlainPath)(model)
         self.on_cpu, self.batch_size = model.device == "cpu", REQUESTS_PER_BATCH[model.device]
         self._most_tokens = devices.spare_bytes(model.network) // model.bytes_per_token()

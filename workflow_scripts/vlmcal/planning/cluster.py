@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from vlmcal.locations import SLURM_PROFILE
 from vlmcal.study.loading import load_settings
-from vlmcal.study.section import Section, Text
+from vlmcal.study.section import OneOf, Section, Text
 
 VARIABLE = "VLMCAL_CLUSTER"
 
@@ -19,6 +20,7 @@ class Cluster(Section):
     gpu_model: Text | None = None
     gpu_constraint: Text | None = None
     gpu_memory_gb: PositiveFloat = 80
+    gpu_dtype: Annotated[str, OneOf(["bfloat16", "float16"])] = "bfloat16"
     gpus_per_node: PositiveInt = 4
     cpus: PositiveInt = 4
     max_memory_gb: float = Field(default=240, ge=1)

@@ -1,6 +1,7 @@
 """Find the study that Snakemake was started for, and prepare its jobs' environment."""
 
 import io
+import json
 import os
 import sys
 from argparse import Namespace
@@ -21,7 +22,7 @@ from vlmcal.planning.occupancy import occupy
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
 from vlmcal.planning.wiring import STAMP, Wiring
-from vlmcal.provenance import origin
+from vlmcal.provenance import origin, sidecar
 from vlmcal.study.loading import load_study
 
 FROZEN = "VLMCAL_PLAN"
@@ -73,7 +74,7 @@ def _plan_and_prepare(workflow: Any) -> Plan:
         if running and on_cluster:
             frozen = folder / ".snakemake" / "plans" / f"{digest(plan.frozen())[:16]}.json"
             write_atomically(frozen, plan.frozen())
-            os.environ[FROZEN] = str(frozen)
+            os.environ |= {FROZEN: str(frozen), sidecar.GIT_STATE: json.dumps(sidecar.git_state())}
     except OSError as error:
         raise InputError(
             f"cannot write in {folder} ({error.strerror}). Make room, or use another --results."

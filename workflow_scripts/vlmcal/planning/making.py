@@ -41,7 +41,7 @@ def make_plan(
     locked = locked_revisions(project.lock)
     finder = ModelFinder(file.parent, folder / PINS, locked, memo, fetch=fetch)
     has_open = any("open" in items["kind"] for items in project.items.values())
-    precisions = Precisions(store, on_cluster=cluster is not None)
+    precisions = Precisions(store, cluster.gpu_dtype if cluster else None)
     models = resolve_models(
         study, file, finder, precisions, has_open=has_open and not study.closed_only
     )

@@ -13,7 +13,7 @@ Spec = dict[str, Any]
 @dataclass(frozen=True)
 class Precisions:
     store: Path
-    on_cluster: bool
+    on_gpus: str | None = None  # a cluster's choice
 
     def settle(self, spec: Spec, records: Callable[[Path, Spec], Path]) -> Spec:
         """A precision of which the store holds work comes before the hardware's own choice.
@@ -22,7 +22,7 @@ class Precisions:
         """
         if spec["dtype"] != "auto":
             return spec
-        device = "cuda" if self.on_cluster and spec["device"] == "auto" else spec["device"]
-        options = [automatic_dtype(device), "bfloat16", "float16", "float32"]
+        remote = self.on_gpus if spec["device"] != "cpu" else None
+        options = [remote or automatic_dtype(spec["device"]), "bfloat16", "float16", "float32"]
         specs = [spec | {"dtype": dtype} for dtype in options]
         return next((own for own in specs if records(self.store, own).exists()), specs[0])

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from vlmcal.engine.hardware import gpu_gb, weights_gb
 from vlmcal.engine.snapshots import count_parameters
 from vlmcal.errors import InputError
 from vlmcal.planning.cluster import Cluster
@@ -13,7 +14,6 @@ from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.workload import Workload
 
 UNKNOWN_BILLIONS = 8.0
-BYTES_PER_WEIGHT = {"float32": 4, "nf4": 0.75}  # embeddings stay in 16 bits
 # Generous guesses for a model with no timings on record. A job that outlives one resumes.
 SECONDS_PER_REQUEST = {"readout": 1, "measure": 2, "perturb": 2, "sample": 6, "verbalize": 6}
 MORE_PER_ATTEMPT = {"gpu": 1.25, "memory": 1.5, "time": 2}
@@ -25,6 +25,11 @@ class Need(NamedTuple):
     memory_gb: float
     minutes: float
     gpu_gb: float = 0
+    threaded: bool = False
+    spreads: bool = True  # a publisher's code loads its model onto one GPU
+
+    def most_gpus(self, cluster: Cluster) -> int:
+        return cluster.gpus_per_node if self.spreads else 1
 
 
 class Resources:
@@ -53,19 +58,19 @@ class Resources:
         if rule == plan.judge_rule and self._runs_model(self.workload.judge_needs_model):
             judge = plan.models.judge
             return _neural(judge, self._billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
-        return Need(4 + rows / 50_000, 60 + rows / 2000)
+        return Need(4 + rows / 50_000, 60 + rows / 2000, threaded=rule == "cluster")
 
     def refuse_what_cannot_fit(self) -> None:
-        cluster = self._plan.cluster
-        for job in self._plan.model_jobs if cluster else ():
-            if cluster and not self._plan.is_finished(job):
-                needed = self._model_need(job).gpu_gb
-                if needed > cluster.gpu_memory_gb * cluster.gpus_per_node:
-                    raise InputError(
-                        f"models.{job.model} needs about {needed:.0f} GB of GPU memory, and a node "
-                        f"has {cluster.gpus_per_node} x {cluster.gpu_memory_gb:g}. Correct "
-                        "'gpus_per_node' or 'gpu_memory_gb' in the cluster file, or drop the model."
-                    )
+        if (cluster := self._plan.cluster) is None:
+            return
+        for job in (job for job in self._plan.model_jobs if not self._plan.is_finished(job)):
+            need = self._model_need(job)
+            if need.gpu_gb > cluster.gpu_memory_gb * need.most_gpus(cluster):
+                raise InputError(
+                    f"models.{job.model} needs about {need.gpu_gb:.0f} GB of GPU memory, and can "
+                    f"have {need.most_gpus(cluster)} x {cluster.gpu_memory_gb:g}. Correct "
+                    "'gpus_per_node' or 'gpu_memory_gb' in the cluster file, or drop the model."
+                )
 
     def _model_need(self, job: ModelJob) -> Need:
         if not self._runs_model(lambda: self.workload.missing(job) > 0):
@@ -92,9 +97,13 @@ class Resources:
 def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
     """Snakemake's resources. The task count stays unset, or each GPU would get a task."""
     more = {name: factor ** (attempt - 1) for name, factor in MORE_PER_ATTEMPT.items()}
-    gpus = min(math.ceil(need.gpu_gb * more["gpu"] / cluster.gpu_memory_gb), cluster.gpus_per_node)
+    gpus = min(
+        math.ceil(need.gpu_gb * more["gpu"] / cluster.gpu_memory_gb), need.most_gpus(cluster)
+    )
     asked = {
         "slurm_account": cluster.account,
+        # Snakemake would cap a thread count at the cores of the submitting host.
+        "cpus_per_task": cluster.cpus if need.threaded else 1,
         "slurm_partition": cluster.gpu_partition if gpus else cluster.cpu_partition,
         "mem_mb": 1000
         * math.floor(min(math.ceil(need.memory_gb * more["memory"]), cluster.max_memory_gb)),
@@ -107,6 +116,8 @@ def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
 
 
 def _neural(spec: dict[str, Any], billions: float, minutes: float, other_gb: float) -> Need:
-    weights_gb = billions * BYTES_PER_WEIGHT.get(spec["dtype"], 2)
-    gpu_gb = 0 if spec["device"] == "cpu" else 1.1 * weights_gb + 4
-    return Need(other_gb + weights_gb, minutes, gpu_gb)
+    weights = weights_gb(billions, spec["dtype"])
+    on_gpus = 0 if spec["device"] == "cpu" else gpu_gb(weights)
+    return Need(
+        other_gb + weights, minutes, on_gpus, threaded=True, spreads=not spec.get("release")
+    )

@@ -12,7 +12,7 @@ from vlmcal.data.splits import seeded_order
 from vlmcal.engine.asks import digest_asks, name_measurement, name_output
 from vlmcal.planning.project import Project
 from vlmcal.planning.shards import ModelJob, ask_settings, with_module
-from vlmcal.study.catalogue import DECISIVE, ROLES
+from vlmcal.study.catalogue import DECISIVE, RELEASED, ROLES
 
 Specs = dict[str, dict[str, Any]]
 RUNS = (1, 2)  # each in a process of its own
@@ -105,6 +105,7 @@ def _measurements(project: Project, models: Specs) -> Iterator[ModelJob]:
     parts = sorted(set(questions.select("dataset", "shard").rows()))
     for model, strategy in study.readouts.items():
         spec = models[model] | {"batch_size": 1}
+        spec |= {"fast_path": False} if strategy == RELEASED else {}  # whose work would be timed
         settings = ask_settings(study, model, "readout", with_module(strategy)) | {
             "letter_prefix": spec["letter_prefix"],
             "model": spec,

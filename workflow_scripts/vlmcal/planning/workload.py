@@ -37,7 +37,7 @@ class Workload:
             return 0
         earlier = self._timings.get((job.rule, job.settings["model"]["revision"]), [])
         if self._plan.cluster and job.settings["model"]["device"] != "cpu":
-            earlier = [record for record in earlier if record["slurm_job_id"]]
+            earlier = [record for record in earlier if record["device"] in ("cuda", "server")]
         if not earlier:
             return None
         work = sum(record["seconds"]["work"] for record in earlier)

@@ -16,6 +16,7 @@ from vlmcal.errors import InputError
 
 FORMAT_VERSION = 1
 SUFFIX = ".prov.json"
+GIT_STATE = "VLMCAL_GIT"  # from the submitting host, for a node that has no git
 DISTRIBUTIONS = [
     *["vlmcal", "snakemake", "numpy", "scipy", "polars", "scikit-learn", "matplotlib", "jinja2"],
     *["pillow", "imagehash", "torch", "torchvision", "transformers", "tokenizers", "accelerate"],
@@ -32,7 +33,7 @@ def begin(job: dict[str, Any]) -> Record:
     return job | {
         "id": uuid.uuid4().hex[:16],
         "format_version": FORMAT_VERSION,
-        "git": _git_state(),
+        "git": git_state(),
         "packages": _package_versions(),
         "host": platform.node(),
         "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
@@ -77,7 +78,7 @@ def _package_versions() -> dict[str, str]:
     return versions
 
 
-def _git_state() -> dict[str, Any]:
+def git_state() -> dict[str, Any]:
     """Null for an installed copy, even if it lies inside some other repository."""
 
     def git(*arguments: str) -> str:
@@ -88,4 +89,4 @@ def _git_state() -> dict[str, Any]:
         git("ls-files", "--error-unmatch", Path(__file__).name)
         return {"commit": git("rev-parse", "HEAD"), "dirty": bool(git("status", "--porcelain"))}
     except (OSError, subprocess.CalledProcessError):
-        return {"commit": None, "dirty": None}
+        return dict(json.loads(os.environ.get(GIT_STATE, '{"commit": null, "dirty": null}')))

@@ -84,7 +84,7 @@ _HEADS = ("heads", "test", "unsealed")
 ANALYSES = {
     "gates": Analysis("Gates", [], ["gates"], ("readout", "fitting"), ("gates",)),
     "benchmark": Analysis(
-        "Yes/no benchmark", [], ["benchmark", "benchmark_arms", "calibrators"], _DEV
+        "Yes/no benchmark", [], ["benchmark", "benchmark_arms", "calibrators"], _DEV, ("gates",)
     ),
     "declared": Analysis(
         "Declared comparisons",
@@ -148,7 +148,7 @@ ANALYSES = {
         [],
         ["published_decisions"],
         ("compared", "readout", "test", "unsealed"),
-        ("benchmark.comparisons",),
+        ("benchmark.comparisons", "margins", "gates"),
     ),
 }
 DATA_ANALYSES = {

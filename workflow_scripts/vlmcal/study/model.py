@@ -1,7 +1,6 @@
 """The keys of a model."""
 
-import json
-from contextlib import suppress
+import re
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -16,11 +15,11 @@ def _plain_address(address: str) -> str:
     parts = urlsplit(address)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("give an address such as http://127.0.0.1:8000/v1.")
-    if parts.username or parts.query or parts.fragment:
+    if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError(
             "the address is recorded, so it may hold no login or query. Use 'api_key_env'."
         )
-    return address
+    return address.rstrip("/")
 
 
 def _as_json(given: Any) -> Any:
@@ -29,9 +28,13 @@ def _as_json(given: Any) -> Any:
         return {key: _as_json(value) for key, value in given.items()}
     if isinstance(given, list):
         return [_as_json(value) for value in given]
-    with suppress(TypeError, ValueError):
-        return json.loads(given)
-    return given
+    if not isinstance(given, str):
+        return given
+    if re.fullmatch(r"-?\d+", given):
+        return int(given)
+    if re.fullmatch(r"-?\d*\.?\d+(e-?\d+)?", given):
+        return float(given)
+    return {"true": True, "false": False}.get(given.lower(), given)
 
 
 class Sampling(Section):

@@ -11,6 +11,7 @@ from vlmcal.data.answers import normalise
 from vlmcal.stats.decisions import Decisions
 from vlmcal.stats.significance import mcnemar
 
+_DENIAL = re.compile(r"\b(?:no|not|never|neither|without)\b|n['\u2019]t\b")
 NUMBERS = ["accuracy", "rival_accuracy", "unread", "only_ours", "only_rival", "p"]
 
 
@@ -45,7 +46,7 @@ def read_verdict(text: str, verdicts: list[str]) -> str | None:
     opening = [verdict for verdict, pattern in patterns.items() if re.match(pattern, reply)]
     if opening:
         return max(opening, key=len)
-    named = [
-        v for v, word in patterns.items() if re.search(rf"(?<!not )(?<!n't )(?<!no ){word}", reply)
-    ]
+    clauses = re.split(r"[.,;:!?]| but ", reply)
+    affirmed = " ".join(_DENIAL.split(clause)[0] for clause in clauses)
+    named = [verdict for verdict, pattern in patterns.items() if re.search(pattern, affirmed)]
     return named[0] if len(named) == 1 else None

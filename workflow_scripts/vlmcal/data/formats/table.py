@@ -50,7 +50,7 @@ def _answer(cell: str, question: str, only_labels: bool, place: str) -> str:
     if _ASKS_YES_OR_NO.match(question):
         return label
     if _ASKS_OPENLY.match(question):
-        return re.sub(r"[.,]0+$", "", cell)
+        return re.sub(r"[.,]00?$", "", cell)  # but 1,000 may be a thousand
     if only_labels:
         return label
     raise InputError(
