@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from conftest import cases
 from vlmcal import CalibrationPipeline, CalibrationWarning, evaluate_calibration
 from vlmcal import train_val_test_split as split
-from vlmcal.calibration.out_of_fold import calibrate_out_of_fold
+from vlmcal.calibration.evaluation import calibrated
 from vlmcal.calibration.pipeline import CALIBRATORS
 from vlmcal.study import catalogue
 
@@ -134,7 +134,7 @@ def test_a_folds_labels_have_no_say_in_its_calibration(method):
     confidence, correct, signal = (np.array(column, dtype=float) for column in FIT.values())
     fold = np.arange(500) % 5
     one, other = (
-        calibrate_out_of_fold(CalibrationPipeline(method), confidence, labels, signal, fold)[0]
+        calibrated(CalibrationPipeline(method), labels, confidence, signal, fold)
         for labels in (correct, np.where(fold == 0, 1 - correct, correct))
     )
     assert (one[fold == 0] == other[fold == 0]).all()

@@ -17,7 +17,7 @@ def test_the_digest_sees_code_and_not_comments_or_layout():
     [
         ("stages.parse", "confidence.parsing", "engine.sampler"),
         ("stages.judge", "judging.votes", "confidence.parsing"),
-        ("stages.ask", "engine.sampler", "confidence.parsing"),  # imported inside a function
+        ("stages.ask", "data.dicom", "confidence.parsing"),  # imported inside a function
         ("stages.calibrate", "calibration.platt", "stats.bootstrap"),
         ("stages.score", "confidence.hallucination", "calibration.platt"),
         ("analyses.overconfidence", "stats.tally", "calibration.platt"),

@@ -121,14 +121,23 @@ def test_held_out_photos_certify_and_fit_nothing():
     assert 0.5 <= found["certified_threshold"] < 0.9
 
 
-def test_labels_that_the_model_separates_bring_a_warning():
-    readings, label, groups, wishes = simulated(40, 20, 0)
+@pytest.mark.parametrize("method", [READOUT, HEAD])
+def test_a_few_separable_labels_do_not_make_it_certain(method):
+    readings, label, groups, wishes = simulated(40, 20, 20)
+    scorer, _ = choose(
+        readings, label, groups, [method], wishes, divide("t", label, groups, wishes)
+    )
+    assert 0.9 < np.median(expit(abs(score(scorer, readings)))) < 0.97
+
+
+def test_a_readout_that_points_the_wrong_way_brings_a_warning():
+    readings, label, groups, wishes = simulated(40, -2, 0)
     found = choose(readings, label, groups, [READOUT], wishes, divide("t", label, groups, wishes))[
         1
     ]
     about = {"question": "?", "chain": None, "target": None, "tasks": {"t": found}}
     model = dict.fromkeys(["id", "revision", "backend", "dtype", "max_side"], "x")
-    assert "WARNING: the logit separates the labels" in write_card(about, model)
+    assert "WARNING: the slope is negative" in write_card(about, model)
 
 
 def test_a_target_is_certified_or_said_to_be_out_of_reach(tinted, fit, tmp_path):

@@ -70,7 +70,7 @@ def served(request, tmp_path, monkeypatch):
 def load(data_format, folder, *, download=True, fetch=True):
     dataset = {"format": data_format, "path": "set", "download": download}
     study = Study(name="s", models={"m": {"id": "a/b"}}, datasets={"d": dataset})
-    return load_datasets(study, folder / "s.yaml", [folder / "data"], DigestMemo(), fetch=fetch)[
+    return load_datasets(study, folder / "s.yaml", [folder / "data"], DigestMemo(), fetch=fetch)[0][
         "d"
     ]
 

@@ -45,7 +45,7 @@ def score(role, outputs, reference, judge=None, draws=20, clustering="representa
         "clustering": clustering,
     }
     judged = judge_answers(answers, items, judge or ExactJudge(), settings)
-    return assemble_scores(judged, answers.filter(draw=0), None, {}).row(0, named=True)
+    return assemble_scores(judged, answers.filter(draw=0), [], {}).row(0, named=True)
 
 
 def drawn(*texts):

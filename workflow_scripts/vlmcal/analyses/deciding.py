@@ -143,4 +143,4 @@ def frame_of(
 def _why_undefined(name: str) -> str:
     if name == "auroc":
         return "no AUROC: every label is the same"
-    return f"no item reaches {name.partition('@')[2]}"
+    return f"no item reaches {float(name.partition('@')[2]):.3g}"

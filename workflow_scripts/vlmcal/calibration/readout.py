@@ -24,14 +24,21 @@ class Platt(NamedTuple):
         return self.slope * logit + self.intercept
 
 
-def fit_platt(logit: Floats, label: Floats) -> Platt:
-    """On the logit itself. Clipping it would tie the items on which a model saturates."""
+def fit_platt(logit: Floats, label: Floats, *, smoothed: bool = False) -> Platt:
+    """On the logit itself. Clipping it would tie the items on which a model saturates.
+
+    `smoothed` takes Platt's own targets, (n + 1) / (n + 2) for n of a kind, so that a few labels
+    which happen to be separable do not make the fit certain.
+    """
     if len(np.unique(label)) < 2:
         raise TooFewLabelsError("a calibrator needs both yes and no labels")
     signals = Signals(logit, np.zeros((len(logit), 0)))
-    fit = platt(on_logit=False, hac=False).fit(signals, label, Options(bins=0, penalty=0))
+    targets = label
+    if smoothed:
+        targets = np.where(label == 1, 1 - 1 / (label.sum() + 2), 1 / ((1 - label).sum() + 2))
+    fit = platt(on_logit=False, hac=False).fit(signals, targets, Options(bins=0, penalty=0))
     yes, no, warnings = logit[label == 1], logit[label == 0], fit.warnings
-    if np.ptp(logit) > 0 and (yes.min() >= no.max() or no.min() >= yes.max()):
+    if not smoothed and np.ptp(logit) > 0 and (yes.min() >= no.max() or no.min() >= yes.max()):
         warnings = [*warnings, "the logit separates the labels, so the fit is far too confident"]
     return Platt(
         fit.parameters["confidence"], fit.parameters["intercept"], "; ".join(warnings) or None

@@ -29,7 +29,7 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
     methods = [
         m for m, own in CALIBRATORS.items() if scores is not None or not own.uses_hallucination
     ]
-    if method not in (None, *methods):
+    if method is not None and method not in methods:
         hint = (
             "It needs a 'hallucination' column."
             if method in CALIBRATORS

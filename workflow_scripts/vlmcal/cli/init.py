@@ -20,7 +20,7 @@ CORNERS = {"circle": 100, "square": 4, "triangle": 3}
 
 def init_study(folder: Path, shipped: str | None) -> None:
     studies = {file.stem: file for file in sorted((WORKFLOW / "studies").glob("*.yaml"))}
-    if shipped not in (None, *studies):
+    if shipped is not None and shipped not in studies:
         raise InputError(
             f"no study named '{shipped}' ships with vlmcal. {suggest(shipped, studies)}"
         )

@@ -53,7 +53,7 @@ def _task(task: Description, about: Description) -> list[str]:
             f"commoner answer is right on {usual:.0%}. Try a larger model.",
         ]
     if task["warning"]:
-        lines += ["", f"WARNING: {task['warning']}. Label more photos, hard ones above all."]
+        lines += ["", f"WARNING: {task['warning']}. Check the labels and the question."]
     if task["photos"] < FEW_PHOTOS:
         lines += [
             "",

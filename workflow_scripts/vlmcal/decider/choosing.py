@@ -1,6 +1,6 @@
 """Choose between the calibrated readout and a head for one task, and say what to expect of it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -61,12 +61,16 @@ def choose(
 ) -> tuple[Scorer, dict[str, Any]]:
     """Each method is fitted whole within each fold, so that its own choices cannot flatter it."""
     names = np.array(groups)
-    fitters: dict[str, Callable[[Any], Scorer]] = {
-        READOUT: lambda rows: fit_platt(readings.logit[rows], label[rows]),
-        HEAD: lambda rows: (
-            fit_head(readings.hidden[rows], label[rows], names[rows].tolist(), wishes.seed).head
-        ),
-    }
+
+    def readout(rows: Any) -> Scorer:
+        return fit_platt(readings.logit[rows], label[rows], smoothed=True)
+
+    def head(rows: Any) -> Scorer:
+        """Always with a Platt step. The study's rule adds one in some folds and not in others."""
+        fit = fit_head(readings.hidden[rows], label[rows], names[rows].tolist(), wishes.seed)
+        return fit.head._replace(platt=fit_platt(fit.held_out, label[rows], smoothed=True))
+
+    fitters = {READOUT: readout, HEAD: head}
     fitting, held_out = map(np.flatnonzero, sides)
     crossed = {method: np.empty(len(fitting)) for method in methods}
     for seen, unseen in head_folds(label[fitting], names[fitting].tolist(), wishes.seed):

@@ -76,7 +76,7 @@ class OpenAiBackend:
         """One call for each draw: few servers allow `n`, and each draw has its own seed."""
         calls = [(r, draw) for r in batch for draw in range(getattr(r.task, "n", 1))]
         with ThreadPoolExecutor(self._server["concurrency"]) as pool:
-            replies = list(pool.map(lambda c: self._call(*c, sights[c[0].view]), calls))
+            replies = list(pool.map(lambda c: self._call(c[0], c[1], sights[c[0].view]), calls))
         records: dict[Request, Record] = {}
         for (request, _), reply in zip(calls, replies, strict=True):
             record = records.setdefault(request, {"seconds": 0.0})

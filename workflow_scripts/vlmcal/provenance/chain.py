@@ -60,7 +60,7 @@ class Chain:
         for job in self.jobs:
             by_rule[job["rule"]].append(job)
         for rule, jobs in by_rule.items():
-            files = [name for job in jobs for name in job.get("paths", job["outputs"])]
+            files = [name for job in jobs for name in job.get("paths") or job["outputs"]]
             more = len(files) - MOST_FILES_SHOWN
             named = _listed(files[:MOST_FILES_SHOWN]) + (f" and {more} more" if more > 0 else "")
             code = _listed(job["code_digest"][:12] for job in jobs)

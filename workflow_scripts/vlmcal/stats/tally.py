@@ -69,7 +69,7 @@ class Tally:
         rate = misses / np.maximum(count, 1)
         # A tie group of m items that follows K items with E errors adds the sum, over j = 1..m,
         # of (E + rate * j) / (K + j). Differences of digamma are sums of 1 / (K + j).
-        harmonic = np.diff(digamma(ranks + 1), axis=1)
+        harmonic = np.diff(_digamma_after(ranks), axis=1)
         risks = misses + (errors[:, :-1] - rate * ranks[:, :-1]) * harmonic
         return np.asarray(risks.sum(axis=1) / self.n)
 
@@ -106,6 +106,14 @@ def _total_up_to(ranks: Floats, count: Floats, values: Floats) -> Floats:
     shift = np.arange(len(count))[:, None] * (ends.max() + 1)  # lays the rows end to end
     totals = np.interp(ranks + shift, (ends + shift).ravel(), _running_total(values).ravel())
     return np.asarray(totals)
+
+
+def _digamma_after(ranks: Floats) -> Floats:
+    """Resamples give whole ranks, few and often repeated, so a table is several times faster."""
+    whole = ranks.astype(np.intp)
+    if ranks.size > ranks[:, -1].max() and np.array_equal(whole, ranks):
+        return np.asarray(digamma(np.arange(whole[:, -1].max() + 1) + 1.0)[whole])
+    return np.asarray(digamma(ranks + 1))
 
 
 def _running_total(values: Floats) -> Floats:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-_LINEAGES = {  # each id's pattern, and the billions of parameters that stand in it
+# Each id's pattern, and the billions of parameters that stand in it.
+_LINEAGES: dict[str, tuple[str, list[float]]] = {
     "Qwen3-VL": ("Qwen/Qwen3-VL-{}B-Instruct", [2, 4, 8, 32]),
     "Qwen3.5": ("Qwen/Qwen3.5-{}B", [0.8, 2, 4, 9]),
     "Gemma 4": ("google/gemma-4-{}B-it", [12]),
