@@ -1,29 +1,38 @@
 """The mlx backend on MLX's own build, with SmolVLM quantised here."""
 
 import json
+import subprocess
+import sys
+from importlib.util import find_spec
 
-import numpy as np
 import pytest
+import torch
 
 from project import invoke
-from test_engine import LETTERS, VIEW, answer, load, photo, texts
+from test_engine import VIEW, load, photo, plain_inputs
 from tinted import photo as tinted_photo
 from tinted import write_photos
 from tiny_model import SMOLVLM
 from vlmcal import Decider
 from vlmcal.engine.answering import Answering
 from vlmcal.engine.backends import open_backend
-from vlmcal.engine.outputs import hidden_of
-from vlmcal.engine.requests import Draws, Request, Trace
+from vlmcal.engine.requests import Draws, Request
 from vlmcal.study.model import Model
 
-pytestmark = pytest.mark.slow
-mlx_vlm = pytest.importorskip("mlx_vlm")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("mlx_vlm"), reason="needs mlx-vlm"),
+]
+
+
+def opened(folder):
+    return open_backend(
+        Model(id=str(folder), backend="mlx").model_dump() | {"max_side": 640}, folder
+    )
 
 
 def ask(folder, requests, image):
-    spec = Model(id=str(folder), backend="mlx").model_dump() | {"max_side": 640}
-    answering = Answering(open_backend(spec, folder), None)
+    answering = Answering(opened(folder), None)
     (sights,) = answering.groups({VIEW: 1}, lambda _: image)
     return {
         r: record for batch in answering.batches(requests, sights) for r, record in batch.items()
@@ -31,27 +40,38 @@ def ask(folder, requests, image):
 
 
 def test_four_bit_smolvlm_sees_the_picture(hub, tmp_path):
-    mlx_vlm.convert(
-        str(hub(SMOLVLM)), str(tmp_path / "q"), quantize=True, q_bits=4, dtype="float32"
-    )
+    script = "import mlx_vlm, sys; mlx_vlm.convert(*sys.argv[1:], quantize=True, dtype='float32')"
+    subprocess.run([sys.executable, "-c", script, hub(SMOLVLM), tmp_path / "q"], check=True)
     assert json.loads((tmp_path / "q/config.json").read_text())["quantization"]["bits"] == 4
     request = Request(VIEW, "What animal is this? Answer in one word.", Draws(5))
     (draw,) = ask(tmp_path / "q", [request], photo("chelsea.png"))[request]["draws"]
     assert ("cat" in draw["text"].lower(), draw["end_logprob"] is not None) == (True, True)
 
 
-def test_unquantised_it_agrees_with_transformers(tiny_folder):
-    image = photo().resize((128, 128))
-    tasks = [LETTERS, Draws(4, 6, 0.3), Trace(3, blind=True)]
-    readout, draws, trace = requests = [Request(VIEW, "Why?", task) for task in tasks]
-    ours, theirs = ask(tiny_folder, requests, image), answer(load(tiny_folder), requests, image)
-    assert ours[readout]["option_logprobs"] == pytest.approx(
-        theirs[readout]["option_logprobs"], abs=0.02
+def test_its_language_model_and_hidden_state_are_those_of_transformers(tiny_folder):
+    """The vision tower is left out: mlx-vlm's port of it computes slightly other features."""
+    backend, model = opened(tiny_folder), load(tiny_folder)
+    given = [model.chat.text("Why?", image=False)], [[700, 800, 900]]
+    assert backend.score_without_image(*given)[0] == pytest.approx(
+        model.score_without_image(*given)[0], abs=1e-3
     )
-    assert np.abs(hidden_of(ours[readout]) - hidden_of(theirs[readout])).max() < 0.02
-    assert ours[trace]["blind_logprobs"] == pytest.approx(theirs[trace]["blind_logprobs"], abs=0.02)
-    assert len(set(texts(ours[draws]))) > 1
-    assert texts(ours[draws]) == texts(theirs[draws])
+    step = backend.start([(backend.look(photo()), backend.chat.text("Why?", image=True))])
+    assert backend.prompt_tokens == plain_inputs(model, "Why?")["input_ids"].tolist()
+    assert torch.allclose(model.network.lm_head(step.hidden), step.logits, atol=1e-3)
+
+
+def test_forked_rows_are_what_each_would_be_alone(tiny_folder):
+    backend = opened(tiny_folder)
+
+    def after(*moves):
+        backend.start([(backend.look(photo()), backend.chat.text("Why?", image=True))])
+        return [backend.extend(*move) for move in moves][-1].logits
+
+    together = after(([0, 0], [700, 800]), ([1, 0, 1], [1, 2, 3]))
+    alone = [
+        after(([0], [first]), ([0], [second])) for first, second in ((800, 1), (700, 2), (800, 3))
+    ]
+    assert torch.allclose(together, torch.cat(alone), atol=1e-4)
 
 
 def test_a_decider(tiny_folder, tmp_path):

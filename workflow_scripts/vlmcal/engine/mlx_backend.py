@@ -1,5 +1,7 @@
 """Run a model with mlx-vlm, as it is stored: 4-bit checkpoints on Apple laptops, above all."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL.Image import Image
+from transformers import AutoProcessor
 
 from vlmcal.engine.backends import Record, Sight
 from vlmcal.engine.batches import answer_batch
@@ -16,13 +19,24 @@ from vlmcal.engine.paths import Prompt
 from vlmcal.engine.requests import Filters, Request, View
 from vlmcal.engine.snapshots import model_folder, read_json
 from vlmcal.errors import InputError, install_hint
-from vlmcal.study.presets import image_settings
+from vlmcal.study.presets import fit_processor
+
+
+@contextmanager
+def keeping_processors() -> Iterator[None]:
+    """mlx-vlm swaps its own processors into transformers, for the whole process."""
+    own = vars(AutoProcessor)["from_pretrained"]
+    try:
+        yield
+    finally:
+        AutoProcessor.from_pretrained = own  # type: ignore[method-assign]
+
 
 try:
-    import mlx.core as mx
-    import mlx_vlm
-    from mlx_vlm.models.cache import make_prompt_cache
-    from mlx_vlm.utils import prepare_inputs
+    with keeping_processors():
+        import mlx.core as mx
+        from mlx_vlm.models.cache import make_prompt_cache
+        from mlx_vlm.utils import load_model
 except ImportError:
     raise InputError(f"the mlx backend {install_hint('mlx')}") from None
 
@@ -37,14 +51,11 @@ class MlxBackend:
     name, takes_many, batch_size, on_cpu = "plain", False, 32, True
 
     def __init__(self, folder: Path, spec: dict[str, Any]) -> None:
-        self._network, self._processor = mlx_vlm.load(str(folder))
+        with keeping_processors():
+            self._network = load_model(folder)
         self._last_norm = _FinalNorm(self._network.language_model)
-        images = self._processor.image_processor
-        shipped = read_json(folder / "preprocessor_config.json") | vars(images)
-        for name, value in image_settings(self._network.config.model_type, shipped, spec).items():
-            setattr(images, name, value)
-            if name == "size" and hasattr(images, "max_pixels"):  # mlx-vlm's own name for it
-                images.min_pixels, images.max_pixels = value["shortest_edge"], value["longest_edge"]
+        self._processor: Any = AutoProcessor.from_pretrained(folder)
+        fit_processor(self._processor, read_json(folder / "config.json")["model_type"], spec)
         self.tokenizer = self._processor.tokenizer
         self.chat = Chat(self._processor, self.tokenizer)
         generation = read_json(folder / "generation_config.json")
@@ -69,12 +80,11 @@ class MlxBackend:
 
     def start(self, prompts: list[Prompt]) -> Step:
         ((sight, text),) = prompts
-        inputs = prepare_inputs(
-            self._processor,
-            images=[sight.image],
-            prompts=[text],
-            add_special_tokens=self.chat.adds_special_tokens(text),
+        adds = self.chat.adds_special_tokens(text)
+        encoded = self._processor(
+            images=[sight.image], text=[text], add_special_tokens=adds, return_tensors="pt"
         )
+        inputs = {name: mx.array(values.numpy()) for name, values in encoded.items()}
         tokens, pixels = inputs.pop("input_ids"), inputs.pop("pixel_values")
         inputs.pop("attention_mask", None)
         self.prompt_tokens = tokens.tolist()

@@ -19,7 +19,7 @@ from vlmcal.engine.self_check import compare_paths
 from vlmcal.engine.snapshots import model_folder
 from vlmcal.engine.trunks import trunk_inputs
 from vlmcal.progress import say
-from vlmcal.study.presets import image_settings
+from vlmcal.study.presets import fit_processor
 
 # An architecture is listed once tests hold its path equal to the plain forward pass.
 FAST_PATHS: dict[str, type[Forest | ForkedPath]] = {
@@ -45,9 +45,7 @@ def load(spec: dict[str, Any], study_folder: Path) -> "TransformersBackend":
         processor = AutoProcessor.from_pretrained(folder)
         if spec["fast_path"] and network.config.model_type in FAST_PATHS:
             cpu.tune(network)
-    images = processor.image_processor
-    for name, value in image_settings(network.config.model_type, images.to_dict(), spec).items():
-        setattr(images, name, value)
+    fit_processor(processor, network.config.model_type, spec)
     # Images are prepared in other threads, while a publisher's code is using its own processor.
     processor = deepcopy(processor) if readout else processor
     return TransformersBackend(VisionLanguageModel(network, processor), spec["fast_path"], readout)

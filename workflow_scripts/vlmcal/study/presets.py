@@ -29,7 +29,13 @@ LETTER_PREFIXES = {"idefics3": "Answer:", "smolvlm": "Answer:"}
 GEMMA_BUDGETS, GEMMA_PIXELS_PER_TOKEN = (70, 140, 280, 560, 1120), 48 * 48
 
 
-def image_settings(
+def fit_processor(processor: Any, model_type: str, spec: dict[str, Any]) -> None:
+    images = processor.image_processor
+    for name, value in _image_settings(model_type, images.to_dict(), spec).items():
+        setattr(images, name, value)
+
+
+def _image_settings(
     model_type: str, shipped: dict[str, Any], spec: dict[str, Any]
 ) -> dict[str, Any]:
     """Attributes of the image processor. Any pixel budget is `max_side` squared."""

@@ -41,7 +41,7 @@ def draw(table: pl.DataFrame, settings: dict[str, Any]) -> Figure:
                 axes.errorbar(rows[name], places, xerr=error_bars(rows, name), **appearance)
                 axes.set_title(f"{strategy}, {rows['kind'][0]}")
     for *gains, cost in panels:
-        cost.set(xscale="log", yticks=range(len(scores)), yticklabels=scores)
+        cost.set(xlim=(0, None), yticks=range(len(scores)), yticklabels=scores)
         cost.set_ylim(len(scores) - 0.5, -0.5)
         for axes in gains:
             axes.axvline(0, color=GREY, linewidth=0.8)
