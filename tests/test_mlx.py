@@ -48,8 +48,7 @@ def test_four_bit_smolvlm_sees_the_picture(hub, tmp_path):
     assert ("cat" in draw["text"].lower(), draw["end_logprob"] is not None) == (True, True)
 
 
-def test_its_language_model_and_hidden_state_are_those_of_transformers(tiny_folder):
-    """The vision tower is left out: mlx-vlm's port of it computes slightly other features."""
+def test_it_computes_what_transformers_does(tiny_folder):
     backend, model = opened(tiny_folder), load(tiny_folder)
     given = [model.chat.text("Why?", image=False)], [[700, 800, 900]]
     assert backend.score_without_image(*given)[0] == pytest.approx(
@@ -57,6 +56,9 @@ def test_its_language_model_and_hidden_state_are_those_of_transformers(tiny_fold
     )
     step = backend.start([(backend.look(photo()), backend.chat.text("Why?", image=True))])
     assert backend.prompt_tokens == plain_inputs(model, "Why?")["input_ids"].tolist()
+    with torch.no_grad():
+        expected = model.network(**plain_inputs(model, "Why?")).logits[:, -1]
+    assert (step.logits - expected).abs().max() < 1e-3
     assert torch.allclose(model.network.lm_head(step.hidden), step.logits, atol=1e-3)
 
 

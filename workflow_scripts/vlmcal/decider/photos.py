@@ -77,7 +77,9 @@ def read_photos(
         name for image_id, name in zip(files, names, strict=True) if image_id not in sampled
     }
     if any(entry.split == "test" for entry in entries):
-        say("note: photos marked as test are fitted on too. Set some aside with --holdout.")
+        say(
+            "note: photos marked as test are used like the rest. --holdout draws its own at random."
+        )
     return Photos(files, names, deferred, labels)
 
 

@@ -1,7 +1,7 @@
 """Run a model with mlx-vlm, as it is stored: 4-bit checkpoints on Apple laptops, above all."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -23,20 +23,25 @@ from vlmcal.study.presets import fit_processor
 
 
 @contextmanager
-def keeping_processors() -> Iterator[None]:
-    """mlx-vlm swaps its own processors into transformers, for the whole process."""
-    own = vars(AutoProcessor)["from_pretrained"]
+def _restoring(owner: object, name: str) -> Iterator[None]:
+    own = vars(owner)[name]
     try:
         yield
     finally:
-        AutoProcessor.from_pretrained = own  # type: ignore[method-assign]
+        setattr(owner, name, own)
+
+
+def keeping_processors() -> AbstractContextManager[None]:
+    """mlx-vlm swaps its own processors into transformers, for the whole process."""
+    return _restoring(AutoProcessor, "from_pretrained")
 
 
 try:
     with keeping_processors():
         import mlx.core as mx
+        from mlx_vlm import utils
         from mlx_vlm.models.cache import make_prompt_cache
-        from mlx_vlm.utils import load_model
+        from mlx_vlm.utils import load_config, load_model
 except ImportError:
     raise InputError(f"the mlx backend {install_hint('mlx')}") from None
 
@@ -45,13 +50,23 @@ def load(spec: dict[str, Any], study_folder: Path) -> "MlxBackend":
     return MlxBackend(model_folder(spec["id"], spec["revision"], study_folder), spec)
 
 
+def _config(folder: Path, **options: Any) -> dict[str, Any]:
+    """transformers 5 moved `rope_theta`, and some of mlx-vlm's models silently use a default."""
+    config: dict[str, Any] = load_config(folder, **options)
+    text = config.get("text_config") or {}
+    if "rope_theta" in (rope := text.get("rope_parameters") or {}):
+        text.setdefault("rope_theta", rope["rope_theta"])
+    return config
+
+
 class MlxBackend:
     """Its own model and its own path: a whole pass for each prompt, and a cache for each row."""
 
     name, takes_many, batch_size, on_cpu = "plain", False, 32, True
 
     def __init__(self, folder: Path, spec: dict[str, Any]) -> None:
-        with keeping_processors():
+        with keeping_processors(), _restoring(utils, "load_config"):
+            utils.load_config = _config
             self._network = load_model(folder)
         self._last_norm = _FinalNorm(self._network.language_model)
         self._processor: Any = AutoProcessor.from_pretrained(folder)
@@ -87,7 +102,7 @@ class MlxBackend:
         inputs = {name: mx.array(values.numpy()) for name, values in encoded.items()}
         tokens, pixels = inputs.pop("input_ids"), inputs.pop("pixel_values")
         inputs.pop("attention_mask", None)
-        self.prompt_tokens = tokens.tolist()
+        self.prompt_tokens = encoded["input_ids"].tolist()
         self._caches = [make_prompt_cache(self._network.language_model)]
         return self._last(self._network(tokens, pixels, cache=self._caches[0], **inputs))
 

@@ -46,7 +46,7 @@ def complete(draws: list[Draw], path: DecodingPath, step: Step, stops: Collectio
         alike: dict[tuple[float, Filters], dict[int, list[Draw]]] = defaultdict(dict)
         for draw, row in row_of.items():
             alike[draw.temperature, draw.filters].setdefault(row, []).append(draw)
-        chosen = {}
+        chosen: dict[Draw, tuple[int, float]] = {}
         for by_row in alike.values():
             chosen |= _choose(by_row, step.logits, path.prompt_tokens)
 

@@ -72,8 +72,8 @@ class ModelFinder:
             pinned and folder and any((folder / name).exists() for name in code)
         ):
             folder = snapshots.download(model_id, pinned or revision, snapshots.DESCRIPTIONS)
-            files = [*snapshots.EVERYTHING, *["*.py"] * (purpose == "release")]
-            self._to_download[wanted] = (model_id, folder.name, files)
+            patterns = [*snapshots.EVERYTHING, *["*.py"] * (purpose == "release")]
+            self._to_download[wanted] = (model_id, folder.name, patterns)
         self.found[wanted] = folder.name if folder else pinned or f"{UNRESOLVED}:{wanted}"
         if folder is None:
             return self.found[wanted], {}

@@ -1,6 +1,7 @@
 """Why the study, as it stands now, would run a finished job otherwise."""
 
 import json
+from collections.abc import Container
 from pathlib import PurePosixPath
 
 from vlmcal.planning.jobs import describe_job
@@ -13,7 +14,7 @@ _WORDS = {"content": "the data"}
 
 def why_outdated(record: Record, plan: Plan) -> str | None:
     rule, wildcards = record["rule"], record["wildcards"]
-    known = {
+    known: dict[str, Container[str]] = {
         "model": plan.study.all_models,
         "dataset": plan.study.datasets,
         "table": plan.results.tables,
