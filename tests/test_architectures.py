@@ -202,6 +202,22 @@ def test_a_batch_fits_the_free_memory_and_halves_if_it_still_runs_out(models, mo
     assert sizes == [3, 3, 3]
 
 
+def test_recurrent_models_batch_across_images_and_count_each_rows_state(models, monkeypatch):
+    model = models("qwen3_5")
+    assert model.bytes_per_row() == 2 * 4 * 8 * 8 * 4  # layers, heads, key by value, float32
+    requests = [Request(view, p, Draws(4, 2, 0.5)) for view in IMAGES for p in ("A?", "B?")]
+
+    def taken():
+        backend = TransformersBackend(model, fast_path=True)
+        sights = {view: backend.look(image) for view, image in IMAGES.items()}
+        return backend.take(requests, sights, 99)
+
+    assert taken() == requests
+    monkeypatch.setattr(model, "bytes_per_row", lambda: 10**9)
+    monkeypatch.setattr("vlmcal.engine.devices.spare_bytes", lambda _: 7 * 10**9)
+    assert taken() == requests[:3]
+
+
 @pytest.mark.slow
 def test_four_bit_weights_still_see_the_picture(hub):
     pytest.importorskip("bitsandbytes")

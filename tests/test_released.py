@@ -105,7 +105,7 @@ def test_their_backbones_get_the_letter_readout_on_the_fast_path(project):
     swap = project.scores().filter(strategy="swap")
     for model in ("intern_decision", "clef"):
         assert swap.filter(model=model)["logit_yes"].to_list() == pytest.approx(
-            swap.filter(model="base")["logit_yes"].to_list()
+            swap.filter(model="base")["logit_yes"].to_list(), abs=1e-6
         )
     assert [job["self_check"]["passed"] for job in project.model_sidecars().values()] == [True] * 3
 

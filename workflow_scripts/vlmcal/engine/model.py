@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import torch
@@ -25,6 +26,10 @@ class Step:
 
 def _last(hidden: Tensor) -> Tensor:
     return hidden[:, -1]
+
+
+def _recurrent_layers(config: dict[str, Any]) -> int:
+    return list(config.get("layer_types") or ()).count("linear_attention")
 
 
 class VisionLanguageModel:
@@ -94,4 +99,11 @@ class VisionLanguageModel:
         heads = text.get("num_attention_heads") or 32
         width = text.get("head_dim") or text.get("hidden_size", 4096) // heads
         channels = (text.get("num_key_value_heads") or heads) * width
-        return int(2 * text.get("num_hidden_layers", 32) * channels * self.network.dtype.itemsize)
+        layers = text.get("num_hidden_layers", 32) - _recurrent_layers(text)
+        return int(2 * layers * channels * self.network.dtype.itemsize)
+
+    def bytes_per_row(self) -> int:
+        """Of recurrent states, which are in float32."""
+        text = self.network.config.get_text_config().to_dict()
+        sizes = ("num_value_heads", "key_head_dim", "value_head_dim")
+        return 4 * _recurrent_layers(text) * prod(int(text.get(f"linear_{s}", 0)) for s in sizes)

@@ -64,7 +64,8 @@ class TransformersBackend:
             fast = None
         self.path: DecodingPath = (fast or PlainPath)(model)
         self.on_cpu, self.batch_size = model.device == "cpu", REQUESTS_PER_BATCH[model.device]
-        self._most_tokens = devices.spare_bytes(model.network) // model.bytes_per_token()
+        self._spare_bytes = devices.spare_bytes(model.network)
+        self._token_bytes, self._row_bytes = model.bytes_per_token(), model.bytes_per_row()
         self.facts: dict[str, Any] = {"device": model.device, "fast_path": fast is not None}
 
     def look(self, image: Image) -> Sight:
@@ -89,17 +90,23 @@ class TransformersBackend:
         batch: list[Request] = []
         slots: dict[View, int] = {}
         prompts: set[tuple[View, str, str]] = set()
-        prompt_tokens = 0
+        prompt_tokens = rows = longest = 0
         for request in requests[:most]:
             view, task = request.view, request.task
             prompt = (view, request.prompt, request.reply_prefix)
-            words = 0 if prompt in prompts else len("".join(prompt[1:])) // LETTERS_PER_TOKEN + 8
+            words = len("".join(prompt[1:])) // LETTERS_PER_TOKEN + 8
+            new_words, draws = 0 if prompt in prompts else words, getattr(task, "n", 1)
             drawn = task.max_tokens if isinstance(task, Draws | Trace) else 0
             trunk = sights[view].inputs["input_ids"].shape[1] if sights[view].inputs else 0
-            slots[view] = slots.get(view, trunk) + words + drawn * getattr(task, "n", 1)
+            slots[view] = slots.get(view, trunk) + new_words + drawn * draws
+            rows, longest = rows + draws, max(longest, trunk + words + drawn)
             prompts.add(prompt)
-            prompt_tokens += words
-            fits = max(slots.values()) * len(slots) <= self._most_tokens
+            prompt_tokens += new_words
+            # A tree holds each token once. On the other paths each row has its own copy.
+            held = (
+                max(slots.values()) * len(slots) if self.path.name == "forest" else rows * longest
+            )
+            fits = held * self._token_bytes + rows * self._row_bytes <= self._spare_bytes
             fits &= prompt_tokens <= MOST_PROMPT_TOKENS and not isinstance(task, Released)
             if batch and not (fits and (self.path.takes_many or len(prompts) == 1)):
                 break
