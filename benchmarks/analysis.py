@@ -37,7 +37,7 @@ def prepare(folder: Path, scale: int) -> None:
         **paper.model_dump(include={"strategies", "calibration", "metrics"}),
     )
     plan = plan_of(project)
-    project.run(*plan.frames("items"))
+    project.run(*plan.frames("items"), *plan.frames("photos"))
     items = pl.read_parquet([plan.folder / file for file in plan.frames("items")])
     vectors = {organ: [float(organ == other) for other in ORGANS] for organ in ORGANS}
     judged, clusters = [], []

@@ -1,5 +1,6 @@
 """The openai backend against a mock, and against a real server."""
 
+import json
 import math
 import socket
 import subprocess
@@ -71,6 +72,16 @@ def test_draws_have_their_own_seeds_and_bounded_concurrency(server):
         "think": False,
     }
     assert [draw["logprobs"] for draw in draws] == [[pytest.approx(math.log(64 / 68))]] * 12
+
+
+@pytest.mark.parametrize("end", [None, "", "<|im_end|>"])
+def test_a_listed_end_token_is_no_part_of_the_reply(server, end):
+    listed = [(" Cat", -1.0), (".", -2.0), *[(end, -3.0)] * (end is not None)]
+    tokens = [{"token": token, "logprob": logprob} for token, logprob in listed]
+    choice = {"message": {"content": "Cat."}, "logprobs": {"content": tokens}}
+    server.faults = [(200, {}, json.dumps({"choices": [choice]}))]
+    (draw,) = ask(server.base_url, Request(VIEW, "?", Draws(4)))["draws"]
+    assert (draw["logprobs"], draw["end_logprob"]) == ([-1, -2], 0 if end is None else -3)
 
 
 def test_it_retries_and_waits_as_long_as_it_is_told(server):

@@ -110,12 +110,10 @@ class OpenAiBackend:
                     "option_logprobs": _options(request.task, tokens[0]["top_logprobs"])
                 }
             else:
-                # Without log-probabilities all draws weigh the same.
-                unweighed = [0.0] * (usage.get("completion_tokens") or 0)
-                logprobs = [_tempered(t, getattr(request.task, "temperature", 0)) for t in tokens]
-                found = {"text": text, "logprobs": logprobs or unweighed}
-                found["end_logprob"] = (
-                    None if choice.get("finish_reason") == "length" and found["logprobs"] else 0.0
+                temperature = getattr(request.task, "temperature", 0)
+                capped = choice.get("finish_reason") == "length"
+                found = _draw(
+                    text, tokens, temperature, capped, usage.get("completion_tokens") or 0
                 )
         except (KeyError, IndexError, TypeError, AttributeError) as error:
             raise InputError(f"{self._address} sent no chat completion ({error!r}).") from None
@@ -187,6 +185,16 @@ def _options(task: Readout, listed: list[Reply]) -> list[float]:
     ]
     least = min(t["logprob"] for t in listed) if any(found) else math.nan
     return [float(logsumexp(own)) if own else least for own in found]
+
+
+def _draw(text: str, tokens: list[Reply], temperature: float, capped: bool, count: int) -> Reply:
+    """Without log-probabilities all draws weigh the same."""
+    logprobs = [_tempered(token, temperature) for token in tokens] or [0.0] * count
+    end = None if capped and logprobs else 0.0
+    # Some servers list the end token too. It is the one that adds nothing to the text.
+    if tokens and not capped and "".join(t["token"] for t in tokens[:-1]).strip() == text.strip():
+        end = logprobs.pop()
+    return {"text": text, "logprobs": logprobs, "end_logprob": end}
 
 
 def _tempered(token: Reply, temperature: float) -> float:

@@ -4,6 +4,7 @@ AUROC and the Brier score set P(yes) against the label. ECE, AURC and coverage s
 confidence, max(P, 1 - P), against correctness.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,9 @@ from scipy.special import expit
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.bootstrap import ImageTally
-from vlmcal.stats.tally import bin_index
+from vlmcal.stats.tally import Tally, bin_index
+
+CELLS_IN_CACHE = 80_000
 
 
 def at(metric: str, threshold: float) -> str:
@@ -42,9 +45,9 @@ class Decisions:
     def metric(self, name: str, weights: Floats, bins: int = 0) -> Floats:
         """One value for each row of `weights`, which has a column for each image."""
         if name == "auroc":
-            return self._by_logit.weighted(weights).auroc()
+            return _in_slices(Tally.auroc, self._by_logit, weights)
         if name == "aurc":
-            return self._by_confidence.weighted(weights).aurc()
+            return _in_slices(Tally.aurc, self._by_confidence, weights)
         if name == "brier":
             return self._mean((expit(self.logit) - self.label) ** 2, weights)
         if name == "ece":
@@ -75,3 +78,9 @@ class Decisions:
     @cached_property
     def _by_confidence(self) -> ImageTally:
         return ImageTally(self.correct, np.abs(self.logit), self._image)
+
+
+def _in_slices(metric: Callable[[Tally], Floats], outcomes: ImageTally, weights: Floats) -> Floats:
+    """A ranking metric passes over its arrays many times, so they should stay in the cache."""
+    parts = np.array_split(weights, min(len(weights), weights.size // CELLS_IN_CACHE + 1))
+    return np.concatenate([metric(outcomes.weighted(part)) for part in parts])
