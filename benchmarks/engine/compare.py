@@ -27,6 +27,7 @@ REFERENCE = HERE.parents[1] / ".venv-reference" / "bin" / "python"
 PARTS = ["sampling", "vqa_rad", "slake", "draws", "swap", "memory"]
 COUNTS = {"vqa_rad": [2, 2, 2, 2, 3], "slake": [11]}  # questions of each image: the sets' means
 SMALL_SIDE = 128  # for the growth of memory, to which the vision encoder's size adds nothing
+Figures = dict[str, float]
 
 
 class Bench:
@@ -51,7 +52,7 @@ class Bench:
             chosen.append(images.pop([len(own) for own in images].index(count)))
         return pl.concat(chosen)
 
-    def run(self, tool: str, items: pl.DataFrame, **work: object) -> dict[str, float]:
+    def run(self, tool: str, items: pl.DataFrame, **work: object) -> Figures:
         for image_id, image in items.select("image_id", "image").unique().rows():
             if not (prepared := self.scratch / f"{image_id}.png").exists():
                 load_image(image).save(prepared, compress_level=1)
@@ -83,18 +84,22 @@ class Bench:
         target = f"at least {least:g}" if least else f"at most {most:g}"
         print(f"{what}: {ratio:.2f} times ({target}: {'met' if met else 'MISSED'})", flush=True)
 
+    def around_reference(self, items: pl.DataFrame, *, vase: bool) -> tuple[Figures, Figures]:
+        """Ours is the mean of a run before and one after, which evens out the machine's drift."""
+        work = {"strategies": ["sampling"], "hallucination": ["vase"] * vase}
+        before = self.run("ours", items, **work)
+        theirs = self.run("reference", items, vase=vase)
+        after = self.run("ours", items, **work)
+        return {name: (before[name] + after[name]) / 2 for name in before}, theirs
+
     def against_reference(self, name: str, least: float) -> None:
-        items = self.typical(name)
-        theirs = self.run("reference", items, vase=True)
-        both = self.run("ours", items, strategies=["sampling"], hallucination=["vase"])
+        both, theirs = self.around_reference(self.typical(name), vase=True)
         whole = theirs["sampling"] + theirs["vase"]
         self.report(f"Sampling and VASE on {name}, speed", whole / both["seconds"], least=least)
         self.report("Peak memory", both["peak_gb"] / theirs["peak_gb"], most=1)
 
     def sampling(self) -> None:
-        items = self.typical("vqa_rad", times=2)
-        theirs = self.run("reference", items, vase=False)
-        ours = self.run("ours", items, strategies=["sampling"], hallucination=[])
+        ours, theirs = self.around_reference(self.typical("vqa_rad", times=3), vase=False)
         self.report("Sampling on vqa_rad, speed", theirs["sampling"] / ours["seconds"], least=10)
 
     def vqa_rad(self) -> None:
