@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 
 import architectures
 from test_engine import (
+    FEW,
     LETTERS,
     PROMPTS,
     VIEW,
@@ -70,7 +71,7 @@ def test_views_of_several_sizes_draw_together_what_each_draws_alone(model, monke
     monkeypatch.setattr(model, "images_per_pass", 8)
     penalised = Filters(top_k=4, top_p=0.9, repetition_penalty=1.3)
     requests = [
-        Request(view, prompt, Draws(3 + 6 * i + 2 * j, 4 - j, 0.5, penalised if j else Filters()))
+        Request(view, prompt, Draws(3 + 6 * i + 2 * j, 4 - j, 0.5, penalised if j else FEW))
         for i, view in enumerate(IMAGES)
         for j, prompt in enumerate(PROMPTS)
     ]
@@ -174,7 +175,9 @@ def test_the_host_waits_for_the_device_once_a_step_however_many_rows_there_are(m
 
 def test_a_batch_fits_the_free_memory_and_halves_if_it_still_runs_out(models, monkeypatch):
     model, sizes = models("smolvlm"), []
-    requests = [Request(view, p, Draws(4, 2, 0.5)) for view in IMAGES for p in ("A?", "B?", "C?")]
+    requests = [
+        Request(view, p, Draws(4, 2, 0.5, FEW)) for view in IMAGES for p in ("A?", "B?", "C?")
+    ]
     expected, whole = answer(model, requests, IMAGES), TransformersBackend.answer
 
     def limited(most):

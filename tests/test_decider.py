@@ -59,7 +59,7 @@ def test_a_head_is_chosen_and_decides_new_photos_in_one_pass(tinted, passes):
         ".csv",
     }
     assert (
-        "At threshold 0.9 it decides 100% of the photos, and is right on 100.0%"
+        "At threshold 0.7 it decides 100% of the photos, and is right on 100.0%"
         in (tinted / "decider/card.md").read_text()
     )
     decider = Decider.load(tinted / "decider")

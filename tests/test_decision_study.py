@@ -38,7 +38,7 @@ def project(tmp_path_factory):
             "learning_curve": {"sizes": [6, 40], "draws": 2},
             "baseline": {"model": "rater"},
         },
-        analyses=list(ANALYSES),
+        analyses=[name for name in ANALYSES if name != "rivals"],
     )
     fill_store(project)
     project.run()

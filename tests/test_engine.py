@@ -18,6 +18,8 @@ from vlmcal.engine.requests import Draws, Filters, Readout, Request, View
 from vlmcal.study.schema import Model
 
 VIEW = View("image", 640)
+# Among thousands of about equally likely tokens, rounding alone would change a draw.
+FEW = Filters(top_k=8)
 LETTERS = Readout((("A",), ("B",)))
 PROMPTS = ["Describe this picture.", "Describe " + "very " * 55 + "briefly what is here.", "Why?"]
 
@@ -146,7 +148,9 @@ def test_draws_follow_the_real_models_distribution(real):
 
 def test_long_draws_and_their_logprobs_equal_the_plain_paths(tiny):
     """Their lengths differ, so rows leave and the cache is pruned on the way."""
-    requests = [Request(VIEW, p, Draws(4 + 14 * i, 9 - 4 * i, 0.3)) for i, p in enumerate(PROMPTS)]
+    requests = [
+        Request(VIEW, p, Draws(4 + 14 * i, 9 - 4 * i, 0.3, FEW)) for i, p in enumerate(PROMPTS)
+    ]
     fast, plain = (answer(tiny, requests, fast_path=choice) for choice in (True, False))
     for request in requests:
         assert texts(fast[request]) == texts(plain[request])
@@ -156,7 +160,7 @@ def test_long_draws_and_their_logprobs_equal_the_plain_paths(tiny):
 
 def test_a_draw_depends_on_its_seed_and_number_alone(tiny):
     def drawn(n, others=(), **options):
-        request = Request(VIEW, "Why?", Draws(3, n, 0.3, **options))
+        request = Request(VIEW, "Why?", Draws(3, n, 0.3, FEW, **options))
         return texts(answer(tiny, [*others, request])[request])
 
     neighbours = [Request(VIEW, prompt, Draws(3, 4, 0.3)) for prompt in PROMPTS[:2]]
