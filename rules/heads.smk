@@ -49,7 +49,9 @@ rule apply_heads:
     input:
         scores="scores.parquet",
         features="work/features/{model}.parquet",
-        heads="heads/{model}",
+        # Snakemake has no checksum for a folder, so its sidecar tells when it has changed.
+        heads=ancient("heads/{model}"),
+        fitted="heads/{model}.prov.json",
         baseline=wiring.outputs("baseline"),
     output:
         multiext("work/heads/{model}", ".predictions.parquet", ".fits.parquet", ".prov.json"),

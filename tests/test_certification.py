@@ -53,6 +53,13 @@ def test_by_hand():
     assert certified_threshold([1] * 22, confidence, 0.9, 0.1) == 0.6
     assert certified_threshold([1] * 21, confidence[:21], 0.9, 0.1) is None
     assert certified_threshold([1] * 30 + [0] * 30, [0.9] * 60, 0.9, 0.1) is None
-    for target, delta in ((1, 0.1), (0.9, 0), (95, 0.1), (float("nan"), 0.1)):
+    for target, delta in (
+        (1, 0.1),
+        (0.9, 0),
+        (95, 0.1),
+        (None, 0.1),
+        ("0.9", 0.1),
+        (float("nan"), 0.1),
+    ):
         with pytest.raises(ValueError, match="strictly between"):
             certified_threshold([1], [1], target, delta)

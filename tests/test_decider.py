@@ -227,6 +227,8 @@ def test_deferred_photos_go_to_a_sheet_that_fit_reads(tinted, fit, tmp_path, mon
             [sheet[0], sheet[1].replace(",,", ",No,"), sheet[2].replace(",,", ",yes,"), sheet[3]]
         )
     )
+    same = ["--out", tmp_path / "same.csv", "--sheet", tmp_path / "same.csv"]
+    assert "its own" in invoke("decide", tinted / "decider", *names, *same, status=2).stderr
     assert "exists" in invoke("decide", tinted / "decider", *names, *flags, status=2).stderr
     passes.clear()
     assert "left out 1 rows" in fit(tinted / "labels.csv", "sheet.csv").stderr
@@ -248,6 +250,8 @@ def test_labels_that_would_be_misread_are_refused(tinted, fit, tmp_path):
     for name in ("train/a", "new batch/b"):
         (tmp_path / "p" / name).mkdir(parents=True)
         shutil.copy(tinted / "0.png", tmp_path / "p" / name)
+    flags = ["--question", "?", "--model", "a/b", "--out", tmp_path / "p/decider"]
+    assert "pass for a class" in invoke("fit", tmp_path / "p", *flags, status=2).stderr
     assert "new batch lies beside" in fit(tmp_path / "p", "--yes", "a", status=2).stderr
     assert (
         "several tasks" in fit(tmp_path / "p/train", "--task", "a", "--task", "b", status=2).stderr

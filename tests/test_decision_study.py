@@ -1,6 +1,7 @@
 """The whole yes/no workflow after the models, on simulated outputs whose truth is known."""
 
 import json
+import os
 import re
 import shutil
 
@@ -10,6 +11,7 @@ import pytest
 from project import Project
 from simulated import fill_store, make_project, write_items
 from vlmcal.analyses import published_decisions
+from vlmcal.analyses.deciding import describe_at
 from vlmcal.digests import path_digest
 from vlmcal.provenance.code import imported_by
 from vlmcal.study.decision_analyses import ANALYSES
@@ -64,6 +66,20 @@ def test_known_effects_get_the_right_verdicts(project):
     assert verdicts("P2", "shared calibration", "shared") == ["equivalent"] * 3
     sizes = dict(project.table("declared").select("test_family", "tests").unique().rows())
     assert (sizes["primary"], sizes["equal readouts"], sizes["McNemar"]) == (9, 18, 3)
+
+
+def test_new_time_stamps_rerun_nothing(project, tmp_path):
+    copy = project.copy(tmp_path / "copy")
+    for file in copy.results.glob("heads/**/*"):
+        os.utime(file)
+    assert copy.would_run() == {}
+
+
+def test_an_interval_on_a_few_covered_items_says_so():
+    rows = pl.DataFrame({"label": [1, 0] * 20, "logit": [5.0, -5.0, *[0.1] * 38]})
+    rows = rows.with_columns(group=pl.row_index().cast(pl.String))
+    settings = {"unit": "image", "resamples": 99, "seed": 0, "decision_bins": 10}
+    assert "only 2 reach 0.9" in describe_at(rows, 0.9, settings)["note"]
 
 
 def test_calibration_undoes_the_boldness_unless_it_is_clipped(project):

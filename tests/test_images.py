@@ -34,6 +34,8 @@ def test_only_large_images_shrink(tmp_path, size, expected):
     image = saved(tmp_path, Image.new("L", size))
     assert (image.size, image.mode) == (expected, "RGB")
     assert load_image(tmp_path / "image.png", max_side=None).size == size
+    with pytest.raises(ValueError, match="at least 1"):
+        load_image(tmp_path / "image.png", max_side=0)
 
 
 def test_sixteen_bit_greys_stay_distinct(tmp_path):

@@ -184,3 +184,34 @@ def test_markup_is_escaped():
         r"**\<b>.** \$x\$",
         r"| [1] 5% \$x\$ \_a\_ {b} \\c\|  |",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (
+            'image,question,answer\n0.png,"Red?,no\n0.png,A?,yes\n0.png,Over 5",yes',
+            "3 lines that end",
+        ),
+        ("image,question,answer\n0.png,Red?,no\n0.png,Red?,Yes", "both answers"),
+        ("image,question,answer,splits\n0.png,Red?,no,dev", "Did you mean 'split'"),
+        ("image,question,answer,group_id\n0.png,Red?,no,7", "Did you mean 'group'"),
+        ("image,question,answer,split\n0.png,Red?,no,dev\n0.png,A?,no,", "no split"),
+        ('image,question,answer\n0.png,"Look, then say:\nis it red?",no', None),
+        (f"image,question,answer,note\n0.png,Red?,no,{'x' * 200_000}", None),
+    ],
+    ids=range(7),
+)
+def test_what_is_probably_a_slip_gets_a_warning(tmp_path, capsys, text, warning):
+    noise_image(tmp_path / "0.png", 0)
+    (tmp_path / "t.csv").write_text(text)
+    items_of(tmp_path / "t.csv")
+    said = capsys.readouterr().err
+    assert warning in said if warning else not said
+
+
+def test_a_tilde_before_no_users_name_is_part_of_the_path(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "name: s\nmodels: {m: {id: a/b}}\ndatasets: {d: {path: ~dta/t.csv}}"
+    )
+    assert "no data at" in invoke("check", tmp_path / "s.yaml", status=2).stderr

@@ -6,7 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
-from project import Project, write_table
+from project import Project, invoke, write_table
 from simulated import fill_store, make_project, truth, write_items
 from synthetic import plan_of
 from vlmcal.cli.protocol import Registry
@@ -229,6 +229,15 @@ def test_what_a_change_after_unsealing_makes_exploratory(locked):
     locked.configure(seed=7)
     registry(locked).amend("An amendment does not undo having seen the test split.")
     assert exploratory() == plan_of(locked).results.analyses
+
+
+def test_the_gates_that_a_benchmark_brings_along_are_pre_registered(locked):
+    locked.configure(analyses=["benchmark"])
+    assert "until the lock is amended" in invoke("check", locked.file).stderr
+    registry(locked).amend("Fewer tables.")
+    assert "amended" not in invoke("check", locked.file).stderr
+    registry(locked).unseal()
+    assert plan_of(locked).protocol.standing("gates") == "pre-registered"
 
 
 def test_steps_out_of_order_and_edited_locks_are_refused(locked):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import FEWEST_IMAGES, TOO_FEW_IMAGES, Row
-from vlmcal.analyses.verdicts import summarise
+from vlmcal.analyses.verdicts import FEW_ANSWERS, summarise
 from vlmcal.stats.arrays import Floats
 from vlmcal.stats.bootstrap import UndefinedError, bootstrap, interval, number_images
 from vlmcal.stats.calibration_error import calibration_errors
@@ -81,6 +81,10 @@ def describe(rows: pl.DataFrame, names: list[str], settings: Settings) -> Row:
         row["ece_floor"] = calibration_errors(side.correct, side.confidence, floor)["ece_floor"]
     notes = [_why_undefined(name) for name in names if np.isnan(row[name])]
     notes += [TOO_FEW_IMAGES] if draws is None else []
+    for name in (name for name in names if name.startswith("accuracy@")):
+        threshold = float(name.partition("@")[2])
+        if 0 < (covered := int((side.confidence >= threshold).sum())) < FEW_ANSWERS:
+            notes.append(f"only {covered} reach {threshold:.3g}, so that interval is too narrow")
     return row | {"n": rows.height, "note": "; ".join(notes) or None}
 
 

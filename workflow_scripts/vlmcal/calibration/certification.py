@@ -1,6 +1,7 @@
 """A threshold with a guarantee: Learn-then-Test, with exact binomial tails."""
 
 import math
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,8 +23,8 @@ def certified_threshold(
     """
     hits, scores = arrays.outcomes(correct, confidence)
     for name, value in (("target", target), ("delta", delta)):
-        if not 0 < value < 1:
-            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}")
+        if not (isinstance(value, Real) and 0 < value < 1):
+            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
     order = np.argsort(-scores, kind="stable")
     ranked, errors = scores[order], np.cumsum(1 - hits[order])
 

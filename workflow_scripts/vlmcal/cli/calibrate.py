@@ -21,6 +21,7 @@ from vlmcal.reporting.diagrams import save_diagrams
 from vlmcal.stats.arrays import Floats
 
 METRICS, CALIBRATOR, RAW = "metrics.json", "calibrator.json", "raw"
+OPTIONAL = ("hallucination", "group")
 SHOWN = ["ece", "ace", "brier", "auroc", "aurc"]
 
 
@@ -39,7 +40,8 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
     try:
         fold = folds_for(correct, groups, seed)
     except ValueError as error:
-        raise InputError(f"{table}: {error}. Add rows of both outcomes.") from None
+        remedy = "Add rows of both outcomes" + (", in several groups" if groups else "")
+        raise InputError(f"{table}: {error}. {remedy}.") from None
 
     with replacing_folder(out, CALIBRATOR) as draft:
         with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
@@ -60,7 +62,7 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
         (draft / METRICS).write_text(json.dumps(defined, indent=2) + "\n", encoding="utf-8")
         save_diagrams(metrics, correct, {RAW: confidence, chosen: held_out[chosen]}, draft)
 
-    shown = Table("Method", "ECE", "ACE", "Brier", "AUROC", "AURC")
+    shown = Table("Method", "ECE", "ACE", "Brier", "AUROC", "AURC", title=f"{len(correct)} rows")
     for name, own in metrics.items():
         shown.add_row(name, *(f"{own[metric]:.3f}" for metric in SHOWN))
     Console().print(shown)
@@ -71,7 +73,7 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
 
 
 def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]:
-    rows = read_table(table, ["confidence", "correct"])
+    rows = read_table(table, ["confidence", "correct"], optional=OPTIONAL)
 
     def column(name: str, read: Any) -> list[Any]:
         known: dict[str, Any] = {}
@@ -85,7 +87,7 @@ def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]
             raise InputError(f"{where} is empty. Fill it in, or remove the column.")
         return cell
 
-    given = {name for name in ("hallucination", "group") if any(row.get(name) for _, row in rows)}
+    given = {name for name in OPTIONAL if any(row.get(name) for _, row in rows)}
     return (
         np.array(column("correct", cells.label), dtype=np.float64),
         np.array(column("confidence", cells.probability)),

@@ -9,6 +9,7 @@ from rich.table import Table
 from vlmcal.data.datasets import count_items
 from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.snapshots import local_folder
+from vlmcal.errors import bullets
 from vlmcal.planning.inputs import naming
 from vlmcal.planning.project import Project
 from vlmcal.progress import say
@@ -25,6 +26,9 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
     for name, failed in project.failed.items():
         if failed:
             say(f"warning: {name} skips {failed} questions, whose images are unreadable")
+    changes = project.protocol({}).unrecorded if project.sealed else []
+    if changes := [key for key in changes if not key.startswith("revisions.")]:
+        say(f"warning: a run is refused until the lock is amended for:{bullets(changes)}")
     counts = {name: count_items(frame) for name, frame in project.items.items()}
     if as_json:
         print(json.dumps({"datasets": counts}))

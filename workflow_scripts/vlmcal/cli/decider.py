@@ -10,6 +10,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from vlmcal.errors import InputError, exit_on_input_error, install_hint
+from vlmcal.paths import for_shell
 
 TOKEN = "VLMCAL_TOKEN"
 SHORTEST_TOKEN = 16
@@ -106,9 +107,12 @@ def fit(
         wishes = Wishes.checked(question, task or [], chain, target, delta, holdout, seed)
         if yes and (task or not any(source.is_dir() for source in labels)):
             raise InputError("--yes names a class of a folder, for a decider without --task.")
+        for source in (s for s in labels if out.resolve().is_relative_to(s.resolve())):
+            raise InputError(f"--out lies in {source}, and would pass for a class. Put it beside.")
         photos = read_photos(labels, wishes.tasks, yes or [], DigestMemo(), skip=skip_unreadable)
         print(fit_decider(photos, given, max_side, wishes, out))
-    print(f"Saved in {out}, with a plot in expectations.png. Next: vlmcal decide {out} PHOTO")
+    print(f"Saved in {out}, with a plot in expectations.png.")
+    print(f"Next: vlmcal decide {for_shell(out)} PHOTO")
 
 
 def decide(
@@ -142,6 +146,8 @@ def decide(
             raise InputError(f"--format is jsonl or csv, not '{form}'.")
         if sheet and sheet.suffix.lower() != ".csv":
             raise InputError(f"the sheet {sheet} is written as CSV, so end its name in .csv.")
+        if out and sheet and out.resolve() == sheet.resolve():
+            raise InputError(f"--out and --sheet both name {out}. Give each its own file.")
         for file in (file for file in (out, sheet) if file and file.exists()):
             raise InputError(f"{file} exists, and may hold someone's work. Name a new file.")
         files = deciding.photo_files(photos)

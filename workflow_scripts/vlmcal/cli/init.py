@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 
 from vlmcal.errors import InputError, suggest
 from vlmcal.locations import SLURM_PROFILE, WORKFLOW
+from vlmcal.paths import for_shell
 from vlmcal.study.json_schema import study_schema
 
 SCHEMA = "study.schema.json"
@@ -39,7 +40,9 @@ def init_study(folder: Path, shipped: str | None) -> None:
             _write_sample(folder)
     except OSError as error:
         raise InputError(f"cannot write in {folder}: {error.strerror}.") from None
-    print(f"Wrote {', '.join(names)} in {folder}. Next: vlmcal run {folder / 'study.yaml'}")
+    print(
+        f"Wrote {', '.join(names)} in {folder}. Next: vlmcal run {for_shell(folder / 'study.yaml')}"
+    )
 
 
 def _write_sample(folder: Path) -> None:

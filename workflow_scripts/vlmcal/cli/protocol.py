@@ -8,6 +8,7 @@ import polars as pl
 
 from vlmcal.data.memo import DigestMemo
 from vlmcal.errors import InputError, bullets
+from vlmcal.paths import for_shell
 from vlmcal.planning.inputs import resolve_vision
 from vlmcal.planning.models import PINS, ModelFinder
 from vlmcal.planning.project import Project
@@ -28,7 +29,7 @@ class Registry:
         if protocol.lock.events:
             raise InputError(
                 f"{protocol.lock.file} already locks this study. Record a change with: "
-                f"vlmcal protocol amend {self._file} --reason TEXT"
+                f"vlmcal protocol amend {for_shell(self._file)} --reason TEXT"
             )
         if not any("test" in items["split"] for items in self._project.items.values()):
             raise InputError(
@@ -62,14 +63,16 @@ class Registry:
         protocol.refuse_unrecorded_changes(self._file)
         waiting = unsettled(self._study, self._folder, self._project.verdicts)
         if waiting is None:
-            raise InputError(f"the labels have not been rated yet: vlmcal run {self._file}")
+            raise InputError(
+                f"the labels have not been rated yet: vlmcal run {for_shell(self._file)}"
+            )
         if waiting:
             raise InputError(
                 f"{waiting} labels in {self._folder / 'review'} wait for a person. Settle them "
                 "first: after unsealing, a changed label makes every result exploratory."
             )
         self._record(protocol, "unseal")
-        print(f"Unsealed. Score the test split with: vlmcal run {self._file}")
+        print(f"Unsealed. Score the test split with: vlmcal run {for_shell(self._file)}")
 
     def status(self, *, as_json: bool) -> None:
         protocol = self._survey(fetch=False)
@@ -101,7 +104,9 @@ class Registry:
     def _locked(self, *, fetch: bool) -> Protocol:
         protocol = self._survey(fetch=fetch)
         if not protocol.lock.events:
-            raise InputError(f"{self._file} is not locked yet: vlmcal protocol lock {self._file}")
+            raise InputError(
+                f"{self._file} is not locked yet: vlmcal protocol lock {for_shell(self._file)}"
+            )
         return protocol
 
     def _record(self, protocol: Protocol, action: str, **details: Any) -> None:

@@ -26,6 +26,8 @@ def verify_results(results: Path, *, recompute: bool) -> int:
     if recompute:
         lines += _recompute(results)
     print(*lines or [f"All {verification.checked} results match their provenance."], sep="\n")
+    if any(problem.startswith("edited") for problem in verification.problems.values()):
+        say("A run leaves an edited file alone. Delete it, and run the study to make it again.")
     return 1 if lines else 0
 
 

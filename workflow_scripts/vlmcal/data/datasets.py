@@ -17,6 +17,8 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, bullets
+from vlmcal.paths import with_home
+from vlmcal.progress import say
 from vlmcal.templates import fill
 
 MOST_QUESTION_LETTERS = 10_000
@@ -29,7 +31,7 @@ ITEM_SCHEMA = pl.Schema({**dict.fromkeys(_TEXT, pl.String()), "references": pl.L
 
 def locate(path: str, roots: Sequence[Path]) -> Path:
     """A data set's path under the first root that has it."""
-    candidates = list(dict.fromkeys(root / Path(path).expanduser() for root in roots))
+    candidates = list(dict.fromkeys(root / with_home(path) for root in roots))
     for candidate in candidates:
         if candidate.exists():
             return candidate
@@ -41,7 +43,7 @@ def locate(path: str, roots: Sequence[Path]) -> Path:
 
 def image_folder(spec: Spec, path: Path) -> Path:
     if spec["images"]:
-        return (path if path.is_dir() else path.parent) / Path(spec["images"]).expanduser()
+        return (path if path.is_dir() else path.parent) / with_home(spec["images"])
     return Path(import_module(f"vlmcal.data.formats.{spec['format']}").image_folder(path))
 
 
@@ -88,6 +90,7 @@ def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl
     failed = sum(entry.image in unreadable for entry in entries)
     entries = [entry for entry in entries if entry.image in image_ids]
 
+    _warn_of_doubts(entries, image_ids)
     items = pl.DataFrame(_items(entries, image_ids, spec, path.name), schema=ITEM_SCHEMA)
     chosen = seeded_order(set(items["image_id"]), spec["seed"])[: spec["max_images"]]
     return items.filter(pl.col("image_id").is_in(chosen)), failed
@@ -127,6 +130,23 @@ def _entry_problems(entries: list[Entry]) -> list[str]:
                 f"{entry.place}: id {entry.item_id!r} is also used at {first_use[entry.item_id]}"
             )
     return problems
+
+
+def _warn_of_doubts(entries: list[Entry], image_ids: dict[str, str]) -> None:
+    """Published sets have a few of these too, so they are no error."""
+    first: dict[tuple[str, str], Entry] = {}
+    conflicts = [
+        f"{earlier.place} and {entry.place}"
+        for entry in entries
+        if (earlier := first.setdefault((image_ids[entry.image], entry.question), entry))
+        is not entry
+        and {normalise(earlier.answer), normalise(entry.answer)} == {"yes", "no"}
+    ]
+    if conflicts:
+        say(f"warning: one image and question has both answers; both count:{bullets(conflicts)}")
+    unsplit = [entry.place for entry in entries if entry.split is None]
+    if 0 < len(unsplit) < len(entries):
+        say(f"warning: these rows have no split, and so count in none:{bullets(unsplit)}")
 
 
 def _items(

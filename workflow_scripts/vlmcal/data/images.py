@@ -39,6 +39,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MO
 
 def load_image(path: Source, max_side: int | None = MAX_SIDE) -> Image.Image:
     """The image as models see it: upright, RGB, and scaled down to `max_side` if it is larger."""
+    if max_side is not None and max_side < 1:
+        raise ValueError(f"max_side must be at least 1, or None, not {max_side}")
     with _opened(path) as stored:
         return prepare_image(stored, max_side)
 

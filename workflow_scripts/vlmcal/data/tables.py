@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import polars as pl
 
 from vlmcal.data.text import parse_json, read_text, refuse_if_larger
 from vlmcal.errors import InputError
+from vlmcal.progress import say
 
 Row = dict[str, str]
 Record = tuple[str, Iterable[tuple[str, Any]]]  # its place, and its cells by header
@@ -21,7 +23,9 @@ MOST_LINES_ABOVE_HEADER = 50
 MOST_BYTES = 2 * 10**9
 
 
-def read_table(path: Path, required: Sequence[str], kind: str = "") -> list[tuple[str, Row]]:
+def read_table(
+    path: Path, required: Sequence[str], kind: str = "", *, optional: Sequence[str] = ()
+) -> list[tuple[str, Row]]:
     """Each non-empty row, after the place where a person would find it, such as "line 7".
 
     The header is the first line with all the `required` columns, under whichever separator gives
@@ -48,6 +52,7 @@ def read_table(path: Path, required: Sequence[str], kind: str = "") -> list[tupl
         raise InputError(f"{path}: the table has no rows. Add one under the header.")
     columns = dict.fromkeys((column for _, row in rows for column in row), "")
     _refuse_if_missing(path, required, list(columns))
+    _warn_of_near_misses(path, [*required, *optional], list(columns))
     return [(place, columns | row) for place, row in rows]
 
 
@@ -62,6 +67,14 @@ def _refuse_if_missing(path: Path, required: Sequence[str], columns: list[str]) 
             f"{path}: no column named {' or '.join(map(repr, missing))}; it has {has}. "
             "Check the header."
         )
+
+
+def _warn_of_near_misses(path: Path, known: list[str], columns: list[str]) -> None:
+    absent = [name for name in known if name not in columns]
+    for column in (column for column in columns if column not in known):
+        longer = [name for name in absent if column.startswith((f"{name}_", f"{name} "))]
+        for name in (longer or get_close_matches(column, absent, cutoff=0.8))[:1]:
+            say(f"warning: {path}: the column {column!r} is ignored. Did you mean '{name}'?")
 
 
 def _find_header(lines: Iterator[Line], required: Sequence[str]) -> tuple[int, list[str]]:
@@ -93,6 +106,7 @@ def _under(header: list[str], lines: Iterator[Line], path: Path) -> Iterator[Rec
 
 def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
     text = read_text(path)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
 
     def lines(separator: str, *, strict: bool) -> Iterator[Line]:
         source = io.StringIO(text, newline=None)
@@ -110,7 +124,24 @@ def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
     separator = max(headers, key=lambda sep: (headers[sep][0], len(headers[sep][1])))
     _refuse_if_missing(path, required, headers[separator][1])
     body = lines(separator, strict=True)
-    return _under(_find_header(body, required)[1], body, path)
+    header = _find_header(body, required)[1]
+    return _under(header, _watching_quotes(body, separator, len(header), path), path)
+
+
+def _watching_quotes(
+    lines: Iterator[Line], separator: str, width: int, path: Path
+) -> Iterator[Line]:
+    """Two stray quotes make one valid cell of all the rows between them."""
+    warned = width < 2
+    for place, cells in lines:
+        if not warned and "\n" in (joined := separator.join(cells)):
+            parts = joined.split("\n")
+            if warned := all(part.count(separator) >= width - 1 for part in parts):
+                say(
+                    f"warning: {path}, {place}: the {len(parts)} lines that end here look like "
+                    "rows, but quotes join them into one. Check for a stray quote."
+                )
+        yield place, cells
 
 
 def _workbook(path: Path, required: Sequence[str]) -> Iterator[Record]:

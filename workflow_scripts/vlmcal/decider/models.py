@@ -10,6 +10,7 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.snapshots import local_folder
 from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError, bullets
+from vlmcal.paths import with_home
 from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.precision import Precisions
 from vlmcal.stages.site import MEMO
@@ -19,7 +20,7 @@ from vlmcal.study.model import Model
 
 def own_store() -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "vlmcal"
-    return Path(os.environ.get("VLMCAL_STORE") or cache).expanduser()
+    return with_home(os.environ.get("VLMCAL_STORE") or cache)
 
 
 def find_model(given: dict[str, Any], max_side: int) -> dict[str, Any]:

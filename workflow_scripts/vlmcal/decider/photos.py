@@ -112,7 +112,7 @@ def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
 def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
     """An empty answer is no label: staff need not finish a sheet."""
     entries, blank = [], 0
-    rows = read_table(table, ["image", *map(column_name, tasks)])
+    rows = read_table(table, ["image", *map(column_name, tasks)], optional=["group"])
     if len({row.get("question") for _, row in rows} - {None, ""}) > 1:
         raise InputError(
             f"{table} holds several questions, and a decider answers one. Keep its rows."

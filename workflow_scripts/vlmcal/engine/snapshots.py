@@ -13,6 +13,7 @@ from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 from safetensors import SafetensorError, safe_open
 
 from vlmcal.errors import InputError
+from vlmcal.paths import with_home
 
 DESCRIPTIONS = ["*.json", "*.jinja"]
 EVERYTHING = [*DESCRIPTIONS, "*.safetensors", "*.txt", "*.model"]
@@ -21,7 +22,7 @@ OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*", "consolidated*"]
 
 def local_folder(model_id: str, study_folder: Path) -> Path | None:
     """The folder that `model_id` names, or None if it is a Hub id."""
-    folder = study_folder / Path(model_id).expanduser()
+    folder = study_folder / with_home(model_id)
     if folder.is_dir():
         return folder
     try:

@@ -1,12 +1,12 @@
 """A site's SLURM settings. None of them lives in a study file."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from vlmcal.locations import SLURM_PROFILE
+from vlmcal.paths import with_home
 from vlmcal.study.loading import load_settings
 from vlmcal.study.section import OneOf, Section, Text
 
@@ -28,5 +28,5 @@ class Cluster(Section):
 
 
 def read_cluster() -> Cluster:
-    file = Path(os.environ.get(VARIABLE) or SLURM_PROFILE / "site.yaml").expanduser()
+    file = with_home(os.environ.get(VARIABLE) or SLURM_PROFILE / "site.yaml")
     return load_settings(Cluster, file, "cluster file")

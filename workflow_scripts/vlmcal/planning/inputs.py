@@ -14,6 +14,7 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError
 from vlmcal.judging.verdicts import verdicts_folder
+from vlmcal.paths import with_home
 from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.precision import Precisions
 from vlmcal.study.catalogue import SAMPLED_SCORES
@@ -98,4 +99,4 @@ def _find(dataset: Dataset, roots: list[Path], fetch: bool) -> Path:
     except InputError as error:
         if not (dataset.download and fetch):
             raise InputError(f"{error}{instructions(dataset.format)}") from None
-    return download_dataset(dataset.format, roots[0] / Path(dataset.path).expanduser())
+    return download_dataset(dataset.format, roots[0] / with_home(dataset.path))

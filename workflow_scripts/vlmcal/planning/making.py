@@ -7,6 +7,7 @@ from vlmcal.data.datasets import items_digest
 from vlmcal.data.memo import DigestMemo
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
+from vlmcal.paths import for_shell
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import resolve_models
 from vlmcal.planning.models import PINS, ModelFinder
@@ -35,7 +36,7 @@ def make_plan(
     if fetch and project.sealed and not project.lock.events:
         raise InputError(
             f"{file} asks for a sealed test split, so its protocol must be fixed before any "
-            f"model runs: vlmcal protocol lock {file}"
+            f"model runs: vlmcal protocol lock {for_shell(file)}"
         )
 
     locked = locked_revisions(project.lock)

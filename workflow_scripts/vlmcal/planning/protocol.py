@@ -9,6 +9,8 @@ import polars as pl
 
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, bullets
+from vlmcal.paths import for_shell
+from vlmcal.planning.results import is_wanted
 from vlmcal.study.analyses import ANALYSES
 from vlmcal.study.catalogue import EXPLORATORY, INTERIM, REGISTERED
 from vlmcal.study.lock import Lock, Terms
@@ -85,7 +87,7 @@ class Protocol:
             raise InputError(
                 f"{study_file} differs from {self.lock.file.name}:"
                 f"{bullets(self.describe(self.unrecorded))}\nUndo that, or record it with: "
-                f"vlmcal protocol amend {study_file} --reason TEXT"
+                f"vlmcal protocol amend {for_shell(study_file)} --reason TEXT"
             )
 
     def standing(self, analysis: str) -> str | None:
@@ -94,8 +96,7 @@ class Protocol:
             return INTERIM
         if self.lock.unsealing is None:
             return None
-        planned = self.lock.unsealing["terms"].get("analyses")
-        added = planned is not None and analysis not in planned and not ANALYSES[analysis].always
+        added = not is_wanted(analysis, self.lock.unsealing["terms"].get("analyses"))
         changed = (key for key in self.since_unsealing if key != "analyses")
         touched = any(analysis in _analyses_using(key) for key in changed)
         return EXPLORATORY if added or touched else REGISTERED

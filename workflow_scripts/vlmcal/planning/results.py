@@ -34,21 +34,26 @@ class Results:
         return any(_leads_to(name, frame) for name in self.statistics)
 
 
+def is_wanted(name: str, listed: list[str] | None) -> bool:
+    """Whatever reads the gates shows them, so that a failing model is always named."""
+    if listed is None or name in listed or ANALYSES[name].always:
+        return True
+    return name == "gates" and not {"benchmark", "incumbent"}.isdisjoint(listed)
+
+
 def choose_results(study: Study, items: dict[str, pl.DataFrame], *, sealed: bool) -> Results:
     for_good, for_now = (unmet_conditions(study, items, sealed=s) for s in (False, sealed))
     chosen, deferred = [], []
     skipped: dict[str, str] = {}
     for name, analysis in ANALYSES.items():
-        listed = name in (study.analyses or ())
-        # Whatever reads the gates shows them, so that a failing model is always named.
-        implied = name == "gates" and {"benchmark", "incumbent"} & {*(study.analyses or ())}
-        if not (listed or implied or analysis.always or study.analyses is None):
+        if not is_wanted(name, study.analyses):
             continue
+        listed = name in (study.analyses or ())
         lack = " and ".join(for_good[need] for need in analysis.needs if need in for_good)
         if lack and listed:
             raise InputError(f"'{name}' needs {lack}. Add that, or remove the analysis.")
         if lack:
-            skipped |= {} if analysis.always or implied else {name: lack}
+            skipped |= {name: lack} if study.analyses is None and not analysis.always else {}
         elif for_now.keys() & analysis.needs:
             deferred.append(name)
         else:

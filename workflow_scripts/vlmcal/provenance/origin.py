@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vlmcal.atomic import write_atomically
+from vlmcal.paths import with_home
 
 FORMAT_VERSION = 1
 FILE = "origin.json"
@@ -19,7 +20,7 @@ def write(folder: Path, study_file: Path, overrides: Any, *, on_cluster: bool) -
         # The first survives moving the whole project, and the second moving the results alone.
         "study": [os.path.relpath(study_file.resolve(), folder), str(study_file)],
         "overrides": overrides,
-        "environment": {name: str(Path(v).expanduser().resolve()) for name, v in given.items()},
+        "environment": {name: str(with_home(v).resolve()) for name, v in given.items()},
         "on_cluster": on_cluster,
     }
     write_atomically(folder / FILE, json.dumps(origin, indent=2) + "\n")

@@ -5,12 +5,14 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from vlmcal.paths import with_home
+
 VARIABLE = "VLMCAL_SITE"
 MEMO = "memo.json"
 
 
 def store_of(results: Path) -> Path:
-    return Path(os.environ.get("VLMCAL_STORE") or results / "store").expanduser().resolve()
+    return with_home(os.environ.get("VLMCAL_STORE") or results / "store").resolve()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from vlmcal.data.text import read_text, refuse_if_larger
 from vlmcal.errors import InputError, bullets
+from vlmcal.paths import with_home
 from vlmcal.study.schema import Study
 from vlmcal.study.section import Section
 
@@ -89,9 +90,9 @@ def load_settings(
 def data_roots(study: Study, study_folder: Path) -> list[Path]:
     """Where data is looked for, in order."""
     if study.data_root is not None:
-        return [(study_folder / Path(study.data_root).expanduser()).resolve()]
+        return [(study_folder / with_home(study.data_root)).resolve()]
     shared = os.environ.get("VLMCAL_DATA")
-    return [Path(shared).expanduser().resolve(), study_folder] if shared else [study_folder]
+    return [with_home(shared).resolve(), study_folder] if shared else [study_folder]
 
 
 def _merged(given: Any, overrides: Any) -> Any:

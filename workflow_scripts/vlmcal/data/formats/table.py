@@ -8,7 +8,9 @@ from vlmcal.data.cells import file_name, yes_or_no
 from vlmcal.data.entries import Entry, Spec
 from vlmcal.data.tables import read_table
 from vlmcal.errors import InputError
+from vlmcal.paths import with_home
 
+OPTIONAL = ("alternatives", "id", "split", "family", "source", "paraphrase", "group")
 _ASKS_OPENLY = re.compile(r"\W*(?:\w+ )?(how|what|which|where|when|who|why|count)\b", re.IGNORECASE)
 _ASKS_YES_OR_NO = re.compile(
     r"\W*(is|are|was|were|do|does|did|has|have|can|could|will|would|should)\b(?!.* or )",
@@ -21,8 +23,9 @@ def image_folder(path: Path) -> Path:
 
 
 def read(path: Path, spec: Spec) -> list[Entry]:
-    rows = read_table(path, ["image", "answer", *["question"] * (not spec["question"])])
-    folder = path.parent / Path(spec["images"] or "").expanduser()
+    required = ["image", "answer", *["question"] * (not spec["question"])]
+    rows = read_table(path, required, optional=OPTIONAL)
+    folder = path.parent / with_home(spec["images"] or "")
     only_labels = all(map(yes_or_no, {row["answer"] for _, row in rows} - {""}))
     return [
         Entry(
