@@ -93,9 +93,7 @@ def test_the_hac_claim_is_confirmed_only_for_the_informative_score(project):
     assert tests["verdict"].to_list() == ["HAC better"] * 8  # 2 models, confidences and kinds
     assert tests["tests"].to_list() == [8] * 8
     settings = json.loads((project.results / "work/statistics/hac_test.prov.json").read_text())
-    useless = hac_test.compute(
-        project.scores(), settings["params"] | {"hallucination": ["radflag"]}
-    )
+    useless = hac_test.compute(project.scores(), settings["params"] | {"hac_scores": ["radflag"]})
     assert set(useless["verdict"]) <= {"equivalent", "inconclusive"}
 
 

@@ -67,7 +67,7 @@ def test_the_published_tables_agree_with_the_papers_own_summaries():
 def test_markup_escapes_what_it_would_otherwise_read():
     table = build(beside().head(1).with_columns(note=pl.lit("5% & a|b <i>")), {})
     assert r"qwen\_8b" in to_latex(table)
-    assert r"5\% \& a|b \textless{}i\textgreater{}" in to_latex(table)
+    assert r"5\% \& a\textbar{}b \textless{}i\textgreater{}" in to_latex(table)
     assert r"5% & a\|b \<i>" in to_markdown(table)
 
 

@@ -56,6 +56,7 @@ def test_every_strategy_and_score_has_its_rows(project):
     scores = project.scores()
     original = scores.filter(wording="original")
     expected = {name: 2 if role.rule == "readout" else 4 for name, role in STRATEGIES.items()}
+    del expected["released"]  # which SmolVLM has none of
     assert dict(original["strategy"].value_counts().rows()) == expected
     assert set(scores.filter(wording="paraphrase")["strategy"]) == {"swap", "logit"}
     assert original.select("vase", "semantic_entropy", "radflag").null_count().row(0) == (0, 0, 0)

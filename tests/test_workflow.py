@@ -101,7 +101,7 @@ def test_a_changed_answer_is_regraded_without_a_model(project):
 def test_results_copied_without_snakemakes_metadata_are_not_trusted(project):
     shutil.rmtree(project.results / ".snakemake")
     rules = project.would_run().keys()
-    assert {"ingest", "parse", "judge", "report"} <= rules
+    assert {"label", "parse", "judge", "report"} <= rules
     assert not MODEL_RULES & rules
 
 
