@@ -27,8 +27,11 @@ def why(project, *arguments):
 
 def verify(project):
     done = project.vlmcal("verify", "results/tiny")
-    assert done.stderr == ""
     problems = dict(re.findall(r"^(\S+): (.*)$", done.stdout, re.MULTILINE))
+    if any(cause.startswith("edited") for cause in problems.values()):
+        assert "Delete it, and run the study" in done.stderr
+    else:
+        assert done.stderr == ""
     assert done.returncode == bool(problems)
     return problems
 
