@@ -95,7 +95,7 @@ def test_gain_against_cost_recovers_what_was_planted():
         scores.with_columns(role=pl.lit(role), seconds=s) for role, s in prices.items()
     )
     settings = SETTINGS | {"hallucination": ["vase", "mean_nll", "probe"], "states": states}
-    rows = signal_cost.compute(scores, answers, settings)
+    rows = signal_cost.compute(scores, answers.lazy(), settings)
     assert rows["seconds"].to_list() == pytest.approx([5.5, 0.1, 0.1, 0.1])
     assert (rows["verdict"] == "HAC better").to_list() == [True, False, True, True]
 

@@ -10,7 +10,7 @@ from vlmcal.analyses.reply_cells import reply_cells
 NUMBERS = ["generations", "tokens_per_generation", "tokens_per_generation_sd", "tokens", "seconds"]
 
 
-def compute(answers: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+def compute(answers: pl.LazyFrame, settings: dict[str, Any]) -> pl.DataFrame:
     rows = []
     for cell, header in reply_cells(answers, settings):
         lengths, n = cell.rows["tokens"].explode().drop_nulls(), header["n"]

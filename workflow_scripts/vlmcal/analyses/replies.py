@@ -8,7 +8,7 @@ from vlmcal.analyses.cells import CELL, to_frame
 from vlmcal.analyses.reply_cells import reply_cells
 
 
-def compute(answers: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+def compute(answers: pl.LazyFrame, settings: dict[str, Any]) -> pl.DataFrame:
     rows = [
         header
         | {

@@ -12,7 +12,7 @@ from vlmcal.data.questions import QUESTION
 HALLUCINATION = "hallucination"  # the greedy, clean and perturbed draws together
 
 
-def reply_cells(answers: pl.DataFrame, settings: dict[str, Any]) -> Iterator[tuple[Cell, Row]]:
+def reply_cells(answers: pl.LazyFrame, settings: dict[str, Any]) -> Iterator[tuple[Cell, Row]]:
     """Each cell with its header. `n` counts distinct questions and `parse_rate` counts replies.
 
     A draw is parsed if it has an answer, and any other reply if it has a confidence.
@@ -36,6 +36,6 @@ def reply_cells(answers: pl.DataFrame, settings: dict[str, Any]) -> Iterator[tup
         parsed=(is_draw & pl.col("answer").is_not_null()) | pl.col("confidence").is_not_null(),
     )
     order = order | {"strategy": [*order["strategy"], HALLUCINATION, "traced", "contrast"]}
-    for cell in cells(answers.sort(in_order(order), maintain_order=True)):
+    for cell in cells(answers.sort(in_order(order), maintain_order=True).collect()):
         n = cell.rows["asked"].n_unique()
         yield cell, cell.key | {"n": n, "parse_rate": cell.rows["parsed"].mean()}

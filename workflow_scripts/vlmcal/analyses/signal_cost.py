@@ -21,11 +21,13 @@ UNSAMPLED = "all without sampling"
 COSTS = ["seconds", "seconds_low", "seconds_high"]
 
 
-def compute(scores: pl.DataFrame, answers: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+def compute(scores: pl.DataFrame, answers: pl.LazyFrame, settings: dict[str, Any]) -> pl.DataFrame:
     sets = {name: [name] for name in settings["hallucination"]}
     if len(unsampled := [name for name in sets if name not in SAMPLED_SCORES]) > 1:
         sets[UNSAMPLED] = unsampled
-    spent = answers.group_by(*ASKED, "role").agg(pl.col("seconds").sum())
+    charged = answers.filter(pl.col("role").is_in(_roles(settings["hallucination"])))
+    charged = charged.select(*ASKED, "role", "seconds")
+    spent = charged.collect().group_by(*ASKED, "role").agg(pl.col("seconds").sum())
     found = list(cells(main_strategies(scores)))
     family = [
         cell.header()
@@ -40,11 +42,15 @@ def compute(scores: pl.DataFrame, answers: pl.DataFrame, settings: dict[str, Any
     return to_frame(family, [*CELL, "score", "metric", "verdict"], [*TEST_NUMBERS, *COSTS])
 
 
+def _roles(names: list[str]) -> set[str]:
+    """The requests that these scores need."""
+    roles = {role for name in names for role in HALLUCINATION_SCORES[name]}
+    return roles | {"greedy"} if "clean" in roles else roles
+
+
 def _cost(cell: Cell, names: list[str], spent: pl.DataFrame, settings: dict[str, Any]) -> Row:
     """Seconds for one question."""
-    roles = {role for name in names for role in HALLUCINATION_SCORES[name]}
-    roles |= {"greedy"} if "clean" in roles else set()
-    asked = spent.filter(pl.col("role").is_in(roles)).join(cell.rows, on=ASKED, how="semi")
+    asked = spent.filter(pl.col("role").is_in(_roles(names))).join(cell.rows, on=ASKED, how="semi")
     asked = asked.group_by(ASKED).agg(pl.col("seconds").sum()).sort(ASKED)
     image = number_images(asked["image_id"].to_list())
     seconds, counts = np.bincount(image, asked["seconds"]), np.bincount(image)

@@ -7,4 +7,5 @@ from vlmcal.stages.job import Job
 
 def run(job: Job) -> None:
     analysis = import_module(job.settings["module"])
-    job.write(analysis.compute(*job.sources("source").values(), settings=job.with_states()))
+    sources = job.sources("source", lazy=["answers"])  # a row for each draw: too many to hold whole
+    job.write(analysis.compute(*sources.values(), settings=job.with_states()))

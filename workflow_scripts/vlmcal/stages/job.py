@@ -1,5 +1,6 @@
 """What a stage is handed: its settings, its inputs by role, and where to write."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -45,13 +46,12 @@ class Job:
         """The settings, and the hidden states if the probe needs them."""
         return self.settings | ({"states": self.read("states")} if self.inputs["states"] else {})
 
-    def sources(self, role: str) -> dict[str, pl.DataFrame]:
+    def sources(self, role: str, lazy: Collection[str] = ()) -> dict[str, Any]:
         """A role's files as several kinds of frame. The settings say how many files each has."""
         files = iter(self.inputs[role])
-        return {
-            name: _scan(list(islice(files, count))).collect()
-            for name, count in self.settings["sources"].items()
-        }
+        counts = self.settings["sources"]
+        scans = {name: _scan(list(islice(files, count))) for name, count in counts.items()}
+        return {name: scan if name in lazy else scan.collect() for name, scan in scans.items()}
 
     def output(self, ending: str = "") -> Path:
         (draft,) = (draft for name, draft in self.drafts.items() if name.endswith(ending))
