@@ -12,6 +12,8 @@ from pathlib import Path
 from vlmcal.errors import InputError
 from vlmcal.progress import say
 
+DAMAGED = ".damaged"  # ends the name of a file that was set aside
+
 
 @contextmanager
 def atomic(path: Path, *, replace: bool = True) -> Iterator[Path]:
@@ -37,6 +39,13 @@ def atomic(path: Path, *, replace: bool = True) -> Iterator[Path]:
 def write_atomically(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def set_aside(path: Path, fault: str) -> None:
+    """Rename a damaged file of the store, so that it counts as missing and is not lost."""
+    with suppress(FileNotFoundError):  # another run that shares the store was quicker
+        aside = path.replace(path.with_name(path.name + DAMAGED))
+        say(f"warning: {path} {fault}. It is set aside as {aside.name}, and made again if needed.")
 
 
 @contextmanager

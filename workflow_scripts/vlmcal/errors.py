@@ -21,6 +21,14 @@ def exit_on_input_error() -> Iterator[None]:
     except InputError as error:
         print(f"vlmcal: {error}", file=sys.stderr)
         raise SystemExit(2) from None
+    except PermissionError as error:
+        print(
+            f"vlmcal: permission denied for {error.filename or 'a file'}. Ask its owner to share "
+            "it ('chmod -R g+rwX' on its folder, and 'umask 002' before a run). If it lies in a "
+            "store, you can also set $VLMCAL_STORE to a folder of your own.",
+            file=sys.stderr,
+        )
+        raise SystemExit(2) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

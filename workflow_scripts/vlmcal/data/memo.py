@@ -1,16 +1,23 @@
 """Remembers file digests, so that planning reads only the files that changed."""
 
 import json
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from vlmcal.atomic import write_atomically
-from vlmcal.digests import file_digest
+from vlmcal.atomic import set_aside, write_atomically
+from vlmcal.digests import digest, file_digest
 
 # A file written twice within one tick of its file system's clock keeps its time stamps.
 SETTLED_NANOSECONDS = 2_000_000_000
+CHECKSUM = "checksum"
+
+
+def stamp_of(stat: os.stat_result) -> str:
+    """ctime cannot be set back, so it shows new bytes under an old mtime."""
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
 
 
 class DigestMemo:
@@ -18,28 +25,52 @@ class DigestMemo:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
-        self._known: dict[str, list[str]] = {}
-        self._changed = False
-        if path is not None:
-            with suppress(OSError, ValueError, TypeError):
-                self._known = dict(json.loads(path.read_text(encoding="utf-8")))
+        self._known = _read(path) if path else {}
+        self._new: dict[str, list[str]] = {}
 
     def digest(self, file: Path, check: Callable[[Path], None] | None = None) -> str:
         """The file's digest. `check` runs whenever the file has to be read."""
+        if known := self.recall(file):
+            return known
         stat = file.stat()
-        # ctime cannot be set back, so it shows new bytes under an old mtime.
-        stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
-        known = self._known.get(str(file))
-        if known is not None and known[0] == stamp:
-            return known[1]
+        settled = time.time_ns() - stat.st_ctime_ns > SETTLED_NANOSECONDS
         if check is not None:
             check(file)
         found = file_digest(file)
-        if time.time_ns() - stat.st_ctime_ns > SETTLED_NANOSECONDS:
-            self._known[str(file)], self._changed = [stamp, found], True
+        if settled:
+            self._known[str(file)] = self._new[str(file)] = [stamp_of(stat), found]
         return found
 
+    def recall(self, file: Path) -> str | None:
+        """The file's digest, if it has not changed since that was taken."""
+        with suppress(KeyError, FileNotFoundError):
+            stamp, found = self._known[str(file)]
+            return found if stamp == stamp_of(file.stat()) else None
+        return None
+
+    def forget(self, file: Path) -> None:
+        self._known.pop(str(file), None)
+
     def save(self) -> None:
-        if self._path is not None and self._changed:
+        """What another process has saved in the meantime is kept."""
+        if self._path is not None and self._new:
+            known = _read(self._path) | self._new
             with suppress(OSError):
-                write_atomically(self._path, json.dumps(self._known))
+                write_atomically(self._path, json.dumps(known | {CHECKSUM: digest(known)}))
+
+
+def _read(path: Path) -> dict[str, list[str]]:
+    """A wrong digest would misname a photo or a model, so only a checked memo is believed."""
+    try:
+        known = dict(json.loads(path.read_bytes()))
+        if CHECKSUM not in known:
+            return {}
+        if known.pop(CHECKSUM) == digest(known):
+            return known
+    except OSError:
+        return {}
+    except (ValueError, TypeError):
+        pass
+    with suppress(OSError):
+        set_aside(path, "is damaged")
+    return {}

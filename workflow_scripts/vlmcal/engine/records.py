@@ -1,18 +1,21 @@
 """The record store: finished work, kept by key.
 
 A folder holds one file for each finished batch. Files are written whole under unique names and
-never changed, so jobs on any number of machines can share a store without locks.
+never changed, so jobs on any number of machines can share a store without locks. A record
+that holds NaN or infinity is never written, and counts as missing where it is found.
 """
 
 import json
 import time
 import uuid
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vlmcal.atomic import write_atomically
+from vlmcal.atomic import set_aside, write_atomically
 from vlmcal.digests import digest
+from vlmcal.engine.finite import NotFiniteError, is_finite
 from vlmcal.errors import InputError
 from vlmcal.progress import say
 
@@ -28,8 +31,9 @@ class Records:
         # Names start with the time, so where two jobs did the same work the first one counts.
         for file in sorted(folder.glob("[!.]*.json"), reverse=True):
             batch = _read_batch(file)
-            self._records |= batch["records"]
-            self._makers |= dict.fromkeys(batch["records"], batch.get("job"))
+            finite = {key: own for key, own in batch["records"].items() if is_finite(own)}
+            self._records |= finite
+            self._makers |= dict.fromkeys(finite, batch.get("job"))
 
     def __contains__(self, key: str) -> bool:
         return key in self._records
@@ -41,6 +45,8 @@ class Records:
         return set(filter(None, map(self._makers.get, keys)))
 
     def add(self, records: dict[str, Any]) -> None:
+        if not all(map(is_finite, records.values())):
+            raise NotFiniteError("the model", "a request")
         batch = {"format_version": FORMAT_VERSION, "checksum": digest(records), "records": records}
         name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}.json"
         write_atomically(self._folder / name, json.dumps(batch | {"job": self._job_id}))
@@ -48,14 +54,28 @@ class Records:
 
 
 def _read_batch(file: Path) -> dict[str, Any]:
+    """A batch that is damaged or cannot be read holds no records."""
     try:
         batch = json.loads(file.read_bytes())
         newer = batch["format_version"] > FORMAT_VERSION
-        if not newer and batch["checksum"] == digest(batch["records"]):
+        signed = isinstance(batch.get("job"), str | None)
+        if not newer and signed and batch["checksum"] == digest(batch["records"]):
             return dict(batch)
+    except OSError as error:
+        _pass_over(file, f"cannot be read ({error.strerror})")
+        return {"records": {}}
     except (ValueError, KeyError, TypeError):
         newer = False
     if newer:
         raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use this store.")
-    say(f"warning: {file} is damaged and is ignored; what it held is computed again if needed")
+    try:
+        set_aside(file, "is damaged")
+    except OSError:  # the store may be read-only
+        _pass_over(file, "is damaged")
     return {"records": {}}
+
+
+@cache
+def _pass_over(file: Path, fault: str) -> None:
+    """Warns once, although a job reads each folder several times."""
+    say(f"warning: {file} {fault} and is passed over; what it holds is computed again if needed")

@@ -8,6 +8,7 @@ import polars as pl
 from scipy.sparse.csgraph import connected_components
 
 from vlmcal.data.questions import ASKED
+from vlmcal.engine.finite import NotFiniteError
 from vlmcal.stats.arrays import Floats
 
 Embed = Callable[[list[str]], Floats]  # to unit vectors
@@ -23,6 +24,8 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
     ambiguous = distinct.filter(pl.col("answer").list.len() > 1, kind="open")
     texts = sorted({text for group in ambiguous["answer"].to_list() for text in group})
     vector_of = dict(zip(texts, embed(texts), strict=True)) if texts else {}
+    if failed := [text for text, vector in vector_of.items() if not np.isfinite(vector).all()]:
+        raise NotFiniteError("the embedder", f"the answer {failed[0][:200]!r}")
 
     def clusters(kind: str, group: list[str]) -> list[int]:
         if kind == "closed" or len(group) == 1:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vlmcal.digests import digest
+from vlmcal.engine.finite import NotFiniteError, is_finite
 from vlmcal.engine.limit import BatchLimit
 from vlmcal.engine.records import Records
 from vlmcal.progress import Progress
@@ -60,7 +61,9 @@ class Verdicts:
         while texts:
             batch = texts[: self._limit.size]
             with self._limit.halving(len(batch)):
-                margins = zip(batch, self._scorer(batch), strict=True)
+                margins = list(zip(batch, self._scorer(batch), strict=True))
+                if failed := [text for text, margin in margins if not is_finite(margin)]:
+                    raise NotFiniteError("the judge", f"the texts {str(failed[0])[:200]}")
                 self._records.add({digest(t): {"texts": list(t), "margin": m} for t, m in margins})
                 self._computed.update(map(digest, batch))
                 progress.advance(len(batch))

@@ -13,6 +13,7 @@ from snakemake.cli import parse_args
 
 from vlmcal.atomic import atomic, write_atomically
 from vlmcal.digests import digest
+from vlmcal.engine.finished import set_aside_damaged_outputs
 from vlmcal.errors import InputError, exit_on_input_error
 from vlmcal.locations import PACKAGE
 from vlmcal.planning.cluster import read_cluster
@@ -64,6 +65,8 @@ def _plan_and_prepare(workflow: Any) -> Plan:
     running = workflow.is_main_process and not looking
     cluster = read_cluster() if on_cluster else None
     plan = make_plan(study, file, folder, cluster=cluster, fetch=running)
+    if workflow.is_main_process:  # in a dry run too, which would otherwise show nothing to do
+        set_aside_damaged_outputs(plan.site.store, map(plan.stored_output, plan.model_jobs))
     Resources(plan).refuse_what_cannot_fit()
     try:
         if not (folder / STAMP).exists():

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
+from vlmcal.engine.finished import was_lost
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import Models
 from vlmcal.planning.protocol import Protocol
@@ -58,7 +59,9 @@ class Plan(BaseModel):
 
     @property
     def targets(self) -> list[str]:
-        return ["scores.parquet", "report.html", *self._shown, *blank_sheets(self.study)]
+        # Snakemake makes a missing input again only if a later job has to run, so these are named.
+        lost = [self.output_of(job) for job in self.model_jobs if was_lost(self.stored_output(job))]
+        return ["scores.parquet", "report.html", *self._shown, *blank_sheets(self.study), *lost]
 
     @property
     def result_files(self) -> list[str]:
@@ -70,8 +73,11 @@ class Plan(BaseModel):
     def output_of(self, job: ModelJob) -> str:
         return f"{self.store}/{job.rule}/{job.digest}.parquet"
 
+    def stored_output(self, job: ModelJob) -> Path:
+        return self.site.store / job.rule / f"{job.digest}.parquet"
+
     def is_finished(self, job: ModelJob) -> bool:
-        return (self.site.store / job.rule / f"{job.digest}.parquet").exists()
+        return self.stored_output(job).exists()
 
     def frames(self, source: str) -> list[str]:
         """The files that hold one kind of frame."""
