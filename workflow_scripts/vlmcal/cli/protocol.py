@@ -1,19 +1,21 @@
 """`vlmcal protocol`: lock, amend and unseal a study's protocol."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from vlmcal.data.memo import DigestMemo
 from vlmcal.errors import InputError, bullets
 from vlmcal.paths import for_shell
-from vlmcal.planning.inputs import resolve_vision
+from vlmcal.planning.inputs import resolve_models
 from vlmcal.planning.models import PINS, ModelFinder
+from vlmcal.planning.precision import Precisions
 from vlmcal.planning.project import Project
-from vlmcal.planning.protocol import Protocol, locked_revisions
+from vlmcal.planning.protocol import Protocol, locked_revisions, read_lock
 from vlmcal.planning.review import unsettled
+from vlmcal.planning.seal import count_repeated_test_items
+from vlmcal.planning.terms import VERSION
 from vlmcal.stages.site import MEMO, store_of
 from vlmcal.study.loading import load_study
 
@@ -23,6 +25,7 @@ class Registry:
         self._file, self._study = study_file, load_study(study_file)
         self._folder = results / self._study.name
         self._memo = DigestMemo(store_of(results) / MEMO)
+        self._precisions = Precisions(store_of(results))
 
     def lock(self) -> None:
         protocol = self._survey(fetch=True)
@@ -35,12 +38,7 @@ class Registry:
             raise InputError(
                 f"{self._file}: there is no test split to seal. Set a data set's 'split'."
             )
-        scores = self._folder / "scores.parquet"
-        if scores.exists() and pl.read_parquet(scores).filter(split="test")["correct"].count():
-            raise InputError(
-                f"{scores} has already scored a test split, so a lock would pre-register nothing. "
-                "Lock a study with new test data, under another name."
-            )
+        self._refuse_to_seal_what_is_seen(replace(protocol, sealed=True, seen=self._project.seen()))
         self._record(protocol, "lock")
         print(f"Locked in {protocol.lock.file}. Commit it. The test split is sealed.")
 
@@ -48,16 +46,22 @@ class Registry:
         if not reason.strip():
             raise InputError("an amendment needs a reason. Give one with --reason.")
         protocol = self._locked(fetch=True)
-        if not protocol.unrecorded:
+        if not protocol.unrecorded and VERSION in protocol.lock.terms:
             raise InputError(f"{self._file} matches its lock, so there is nothing to amend.")
+        if protocol.sealed:
+            self._refuse_to_seal_what_is_seen(protocol)
         changes = protocol.describe(protocol.unrecorded)
+        if VERSION not in protocol.lock.terms:
+            changes += [f"from here on, the lock covers {what}" for what in protocol.uncovered]
         self._record(protocol, "amend", reason=reason.strip(), changes=changes)
         print(f"Amended:{bullets(changes)}")
         if not protocol.sealed:
             print("The test split is unsealed, so what this affects is exploratory.")
 
     def unseal(self) -> None:
-        protocol = self._locked(fetch=False)
+        # A first-version lock has no pin for a judge or an embedder, and this event needs one.
+        lock = read_lock(self._study, self._file)
+        protocol = self._locked(fetch=lock.is_sealed and VERSION not in lock.terms)
         if protocol.lock.unsealing:
             raise InputError(f"{self._file} was unsealed at {protocol.lock.unsealing['time']}.")
         protocol.refuse_unrecorded_changes(self._file)
@@ -71,15 +75,17 @@ class Registry:
                 f"{waiting} labels in {self._folder / 'review'} wait for a person. Settle them "
                 "first: after unsealing, a changed label makes every result exploratory."
             )
-        self._record(protocol, "unseal")
+        self._record(protocol, "unseal", seen=protocol.seen, precisions=self._precisions.sole)
+        if protocol.seen:
+            print(f"Every result will be exploratory, because:{bullets(protocol.seen)}")
         print(f"Unsealed. Score the test split with: vlmcal run {for_shell(self._file)}")
 
     def status(self, *, as_json: bool) -> None:
         protocol = self._survey(fetch=False)
-        state = (
-            "unlocked" if not protocol.lock.events else "sealed" if protocol.sealed else "unsealed"
-        )
-        summary = protocol.summary() or {"events": [], "unrecorded": [], "since_unsealing": []}
+        state = "unsealed" if protocol.lock.unsealing else "broken" if protocol.seen else "sealed"
+        state = state if protocol.lock.events else "unlocked"
+        lists = ("events", "unrecorded", "since_unsealing", "seen", "uncovered")
+        summary: dict[str, Any] = protocol.summary() or {key: [] for key in lists}
         if as_json:
             print(json.dumps({"state": state} | summary))
             return
@@ -91,15 +97,37 @@ class Registry:
             print(f"Changed without an amendment:{bullets(summary['unrecorded'])}")
         if summary["since_unsealing"]:
             print(f"Changed after unsealing, so exploratory:{bullets(summary['since_unsealing'])}")
+        if summary["seen"]:
+            print(f"Test labels were seen too early, so exploratory:{bullets(summary['seen'])}")
+        if uncovered := summary["uncovered"]:
+            print(f"This lock is an earlier vlmcal's, and does not cover:{bullets(uncovered)}")
+
+    def _refuse_to_seal_what_is_seen(self, protocol: Protocol) -> None:
+        self._project.history.preserve_neighbours()
+        protocol.refuse_a_false_seal(self._file)
+        if repeated := count_repeated_test_items(self._study, self._project.items):
+            raise InputError(
+                f"{self._file}: {repeated} test items are also outside the test split, where a "
+                "sealed run would score them. Keep each in one split, or set "
+                "'duplicates.max_distance', which drops those that are in train or dev."
+            )
 
     def _survey(self, *, fetch: bool) -> Protocol:
         """Revisions are resolved here, but no weights are downloaded."""
-        self._project = project = Project(self._study, self._file, self._memo, fetch=fetch)
+        self._project = project = Project(
+            self._study, self._file, self._memo, fetch=fetch, folder=self._folder
+        )
         locked, beside = locked_revisions(project.lock), self._file.absolute().parent
         self._finder = ModelFinder(beside, self._folder / PINS, locked, self._memo, fetch=fetch)
-        models = resolve_vision(self._study, self._file, self._finder)
+        models = resolve_models(
+            self._study,
+            self._file,
+            self._finder,
+            self._precisions,
+            has_open=project.judges_open_items,
+        )
         self._memo.save()
-        return project.protocol({name: model["revision"] for name, model in models.items()})
+        return project.protocol(models.revisions)
 
     def _locked(self, *, fetch: bool) -> Protocol:
         protocol = self._survey(fetch=fetch)
@@ -110,4 +138,6 @@ class Registry:
         return protocol
 
     def _record(self, protocol: Protocol, action: str, **details: Any) -> None:
-        protocol.lock.record(action, protocol.terms, pins=self._finder.found, **details)
+        details |= {"pins": self._finder.found, "origins": self._project.file_origins}
+        self._project.history.preserve()
+        self._project.history.keep(protocol.lock.record(action, protocol.terms, **details))

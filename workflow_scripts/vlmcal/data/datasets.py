@@ -12,6 +12,7 @@ import polars as pl
 from vlmcal.data.answers import kind_of, normalise
 from vlmcal.data.assignment import SPLITS, assign_splits, draw_sample
 from vlmcal.data.entries import Entry, Spec
+from vlmcal.data.groups import with_origin
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
@@ -91,9 +92,9 @@ def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl
     entries = [entry for entry in entries if entry.image in image_ids]
 
     _warn_of_doubts(entries, image_ids)
-    items = pl.DataFrame(_items(entries, image_ids, spec, path.name), schema=ITEM_SCHEMA)
+    items = pl.DataFrame(_items(entries, image_ids, spec), schema=ITEM_SCHEMA)
     chosen = seeded_order(set(items["image_id"]), spec["seed"])[: spec["max_images"]]
-    return items.filter(pl.col("image_id").is_in(chosen)), failed
+    return with_origin(items.filter(pl.col("image_id").is_in(chosen)), spec.get("origin")), failed
 
 
 def items_digest(items: pl.DataFrame) -> str:
@@ -149,9 +150,7 @@ def _warn_of_doubts(entries: list[Entry], image_ids: dict[str, str]) -> None:
         say(f"warning: these rows have no split, and so count in none:{bullets(unsplit)}")
 
 
-def _items(
-    entries: list[Entry], image_ids: dict[str, str], spec: Spec, origin: str
-) -> list[dict[str, Any]]:
+def _items(entries: list[Entry], image_ids: dict[str, str], spec: Spec) -> list[dict[str, Any]]:
     repeats: Counter[tuple[str, str]] = Counter()
     items = []
     for entry in entries:
@@ -165,8 +164,7 @@ def _items(
                 "item_id": entry.item_id
                 or digest([image_id, entry.question, repeats[image_id, entry.question]])[:16],
                 "image_id": image_id,
-                # Two exports may both have a source photo named "1".
-                "group": image_id if entry.group == image_id else f"{origin}/{entry.group}",
+                "group": image_id if entry.group == image_id else f"/{entry.group}",
                 "paraphrase": entry.paraphrase or _paraphrase(entry, spec["paraphrase"]),
                 "shared": spec["shared"].get(family),
                 "kind": kind_of(entry.answer),

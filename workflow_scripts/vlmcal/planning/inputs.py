@@ -17,6 +17,7 @@ from vlmcal.judging.verdicts import verdicts_folder
 from vlmcal.paths import with_home
 from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.precision import Precisions
+from vlmcal.planning.terms import EMBEDDER, JUDGE
 from vlmcal.study.catalogue import SAMPLED_SCORES
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.schema import JUDGE_MODELS, Study
@@ -29,6 +30,12 @@ class Models:
     vision: dict[str, dict[str, Any]]
     judge: dict[str, Any]
     embedder: dict[str, Any] | None
+
+    @property
+    def revisions(self) -> dict[str, str]:
+        """The revision of every model that a run loads or asks."""
+        specs = self.vision | {JUDGE: self.judge, EMBEDDER: self.embedder or {}}
+        return {name: spec["revision"] for name, spec in specs.items() if "revision" in spec}
 
 
 def load_datasets(

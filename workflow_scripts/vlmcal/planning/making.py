@@ -14,7 +14,7 @@ from vlmcal.planning.models import PINS, ModelFinder
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.precision import Precisions
 from vlmcal.planning.project import Project
-from vlmcal.planning.protocol import locked_revisions
+from vlmcal.planning.protocol import locked_precisions, locked_revisions
 from vlmcal.planning.review import protect_filled_sheets
 from vlmcal.planning.shards import plan_model_jobs
 from vlmcal.planning.side_jobs import plan_side_jobs
@@ -30,8 +30,11 @@ def make_plan(
     if store != folder.parent / "store" and re.search(r"[{}]", str(store)):
         raise InputError(f"$VLMCAL_STORE is {store}, but Snakemake allows no braces in it.")
     memo = DigestMemo(store / MEMO)
-    project = Project(study, file, memo, fetch=fetch)
+    project = Project(study, file, memo, fetch=fetch, folder=folder)
+    if not (project.sealed or project.lock.events):
+        project.history.refuse_to_pass_a_seal(study.name)
     if fetch:
+        project.history.preserve()
         protect_filled_sheets(study, file, folder, project.verdicts)
     if fetch and project.sealed and not project.lock.events:
         raise InputError(
@@ -41,13 +44,15 @@ def make_plan(
 
     locked = locked_revisions(project.lock)
     finder = ModelFinder(file.parent, folder / PINS, locked, memo, fetch=fetch)
-    has_open = any("open" in items["kind"] for items in project.items.values())
-    precisions = Precisions(store, cluster.gpu_dtype if cluster else None)
-    models = resolve_models(
-        study, file, finder, precisions, has_open=has_open and not study.closed_only
+    precisions = Precisions(
+        store, cluster.gpu_dtype if cluster else None, locked_precisions(project.lock)
     )
-    protocol = project.protocol({name: spec["revision"] for name, spec in models.vision.items()})
+    models = resolve_models(study, file, finder, precisions, has_open=project.judges_open_items)
+    protocol = project.protocol(models.revisions)
     protocol.refuse_unrecorded_changes(file)
+    protocol.refuse_a_false_seal(file)
+    if fetch and project.lock.events:
+        project.history.keep(project.lock)
     finder.download_weights()
     memo.save()
     return Plan(
@@ -60,6 +65,7 @@ def make_plan(
             name: {"asked": items_digest(items.drop("references")), "all": items_digest(items)}
             for name, items in project.items.items()
         },
+        origins=project.origins,
         failed=project.failed,
         verdicts=digest(project.verdicts),
         tasks=project.tasks,

@@ -23,7 +23,7 @@ Slice = tuple[dict[str, Any], list[str]]
 
 def ingest(plan: "Plan", dataset: str) -> Slice:
     content = plan.contents[dataset]["asked"]
-    settings = {"spec": plan.study.spec_of(dataset), "shards": plan.study.shards}
+    settings = {"spec": plan.spec_of(dataset), "shards": plan.study.shards}
     return settings | {"content": content}, _formats(plan, dataset)
 
 
@@ -39,7 +39,7 @@ def label(plan: "Plan", dataset: str) -> Slice:
         sheets = sheets_name(study, plan.file)
         review = {"sheets": sheets, "verdicts": plan.verdicts}
     settings = {
-        "spec": plan.study.spec_of(dataset),
+        "spec": plan.spec_of(dataset),
         "content": plan.contents[dataset]["all"],
         "review": review,
         "sealed": plan.protocol.sealed,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
@@ -36,6 +37,7 @@ class Plan(BaseModel):
     site: Site
     cluster: Cluster | None
     contents: dict[str, dict[str, str]]  # each data set's digests, without and with its labels
+    origins: dict[str, str]  # what the named groups of each data set begin with
     failed: dict[str, int]  # items skipped, because their image is unreadable
     verdicts: str  # the digest of the labels that a person has settled
     tasks: Tasks
@@ -66,6 +68,11 @@ class Plan(BaseModel):
     @property
     def result_files(self) -> list[str]:
         return ["scores.parquet", "report.html", *self._shown]
+
+    def spec_of(self, dataset: str) -> dict[str, Any]:
+        """All that a stage needs to read a data set's items as planning did."""
+        origin = {"origin": self.origins[dataset]} if dataset in self.origins else {}
+        return self.study.spec_of(dataset) | origin
 
     def model_job(self, digest: str) -> ModelJob:
         return self._by_digest[digest]

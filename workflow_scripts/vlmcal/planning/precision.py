@@ -1,7 +1,7 @@
 """Settle `dtype: auto`, for the device that will run a job and not the one that submits it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ Spec = dict[str, Any]
 class Precisions:
     store: Path
     on_gpus: str | None = None  # a cluster's choice
+    locked: dict[str, str] = field(default_factory=dict)  # by revision
+    sole: dict[str, str] = field(default_factory=dict)  # by revision, the only one with stored work
 
     def settle(self, spec: Spec, records: Callable[[Path, Spec], Path]) -> Spec:
         """A precision of which the store holds work comes before the hardware's own choice.
@@ -22,7 +24,11 @@ class Precisions:
         """
         if spec["dtype"] != "auto":
             return spec
+        if spec["revision"] in self.locked:
+            return spec | {"dtype": self.locked[spec["revision"]]}
         remote = self.on_gpus if spec["device"] != "cpu" else None
         options = [remote or automatic_dtype(spec["device"]), "bfloat16", "float16", "float32"]
-        specs = [spec | {"dtype": dtype} for dtype in options]
-        return next((own for own in specs if records(self.store, own).exists()), specs[0])
+        stored = [one for one in options if records(self.store, spec | {"dtype": one}).exists()]
+        if len(set(stored)) == 1:
+            self.sole[spec["revision"]] = stored[0]
+        return spec | {"dtype": (stored or options)[0]}

@@ -2,24 +2,37 @@
 
 from pathlib import Path
 
+from vlmcal.data.datasets import locate
+from vlmcal.data.groups import shared_origins, with_origin
 from vlmcal.data.memo import DigestMemo
 from vlmcal.errors import InputError
 from vlmcal.planning.inputs import load_datasets, naming
-from vlmcal.planning.protocol import Protocol, is_sealed, read_lock
+from vlmcal.planning.protocol import Protocol, is_sealed, read_lock, too_early
 from vlmcal.planning.results import choose_results
 from vlmcal.planning.review import read_verdicts
+from vlmcal.planning.seal import History, seen_test_items
 from vlmcal.planning.tasks import resolve_tasks
+from vlmcal.planning.terms import VERSION, StudyTerms
 from vlmcal.study.loading import data_roots
 from vlmcal.study.schema import Study
 
 
 class Project:
-    def __init__(self, study: Study, file: Path, memo: DigestMemo, *, fetch: bool) -> None:
+    def __init__(
+        self, study: Study, file: Path, memo: DigestMemo, *, fetch: bool, folder: Path | None = None
+    ) -> None:
+        """`folder` holds the study's results, and is by default where a plain run puts them."""
         self.study, self.file = study, file
+        self.history = History(file, folder or Path("results", study.name))
         self.lock = read_lock(study, file)
         self.sealed = is_sealed(study, self.lock)
         self.data_roots = data_roots(study, file.absolute().parent)
-        self.items, self.failed = load_datasets(study, file, self.data_roots, memo, fetch=fetch)
+        items, self.failed = load_datasets(study, file, self.data_roots, memo, fetch=fetch)
+        paths = {name: locate(own.path, self.data_roots) for name, own in study.datasets.items()}
+        from_photos = shared_origins(items, paths)
+        self.file_origins = self._file_origins({name: paths[name] for name in from_photos})
+        self.origins = from_photos | self.file_origins
+        self.items = {name: with_origin(own, self.origins.get(name)) for name, own in items.items()}
         self.verdicts = read_verdicts(study, file)
         if self.sealed and not any("test" in items["split"] for items in self.items.values()):
             raise InputError(f"{file}: there is no test split to seal. Set a data set's 'split'.")
@@ -28,5 +41,28 @@ class Project:
         with naming(file, "analyses"):
             self.results = choose_results(study, self.items, sealed=self.sealed)
 
+    @property
+    def judges_open_items(self) -> bool:
+        has_open = any("open" in items["kind"] for items in self.items.values())
+        return has_open and not self.study.closed_only
+
+    def seen(self) -> list[str]:
+        """A sentence for each time that test labels were scored before this study unsealed them."""
+        at_unsealing = self.lock.unsealing.get("seen") if self.lock.unsealing else None
+        early = too_early(self.lock, self.history.sightings())
+        return at_unsealing or seen_test_items(self.study, self.items, early)
+
     def protocol(self, revisions: dict[str, str]) -> Protocol:
-        return Protocol.of(self.study, self.lock, self.items, revisions, self.verdicts)
+        terms = StudyTerms.of(self.study, self.items, revisions, self.verdicts)
+        seen = self.seen() if self.sealed or self.lock.events else []
+        return Protocol(self.lock, self.sealed, terms, seen)
+
+    def _file_origins(self, paths: dict[str, Path]) -> dict[str, str]:
+        """Under a first-version lock, groups begin with a file's name, and folds depend on it.
+
+        That name is kept from the lock's later events or from the scores, so the file may move.
+        """
+        if not self.lock.events or VERSION in self.lock.events[0]["terms"]:
+            return {}
+        known = self.lock.events[-1].get("origins") or self.history.file_origins()
+        return {name: known.get(name, path.name) for name, path in paths.items()}

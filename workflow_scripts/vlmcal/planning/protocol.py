@@ -1,32 +1,19 @@
-"""Hold a study to its lock: what the lock covers, what has changed, and what that means."""
+"""Hold a study to its lock: what has changed, what has been seen, and what that means."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from vlmcal.digests import digest
+from vlmcal.data.seen import Sighting
 from vlmcal.errors import InputError, bullets
 from vlmcal.paths import for_shell
 from vlmcal.planning.results import is_wanted
+from vlmcal.planning.terms import FIRST_VERSION_LACKS, REVIEWED, VERSION, StudyTerms, is_later_term
 from vlmcal.study.analyses import ANALYSES
 from vlmcal.study.catalogue import EXPLORATORY, INTERIM, REGISTERED
 from vlmcal.study.lock import Lock, Terms
 from vlmcal.study.schema import Study
-
-REVIEWED = "reviewed_labels"  # which a person goes on settling until the test split is unsealed
-_HOW_RUN = {"device", "batch_size", "fast_path"}
-# Where and how a study runs decides no result. A model is known by its resolved revision.
-UNLOCKED: dict[str, Any] = dict.fromkeys(["name", "note", "data_root", "shards", "protocol"], True)
-UNLOCKED |= {
-    key: {"__all__": _HOW_RUN | {"id", "revision", "trust_code", "server"}}
-    for key in ("models", "assistants")
-}
-UNLOCKED |= {"datasets": {"__all__": {"path", "images", "download"}}}
-UNLOCKED |= {"judge": _HOW_RUN, "review": {"sheets"}}
-_ITEM = ["image_id", "question", "paraphrase", "shared", "family", "source", "references"]
 
 
 def read_lock(study: Study, study_file: Path) -> Lock:
@@ -35,7 +22,7 @@ def read_lock(study: Study, study_file: Path) -> Lock:
 
 def is_sealed(study: Study, lock: Lock) -> bool:
     """A lock seals the test split whether or not the study file still asks for that."""
-    return lock.unsealing is None if lock.events else study.protocol.sealed
+    return lock.is_sealed if lock.events else study.protocol.sealed
 
 
 @dataclass(frozen=True)
@@ -43,30 +30,17 @@ class Protocol:
     """A study as it stands now, beside its lock."""
 
     lock: Lock
-    sealed: bool
-    terms: Terms
-    stated: set[str]  # the keys of `terms` that are not defaults
+    sealed: bool  # whether a run must withhold the test labels
+    present: StudyTerms
+    seen: list[str]  # a sentence for each time that test labels were scored too early
 
-    @classmethod
-    def of(
-        cls,
-        study: Study,
-        lock: Lock,
-        items: dict[str, pl.DataFrame],
-        revisions: dict[str, str],
-        verdicts: dict[str, str],
-    ) -> "Protocol":
-        found = {"revisions": revisions, "items": {n: _digests(f) for n, f in items.items()}}
-        terms, stated = (
-            _flatten(study.model_dump(mode="json", exclude=UNLOCKED, exclude_unset=unset) | found)
-            for unset in (False, True)
-        )
-        return cls(lock, is_sealed(study, lock), terms | {REVIEWED: digest(verdicts)}, set(stated))
+    @property
+    def terms(self) -> Terms:
+        return self.present.values
 
     def changes_since(self, earlier: Terms) -> list[str]:
-        """A key that a later vlmcal adds is no change while it keeps its default."""
-        keys = (earlier.keys() | self.stated) - ({REVIEWED} if self.sealed else set())
-        return sorted(k for k in keys if earlier.get(k, ...) != self.terms.get(k, ...))
+        changes = self.present.changes_since(earlier)
+        return [key for key in changes if not (self.sealed and key == REVIEWED)]
 
     @property
     def unrecorded(self) -> list[str]:
@@ -74,13 +48,27 @@ class Protocol:
 
     @property
     def since_unsealing(self) -> list[str]:
-        return self.changes_since(self.lock.unsealing["terms"]) if self.lock.unsealing else []
+        """What the unsealing's terms could not hold counts from the first event that holds it."""
+        if (unsealing := self.lock.unsealing) is None:
+            return []
+        changes = set(self.changes_since(unsealing["terms"]))
+        later = (event["terms"] for event in self.lock.events[self.lock.events.index(unsealing) :])
+        if VERSION not in unsealing["terms"] and (full := [t for t in later if VERSION in t]):
+            changes |= set(filter(is_later_term, self.changes_since(full[0])))
+        return sorted(changes)
+
+    @property
+    def uncovered(self) -> list[str]:
+        """What the terms that the results rest on say nothing about."""
+        events = self.lock.events
+        first_version = events and VERSION not in (self.lock.unsealing or events[-1])["terms"]
+        return list(FIRST_VERSION_LACKS) if first_version else []
 
     def describe(self, keys: list[str]) -> list[str]:
         """Each key with its locked and its present value."""
-        return [
-            f"{key}: {_brief(self.lock.terms, key)} -> {_brief(self.terms, key)}" for key in keys
-        ]
+        locked = self.lock.terms
+        now = self.present.comparable_with(locked)
+        return [f"{key}: {_brief(locked, key)} -> {_brief(now, key)}" for key in keys]
 
     def refuse_unrecorded_changes(self, study_file: Path) -> None:
         if self.sealed and self.unrecorded:
@@ -89,6 +77,22 @@ class Protocol:
                 f"{bullets(self.describe(self.unrecorded))}\nUndo that, or record it with: "
                 f"vlmcal protocol amend {for_shell(study_file)} --reason TEXT"
             )
+
+    def refuse_a_false_seal(self, study_file: Path) -> None:
+        if not (self.sealed and self.seen):
+            return
+        remedy = "run the study without 'protocol.sealed'"
+        if self.lock.events:
+            remedy = (
+                "undo any change that moved them there. If the lock was unsealed before, restore "
+                "that version. Otherwise go on, with exploratory results: vlmcal protocol unseal "
+                f"{for_shell(study_file)}"
+            )
+        raise InputError(
+            f"{study_file}: a run has already scored a test split with these items, so their "
+            f"labels have been seen and cannot be sealed:{bullets(self.seen)}\n"
+            f"Test on other items, or {remedy}"
+        )
 
     def standing(self, analysis: str) -> str | None:
         """How far an analysis's results count as evidence. None without a protocol."""
@@ -99,7 +103,7 @@ class Protocol:
         added = not is_wanted(analysis, self.lock.unsealing["terms"].get("analyses"))
         changed = (key for key in self.since_unsealing if key != "analyses")
         touched = any(analysis in _analyses_using(key) for key in changed)
-        return EXPLORATORY if added or touched else REGISTERED
+        return EXPLORATORY if added or touched or self.seen else REGISTERED
 
     def summary(self) -> dict[str, Any] | None:
         """What the report says of the protocol."""
@@ -107,16 +111,36 @@ class Protocol:
             return None
         shown = ("action", "time", "reason", "changes", "digest")
         return {
-            "sealed": self.sealed,
+            "sealed": self.sealed and not self.seen,
             "events": [{key: event.get(key) for key in shown} for event in self.lock.events],
             "since_unsealing": self.since_unsealing,
             "unrecorded": self.describe(self.unrecorded),
+            "seen": self.seen,
+            "uncovered": self.uncovered,
         }
+
+
+def too_early(lock: Lock, sightings: list[Sighting]) -> list[Sighting]:
+    """The sightings that the lock's unsealing does not account for.
+
+    A first-version lock could be unsealed with no check of other results, so it answers only for
+    what was seen before its terms were fixed.
+    """
+    if (unsealing := lock.unsealing) is None:
+        return sightings
+    last_fixed = lock.events[lock.events.index(unsealing) - 1]
+    deadline = (unsealing if VERSION in unsealing["terms"] else last_fixed)["time"]
+    return [s for s in sightings if s.unsealing != unsealing["digest"] and s.time < deadline]
 
 
 def locked_revisions(lock: Lock) -> dict[str, str]:
     """The pins that the lock was made with, so that a later upload to the Hub changes nothing."""
     return dict(lock.events[-1]["pins"]) if lock.events else {}
+
+
+def locked_precisions(lock: Lock) -> dict[str, str]:
+    """By revision, what `dtype: auto` had come to when the test split was unsealed."""
+    return dict(lock.unsealing.get("precisions", {})) if lock.unsealing else {}
 
 
 def _analyses_using(key: str) -> list[str]:
@@ -127,25 +151,6 @@ def _analyses_using(key: str) -> list[str]:
         if any(f"{key}.".startswith(f"{own}.") for own in analysis.keys)
     ]
     return claiming or list(ANALYSES)
-
-
-def _digests(items: pl.DataFrame) -> dict[str, str]:
-    """By split, whatever the order of the rows."""
-    parts = items.with_columns(pl.col("split").fill_null("none")).partition_by("split")
-    return {
-        part["split"][0]: digest(sorted(map(json.dumps, part.select(_ITEM).rows())))
-        for part in parts
-    }
-
-
-def _flatten(tree: dict[str, Any], prefix: str = "") -> Terms:
-    flat: Terms = {}
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            flat |= _flatten(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = value
-    return flat
 
 
 def _brief(terms: Terms, key: str) -> str:

@@ -44,10 +44,15 @@ class Lock:
         return next((event for event in self.events if event["action"] == "unseal"), None)
 
     @property
+    def is_sealed(self) -> bool:
+        return bool(self.events) and self.unsealing is None
+
+    @property
     def terms(self) -> Terms:
         return dict(self.events[-1]["terms"]) if self.events else {}
 
-    def record(self, action: str, terms: Terms, **details: Any) -> None:
+    def record(self, action: str, terms: Terms, **details: Any) -> "Lock":
+        """Add an event to the file, and return the lock that the file then holds."""
         event: Event = {"action": action, "time": datetime.now(UTC).isoformat(timespec="seconds")}
         event |= details | {"terms": terms}
         before = self.events[-1]["digest"] if self.events else None
@@ -59,6 +64,7 @@ class Lock:
             raise InputError(
                 f"cannot write {self.file} ({error.strerror}). Set 'protocol.lock' to another file."
             ) from None
+        return Lock(self.file, events)
 
 
 def _is_chained(events: list[Event]) -> bool:
