@@ -4,26 +4,38 @@ import json
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from vlmcal.errors import InputError
 from vlmcal.progress import say
 
+# A table has too few accented letters to tell one legacy code page from another, so only one is
+# offered, and its use is said.
+WINDOWS = "cp1252"
+ENCODINGS = [
+    *["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"],
+    WINDOWS,
+]
+
 
 def read_text(path: Path) -> str:
-    """UTF-8, 16 or 32, or else what Windows writes by default. Every line ends in a newline."""
+    """The file's text, in which every line ends in a newline."""
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
-    encoding = json.detect_encoding(content)
-    for attempt in [encoding, "cp1252"] if encoding == "utf-8" else [encoding]:
-        try:
-            text = content.decode(attempt)
-        except UnicodeDecodeError:
-            continue
-        if attempt != encoding:
-            say(f"warning: {path} is not UTF-8, and is read as Windows-1252")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.")
+    encoding = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
+    )["encoding"]
+    if encoding is None:
+        raise InputError(f"{path}: not text. Save it as UTF-8.")
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
+    if encoding == WINDOWS and not text.isascii():
+        say(f"warning: {path} is not UTF-8, and is read as Windows-1252")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str, where: str) -> Any:
