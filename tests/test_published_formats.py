@@ -63,6 +63,7 @@ def served(request, tmp_path, monkeypatch):
         parts = enumerate(downloads.SOURCES[request.param])
         local = [p._replace(url=f"http://127.0.0.1:{server.server_port}/{n}") for n, p in parts]
         monkeypatch.setattr(downloads, "SOURCES", {request.param: local})
+        monkeypatch.setattr(downloads, "RETRIES", 0)
         yield request.param
         server.shutdown()
 
@@ -77,7 +78,8 @@ def load(data_format, folder, *, download=True, fetch=True):
 
 def test_a_download_gives_the_test_questions_and_happens_once(served, tmp_path):
     assert load(served, tmp_path)["references"].to_list() == MINIATURES[served][2]
-    assert len([file for file in (tmp_path / "data").rglob("*") if file.is_file()]) == 2
+    files = [file.name for file in (tmp_path / "data").rglob("*") if file.is_file()]
+    assert (len(files), downloads.RECEIPT in files) == (3, True)
     (tmp_path / "1").unlink()
     assert load(served, tmp_path).height == len(MINIATURES[served][2])
 

@@ -1,17 +1,20 @@
 """Fetch a published data set from its makers, into the layout that its format reads."""
 
+import json
 import shutil
-import urllib.request
 import zipfile
-from http.client import HTTPException
+import zlib
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 from vlmcal.atomic import atomic
+from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
 from vlmcal.progress import say
 
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS, RETRIES = 120, 3
+RECEIPT = "downloaded.json"
 
 
 class Part(NamedTuple):
@@ -21,13 +24,15 @@ class Part(NamedTuple):
 
 
 _OSF = "https://files.osf.io/v1/resources/89kps/providers/osfstorage"
-_SLAKE = "https://huggingface.co/datasets/BoKelvin/SLAKE/resolve/main"
+_VQA_RAD_QUESTIONS = "https://osf.io/download/6qdas/"
+_SLAKE_REVISION = "a9083ce6c34ac3ffb17671a605962924d8a8f9e9"
+_SLAKE = f"https://huggingface.co/datasets/BoKelvin/SLAKE/resolve/{_SLAKE_REVISION}"
 _VQA_MED = "https://raw.githubusercontent.com/abachaa/VQA-Med-2019/master"
 _VQA_MED_ANSWERS = "VQAMed2019Test/VQAMed2019_Test_Questions_w_Ref_Answers.txt"
 _VQA_MED_IMAGES = "VQAMed2019Test/VQAMed2019_Test_Images"
 SOURCES = {
     "vqa_rad": [
-        Part("https://osf.io/download/6qdas/", "VQA_RAD Dataset Public.json"),
+        Part(_VQA_RAD_QUESTIONS, "VQA_RAD Dataset Public.json"),
         Part(f"{_OSF}/5b21453986d8510011c277bc/?zip=", "VQA_RAD Image Folder", depth=1),
     ],
     "slake": [
@@ -38,6 +43,15 @@ SOURCES = {
         Part(f"{_VQA_MED}/{_VQA_MED_ANSWERS}", _VQA_MED_ANSWERS),
         Part(f"{_VQA_MED}/{_VQA_MED_IMAGES}.zip", _VQA_MED_IMAGES, depth=1),
     ],
+}
+# By address. docs/reproducing.md says where each comes from, and why two archives have none.
+SHA256 = {
+    _VQA_RAD_QUESTIONS: "948b7156059b864cf72344fb10669233526b175c243e5a046d20d4201d297a95",
+    f"{_SLAKE}/test.json": "6be8f7b4c5a46cdbc713a5210a25b6ed5aa1fd1574c83cefb4f998131f17c2c3",
+    f"{_SLAKE}/imgs.zip": "44eb7d9214e1ac5b7946e237b669401866df9114fd9a3618c5a84fbffcded0b0",
+    f"{_VQA_MED}/{_VQA_MED_ANSWERS}": (
+        "25235509ccb72f4e8cb1240a92f97a7690119541472a68f24b010cd031254f2b"
+    ),
 }
 
 
@@ -53,10 +67,11 @@ def download_dataset(data_format: str, folder: Path) -> Path:
         raise InputError(f"no data at {folder}, and only {', '.join(SOURCES)} can be downloaded.")
     try:
         with atomic(folder) as draft:
-            for part in SOURCES[data_format]:
-                say(f"downloading {part.url}")
-                _fetch(part, draft)
-    except (OSError, HTTPException, zipfile.BadZipFile) as error:
+            draft.mkdir()
+            receipt = [_fetch(part, draft) for part in SOURCES[data_format]]
+            (draft / RECEIPT).write_text(json.dumps(receipt, indent=2) + "\n", encoding="utf-8")
+    # pooch raises ValueError for a wrong checksum, and an OSError for any fault of the network.
+    except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"could not download to {folder} ({error}). {_by_hand(data_format)}"
         ) from None
@@ -73,17 +88,27 @@ def _by_hand(data_format: str) -> str:
     return f"To get it yourself, make that folder, and in it:{''.join(steps)}"
 
 
-def _fetch(part: Part, folder: Path) -> None:
-    file = folder / ("archive.zip" if part.depth else part.target)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with urllib.request.urlopen(part.url, timeout=TIMEOUT_SECONDS) as reply, file.open("wb") as out:
-        shutil.copyfileobj(reply, out)
-        promised = reply.headers.get("Content-Length")
-        if promised is not None and int(promised) != out.tell():
-            raise OSError(f"{part.url} was cut short")
-    if part.depth:
-        _unpack_images(file, folder / part.target, part.depth)
-        file.unlink()
+def _fetch(part: Part, folder: Path) -> dict[str, Any]:
+    """Put one part in its place, and return the record of what arrived."""
+    import pooch
+
+    say(f"downloading {part.url}")
+    name, known = Path(part.target).name, SHA256.get(part.url)
+    with TemporaryDirectory(dir=folder) as scratch:
+        fetcher = pooch.create(
+            scratch, "", registry={name: known}, urls={name: part.url}, retry_if_failed=RETRIES
+        )
+        downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**20)
+        file = Path(fetcher.fetch(name, downloader=downloader))
+        arrived = file_digest(file)
+        if part.depth:
+            _unpack_images(file, folder / part.target, part.depth)
+        else:  # copied, because only its owner may read the file that pooch writes
+            (folder / part.target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / part.target)
+    if known is None:
+        say(f"note: no checksum is known for it. {RECEIPT} records its SHA-256, {arrived}")
+    return {"url": part.url, "sha256": arrived, "checked": known is not None}
 
 
 def _unpack_images(archive: Path, folder: Path, depth: int) -> None:
