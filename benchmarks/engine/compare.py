@@ -15,11 +15,12 @@ from pathlib import Path
 import polars as pl
 
 from vlmcal.data.datasets import load_items, locate_images
-from vlmcal.data.images import load_image
+from vlmcal.data.images import MAX_SIDE
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
 from vlmcal.engine import snapshots
 from vlmcal.engine.hardware import automatic_dtype
+from vlmcal.engine.prepared import PreparedImages
 from vlmcal.study.schema import Study
 
 MODEL, HERE = "HuggingFaceTB/SmolVLM-500M-Instruct", Path(__file__).parent
@@ -54,8 +55,8 @@ class Bench:
 
     def run(self, tool: str, items: pl.DataFrame, **work: object) -> Figures:
         for image_id, image in items.select("image_id", "image").unique().rows():
-            if not (prepared := self.scratch / f"{image_id}.png").exists():
-                load_image(image).save(prepared, compress_level=1)
+            png = PreparedImages(self.scratch, MAX_SIDE).prepare(Path(image), image_id)
+            (self.scratch / f"{image_id}.png").write_bytes(png)
         job = {
             "model": str(self.model),
             "dtype": automatic_dtype("auto"),

@@ -12,9 +12,11 @@ import polars as pl
 from torch.nn.modules import module
 
 from vlmcal.confidence.asking import list_asks
+from vlmcal.data.images import MAX_SIDE
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.questions import questions_of
 from vlmcal.engine import shard, transformers_backend
+from vlmcal.engine.prepared import PreparedImages
 from vlmcal.planning.inputs import resolve_vision
 from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.shards import plan_model_jobs
@@ -56,9 +58,8 @@ def check_untimed(*given: object) -> None:
 backend.check = check_untimed
 with tempfile.TemporaryDirectory() as store:
     for planned in plan_model_jobs(study, {"d": items}, models):
-        run = shard.ShardRun(
-            models["m"], Path(store), shard.prepared_in(Path(job["images"])), Path(), "bench"
-        )
+        load = PreparedImages(Path(store), MAX_SIDE).loader(Path(job["images"]))
+        run = shard.ShardRun(models["m"], Path(store), load, Path(), "bench")
         frame = run.answer(list_asks(questions_of(items, 1), planned.settings), planned.rule)
         assert run.facts()["fast_path"]
         spent["seconds"] += run.facts()["seconds"]["work"]

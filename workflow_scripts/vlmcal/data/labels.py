@@ -7,7 +7,8 @@ from vlmcal.data.sheets import UNCLEAR, review_key
 Ratings = dict[tuple[str, str], list[str | None]]  # by image id and question
 REVIEW_SCHEMA = pl.Schema(
     dict.fromkeys(
-        ["dataset", "split", "key", "image", "question", "ratings", "outcome"], pl.String()
+        ["dataset", "split", "key", "image", "image_id", "question", "ratings", "outcome"],
+        pl.String(),
     )
 )
 

@@ -14,12 +14,13 @@ from scipy.special import expit
 
 from vlmcal.calibration.head import Head
 from vlmcal.data.images import Source, load_image, prepare_image
-from vlmcal.decider.models import find_model
+from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.readings import Asker, Readings, readings_of
 from vlmcal.decider.scorers import load_scorer, score
 from vlmcal.engine.answering import Answering
 from vlmcal.engine.backends import open_backend
 from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
+from vlmcal.engine.weights import Weights
 from vlmcal.errors import InputError
 from vlmcal.stats.decisions import confidence_of
 
@@ -110,7 +111,7 @@ class Decider:
             ask.request: ask for ask in self._asker.asks("photo", both_orders=self._both_orders)
         }
         first, rows = next(iter(asks)), []
-        with self._lock:
+        with self._lock, self._weights.unchanged():
             answering = self._answering
             sights = {first.view: answering.backend.look(image)}
             if not self._checked:
@@ -145,10 +146,18 @@ class Decider:
             threshold=threshold,
         )
 
+    def refuse_changed_weights(self) -> None:
+        """Raises if the model's files are no longer those that the decider was fitted on."""
+        self._weights.refuse_changes()
+
+    @cached_property
+    def _weights(self) -> Weights:
+        return Weights.of(self._asker.model, Path.cwd(), own_store())
+
     @cached_property
     def _answering(self) -> Answering:
         # A head reads one prompt, which leaves the fast path nothing to share.
-        spec = self._asker.model | {"fast_path": self._both_orders}
+        spec = self._asker.model | {"fast_path": self._both_orders, "unmapped": True}
         return Answering(open_backend(spec, Path.cwd()), None)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vlmcal.atomic import replacing_folder
-from vlmcal.data.images import load_image
+from vlmcal.data.hashed import load_hashed
 from vlmcal.decider import card
 from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
 from vlmcal.decider.decider import DESCRIPTION, FORMAT_VERSION
@@ -80,7 +80,7 @@ def _read(asker: Asker, photos: Photos, *, both_orders: bool) -> Readings:
     """Through the store, so that fitting again costs only the new photos."""
     side = asker.model["max_side"]
     run = ShardRun(
-        asker.model, own_store(), lambda i: load_image(photos.files[i], side), Path.cwd(), None
+        asker.model, own_store(), lambda i: load_hashed(photos.files[i], i, side), Path.cwd(), None
     )
     asks = [ask for image in photos.files for ask in asker.asks(image, both_orders=both_orders)]
     outputs = run.answer(asks, "reading photos")

@@ -11,8 +11,8 @@ from vlmcal.data import cells
 from vlmcal.data.classes import source_photo, split_folders
 from vlmcal.data.duplicates import near_groups, perceptual_hash
 from vlmcal.data.entries import Entry
+from vlmcal.data.hashed import load_hashed
 from vlmcal.data.identifying import identify_images, refuse_unreadable
-from vlmcal.data.images import load_image
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.tables import column_name, read_table
 from vlmcal.errors import InputError, bullets
@@ -59,7 +59,7 @@ def read_photos(
     files = {image_id: Path(entry.image) for image_id, entry in photos.items()}
     with ThreadPoolExecutor(4) as threads:
         hashes = np.array(
-            list(threads.map(lambda f: perceptual_hash(load_image(f)), files.values()))
+            list(threads.map(lambda i: perceptual_hash(load_hashed(files[i], i)), files))
         )
     origins = [entry.group or image_id for image_id, entry in photos.items()]
     groups = near_groups(hashes, origins, Duplicates().max_distance or 0)

@@ -50,6 +50,13 @@ def load_network(auto_class: Any, folder: Path, dtype: str, device: str) -> Any:
     return network.eval()
 
 
+def unmap(network: Any) -> None:
+    """Weights on the CPU stay mapped to their file, and cutting that short kills the process."""
+    for tensor in (*network.parameters(), *network.buffers()):
+        if tensor.device.type == "cpu" and type(tensor) in (torch.nn.Parameter, torch.Tensor):
+            tensor.data = tensor.data.clone()
+
+
 def spare_bytes(network: Any) -> int:
     """What a batch's keys and values may take. The rest is left to its activations."""
     gpus = {weights.device for weights in network.parameters() if weights.is_cuda}

@@ -4,7 +4,6 @@ import platform
 import resource
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -19,11 +18,11 @@ from vlmcal.engine.stored import by_view
 from vlmcal.progress import Progress
 
 
-def measure(backend: Backend, asks: list[Ask], files: dict[str, Path], label: str) -> pl.DataFrame:
-    """A row for each pass. `seconds` runs from reading the image to the end of that pass."""
+def measure(backend: Backend, asks: list[Ask], pngs: dict[str, bytes], label: str) -> pl.DataFrame:
+    """A row for each pass. `seconds` runs from decoding the image to the end of that pass."""
 
     def load(view: View) -> Image:
-        return load_image(files[view.image_id], max_side=None)
+        return load_image(pngs[view.image_id], max_side=None)
 
     answering = Answering(backend, 1)
     answering.check(asks[0].request, load)

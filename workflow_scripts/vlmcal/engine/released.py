@@ -53,6 +53,7 @@ def _import(file: Path) -> ModuleType:
     if not (file.is_file() and spec and spec.loader):
         raise InputError(f"{file} is missing. Check the model's 'release' and 'revision'.")
     sys.modules[name] = module = importlib.util.module_from_spec(spec)  # dataclasses look it up
+    sys.dont_write_bytecode = True  # a __pycache__ in a model's folder would change its revision
     spec.loader.exec_module(module)
     return module
 

@@ -3,27 +3,26 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from PIL.Image import Image
 
-from vlmcal.data.images import load_image
 from vlmcal.data.perturbations import perturb
 from vlmcal.engine.answering import Answering, Sights
 from vlmcal.engine.asks import Ask
-from vlmcal.engine.backends import open_backend
+from vlmcal.engine.backends import Record, open_backend
+from vlmcal.engine.finite import NotFiniteError, is_finite
 from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
-from vlmcal.engine.requests import View, identity
+from vlmcal.engine.records import Records
+from vlmcal.engine.requests import Request, View, identity
 from vlmcal.engine.stored import StoredReplies, by_view
+from vlmcal.engine.weights import Weights
 from vlmcal.progress import Progress
 
 Load = Callable[[str], Image]  # the clean view, by image id
-
-
-def prepared_in(folder: Path) -> Load:
-    return lambda image_id: load_image(folder / f"{image_id}.png", max_side=None)
 
 
 class ShardRun:
@@ -34,6 +33,7 @@ class ShardRun:
     ) -> None:
         self._spec, self._clean, self._study_folder = model, load, study_folder
         self._stored = StoredReplies(store, model, job_id)
+        self._store = store
         self._computed: set[str] = set()
         self._used: set[str] = set()
         self._lenders: set[str] = set()
@@ -44,10 +44,13 @@ class ShardRun:
         started, views = time.perf_counter(), by_view(asks)
         counts = {view: self._stored.count_missing(own) for view, own in views.items()}
         if unfinished := {view: count for view, count in counts.items() if count}:
-            answering = self._start(views[next(iter(unfinished))][0])
+            with self._weights.unchanged():
+                answering = self._start(views[next(iter(unfinished))][0])
             progress = Progress(label, len(unfinished), "views")
             for sights in answering.groups(unfinished, self._load):
-                self._compute([ask for view in sights for ask in views[view]], sights, answering)
+                waiting = [ask for view in sights for ask in views[view]]
+                with self._weights.unchanged():
+                    self._compute(waiting, sights, answering)
                 progress.advance(len(sights))
             self._facts |= answering.backend.facts | {"batch_size": answering.limit.size}
         frame = pl.concat(self._gather(view, own) for view, own in views.items())
@@ -60,11 +63,18 @@ class ShardRun:
         counts = {"requests": requests, "seconds": self._seconds}
         return model | self._facts | counts | {"reused_from": sorted(self._lenders)}
 
+    @cached_property
+    def _weights(self) -> Weights:
+        started = time.perf_counter()
+        weights = Weights.of(self._spec, self._study_folder, self._store)
+        self._seconds["load"] += time.perf_counter() - started
+        return weights
+
     def _start(self, ask: Ask) -> Answering:
         started, spec = time.perf_counter(), self._spec
         answering = Answering(open_backend(spec, self._study_folder), spec["batch_size"])
         answering.check(ask.request, self._load)
-        self._seconds["load"] = time.perf_counter() - started
+        self._seconds["load"] += time.perf_counter() - started
         return answering
 
     def _load(self, view: View) -> Image:
@@ -77,15 +87,26 @@ class ShardRun:
             keys = {ask.request: ask.request.key(self._spec) for ask in asks}
             missing = [request for request, key in keys.items() if key not in records[request.view]]
             for batch in answering.batches(missing, sights):
-                for view in {request.view for request in batch}:
-                    own = (request for request in batch if request.view == view)
-                    records[view].add({keys[r]: {"request": asdict(r), **batch[r]} for r in own})
-                self._computed.update(keys[request] for request in batch)
+                self._keep(batch, keys, records)
             asks = [
                 ask
                 for view, own in by_view(asks).items()
                 for ask in self._stored.follow_ups(own, records[view])
             ]
+
+    def _keep(
+        self, batch: dict[Request, Record], keys: dict[Request, str], records: dict[View, Records]
+    ) -> None:
+        """A request that failed costs the rest of its batch nothing."""
+        self._weights.refuse_changes()
+        sound = {request: record for request, record in batch.items() if is_finite(record)}
+        for view in {request.view for request in sound}:
+            own = (request for request in sound if request.view == view)
+            records[view].add({keys[r]: {"request": asdict(r), **sound[r]} for r in own})
+        self._computed.update(keys[request] for request in sound)
+        if failed := [request for request in batch if request not in sound]:
+            subject = f"{failed[0].prompt[:80]!r} about image {failed[0].view.image_id[:12]}"
+            raise NotFiniteError(f"the model '{self._spec['id']}'", subject)
 
     def _gather(self, view: View, asks: list[Ask]) -> pl.DataFrame:
         """From the store alone, so that the output is the same whoever computed it."""

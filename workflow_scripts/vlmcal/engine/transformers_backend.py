@@ -45,6 +45,8 @@ def load(spec: dict[str, Any], study_folder: Path) -> "TransformersBackend":
         processor = AutoProcessor.from_pretrained(folder)
         if spec["fast_path"] and network.config.model_type in FAST_PATHS:
             cpu.tune(network)
+    if spec.get("unmapped"):
+        devices.unmap(network)
     fit_processor(processor, network.config.model_type, spec)
     # Images are prepared in other threads, while a publisher's code is using its own processor.
     processor = deepcopy(processor) if readout else processor

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from vlmcal.engine.weights import Weights
 from vlmcal.judging import llm, nli
-from vlmcal.judging.verdicts import ModelNeededError, Scorer, Verdicts
+from vlmcal.judging.verdicts import ModelNeededError, Scorer, Texts, Verdicts
 
 
 def model_judge(
@@ -15,7 +16,15 @@ def model_judge(
     def load() -> Scorer:
         if folder is None:
             raise ModelNeededError
-        return (llm.load_scorer if spec["kind"] == "llm" else nli.load_scorer)(spec, folder)
+        weights = Weights(folder, spec["revision"], store)
+        with weights.unchanged():
+            scorer = (llm.load_scorer if spec["kind"] == "llm" else nli.load_scorer)(spec, folder)
+
+        def margins(batch: list[Texts]) -> list[float]:
+            with weights.unchanged():
+                return scorer(batch)
+
+        return margins
 
     verdicts = Verdicts(spec, store, load, job_id)
     return llm.LlmJudge(spec, verdicts) if spec["kind"] == "llm" else nli.NliJudge(verdicts)

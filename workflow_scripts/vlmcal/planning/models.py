@@ -7,8 +7,9 @@ from typing import Any
 
 from vlmcal.atomic import write_atomically
 from vlmcal.data.memo import DigestMemo
-from vlmcal.digests import digest, visible_files
+from vlmcal.digests import digest
 from vlmcal.engine import snapshots
+from vlmcal.engine.weights import folder_revision
 from vlmcal.errors import InputError
 from vlmcal.study.model import Model, Server
 from vlmcal.study.presets import LETTER_PREFIXES, RELEASE_FILES
@@ -61,8 +62,7 @@ class ModelFinder:
         if folder is not None:
             if not snapshots.has_weights(folder):
                 raise InputError(f"{folder} needs a config.json and safetensors weights.")
-            files = {name: self._memo.digest(folder / name) for name in visible_files(folder)}
-            return f"sha256-{digest(files)}", _checked_config(folder, model_id, purpose)
+            return folder_revision(folder, self._memo), _checked_config(folder, model_id, purpose)
 
         wanted = f"{model_id}@{revision or 'main'}"
         pinned = self._pins.get(wanted) or (revision if _COMMIT.fullmatch(revision or "") else None)

@@ -2,7 +2,8 @@
 
 from vlmcal.confidence.asking import list_asks
 from vlmcal.engine.asks import digest_asks, name_output
-from vlmcal.engine.shard import ShardRun, prepared_in
+from vlmcal.engine.prepared import PreparedImages
+from vlmcal.engine.shard import ShardRun
 from vlmcal.errors import InputError
 from vlmcal.stages.job import Job
 
@@ -12,10 +13,11 @@ def run(job: Job) -> None:
     asks = list_asks(job.read("questions").filter(shard=settings["shard"]), settings)
     if name_output(digest_asks(asks), settings["model"]) != job.wildcards["digest"]:
         raise InputError("the study or its data changed after this run began. Run it again.")
+    images = PreparedImages(job.site.store, settings["max_side"])
     shard = ShardRun(
         settings["model"],
         job.site.store,
-        prepared_in(job.inputs["images"][0]),
+        images.loader(job.inputs["images"][0]),
         job.site.study_folder,
         job.id,
     )

@@ -2,7 +2,7 @@
 
 from vlmcal.data.datasets import locate_images
 from vlmcal.data.duplicates import find_duplicates
-from vlmcal.data.images import load_image
+from vlmcal.data.hashed import load_hashed
 from vlmcal.stages.job import Job
 
 
@@ -13,7 +13,9 @@ def run(job: Job) -> None:
     job.write(
         find_duplicates(
             photos.clear() if max_distance is None else photos,
-            lambda photo: load_image(folders[photo["dataset"]] / photo["image"]),
+            lambda photo: load_hashed(
+                folders[photo["dataset"]] / photo["image"], photo["image_id"]
+            ),
             max_distance,
         )
     )

@@ -6,19 +6,30 @@ import polars as pl
 
 from vlmcal.confidence.asking import list_asks
 from vlmcal.engine.backends import open_backend
+from vlmcal.engine.finite import NotFiniteError, is_finite_frame
 from vlmcal.engine.measuring import measure
+from vlmcal.engine.prepared import PreparedImages
 from vlmcal.engine.requests import identity
+from vlmcal.engine.weights import Weights
 from vlmcal.stages.job import Job
 
 
 def run(job: Job) -> None:
     settings, spec = job.settings, job.settings["model"]
     started = time.perf_counter()
-    backend = open_backend(spec, job.site.study_folder)
+    weights = Weights.of(spec, job.site.study_folder, job.site.store)
+    with weights.unchanged():
+        backend = open_backend(spec, job.site.study_folder)
     loaded = time.perf_counter()
     files = {file.stem: file for shard in job.inputs["images"] for file in shard.glob("*.png")}
     asks = list_asks(pl.DataFrame(settings["questions"]), settings)
-    measured = measure(backend, asks, files, f"measure {settings['label']}")
+    images = PreparedImages(job.site.store, settings["max_side"])
+    asked = {ask.request.view.image_id for ask in asks}
+    pngs = {image_id: images.checked(files[image_id])[0] for image_id in asked}
+    with weights.unchanged():
+        measured = measure(backend, asks, pngs, f"measure {settings['label']}")
+    if not is_finite_frame(measured.lazy()):
+        raise NotFiniteError(f"the model '{spec['id']}'", "a timed readout")
     job.write(measured.with_columns(run=pl.lit(settings["run"])))
     seconds = {"load": loaded - started, "work": time.perf_counter() - loaded}
     job.facts.update(requests={"computed": len(asks), "reused": 0}, seconds=seconds)

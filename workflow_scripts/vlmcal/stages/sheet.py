@@ -4,7 +4,7 @@ import polars as pl
 
 from vlmcal.data.cells import inert
 from vlmcal.data.datasets import locate_images
-from vlmcal.data.images import load_image
+from vlmcal.data.hashed import load_hashed
 from vlmcal.data.sheets import SHEET
 from vlmcal.stages.job import Job
 
@@ -15,8 +15,9 @@ def run(job: Job) -> None:
     folder = locate_images(job.settings["place"], job.site.data_roots)
     pending = job.read("review").filter(outcome="pending").unique("key").sort("key")
     job.output().mkdir()
-    for key, image in pending.select("key", "image").iter_rows():
-        load_image(folder / image, MAX_SIDE).save(job.output() / f"{key}.jpg", quality=92)
+    for key, image, image_id in pending.select("key", "image", "image_id").iter_rows():
+        photo = load_hashed(folder / image, image_id, MAX_SIDE)
+        photo.save(job.output() / f"{key}.jpg", quality=92)
     if pending.height:
         pending.select(
             id="key",

@@ -6,7 +6,7 @@ import io
 import polars as pl
 
 from vlmcal.data.datasets import locate_images
-from vlmcal.data.images import load_image
+from vlmcal.data.hashed import load_hashed
 from vlmcal.data.perturbations import perturb
 from vlmcal.stages.job import Job
 
@@ -17,7 +17,7 @@ def run(job: Job) -> None:
     settings = job.settings
     folder = locate_images(settings["place"], job.site.data_roots)
     name, image_id = job.read("dataset").select("image", "image_id").row(0)
-    clean = load_image(folder / name, settings["max_side"])
+    clean = load_hashed(folder / name, image_id, settings["max_side"])
     rows = []
     for view in range(settings["views"] + 1):
         image = perturb(clean, image_id, view, settings["preset"]) if view else clean.copy()
