@@ -179,6 +179,9 @@ def test_from_review_to_the_test_split_to_an_exploratory_change(project):
     (project.folder / "study.lock.json").unlink()
     with pytest.raises(InputError, match="already scored a test split"):
         registry(project).lock()
+    shutil.rmtree(project.results)
+    with pytest.raises(InputError, match="already scored a test split"):
+        registry(project).lock()
 
 
 @pytest.mark.parametrize(
