@@ -19,6 +19,7 @@ from vlmcal.data.questions import questions_of
 from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError
 from vlmcal.planning import params
+from vlmcal.planning.plan import Plan
 from vlmcal.planning.terms import UNLOCKED, UNLOCKED_COLUMNS, StudyTerms
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.schema import Study
@@ -263,6 +264,11 @@ def test_a_change_is_refused_until_it_is_amended(locked, change, key):
     assert f"- {key}: " in refused.stderr
     registry(locked).amend("On purpose.")
     assert plan_of(locked).protocol.unrecorded == []
+
+
+def test_a_job_on_a_compute_node_reads_the_same_protocol(original):
+    plan = plan_of(original)
+    assert Plan.model_validate_json(plan.frozen()).protocol == plan.protocol
 
 
 def test_a_models_own_sampling_key_counts_even_at_its_default():

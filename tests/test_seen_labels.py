@@ -173,6 +173,7 @@ def test_a_look_under_another_name_breaks_the_seal_for_good(project):
     assert (status(project)["state"], status(project)["sealed"]) == ("broken", False)
     with pytest.raises(InputError, match=SEEN):
         start_run(project)
+    assert "cannot be sealed" in invoke("check", project.file).stderr
     registry(project).unseal()
     for place in ("results", ".vlmcal-seen"):
         shutil.rmtree(project.folder / place)

@@ -26,6 +26,8 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
     for name, failed in project.failed.items():
         if failed:
             say(f"warning: {name} skips {failed} questions, whose images are unreadable")
+    if project.sealed and (seen := project.seen()):
+        say(f"warning: the test split cannot be sealed, because:{bullets(seen)}")
     changes = project.protocol({}).unrecorded if project.sealed else []
     if changes := [key for key in changes if not key.startswith("revisions.")]:
         say(f"warning: a run is refused until the lock is amended for:{bullets(changes)}")

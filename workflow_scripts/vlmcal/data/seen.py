@@ -6,7 +6,7 @@ outlives the results, and folders can be merged or shared without any lock.
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -33,7 +33,7 @@ class Sighting:
 
     @property
     def file_name(self) -> str:
-        return f"{digest(asdict(self))[:32]}.json"
+        return f"{digest(vars(self))[:32]}.json"
 
 
 def record_folders(results: Path, store: Path, study_folder: Path) -> list[Path]:
@@ -78,7 +78,7 @@ def write_sightings(sightings: Iterable[Sighting], folders: list[Path]) -> None:
         name = sighting.file_name
         for folder in (folder for folder in folders if not _read(folder / name)):
             try:
-                stored = {"format_version": FORMAT_VERSION} | asdict(sighting)
+                stored = {"format_version": FORMAT_VERSION} | vars(sighting)
                 write_atomically(folder / name, json.dumps(stored) + "\n")
             except OSError as error:
                 problem = f"cannot record the scored items in {folder} ({error.strerror})"

@@ -15,6 +15,7 @@ from vlmcal.data.answers import normalise
 from vlmcal.data.groups import ORIGIN_DIGITS, origins_in
 from vlmcal.data.seen import Sighting
 from vlmcal.errors import InputError
+from vlmcal.paths import for_shell
 from vlmcal.progress import say
 from vlmcal.provenance import sidecar
 from vlmcal.stages.site import store_of
@@ -64,7 +65,7 @@ class History:
 
     def refuse_to_pass_a_seal(self, name: str) -> None:
         """For a study file that has no lock, though the study of this name may be sealed."""
-        remedy = "To start afresh, lock this file: vlmcal protocol lock"
+        remedy = f"To start afresh: vlmcal protocol lock {for_shell(self._file)}"
         for other in sorted(self._file.absolute().parent.glob("*.y*ml")):
             with suppress(InputError):  # another study's faults are not this one's
                 lock = Lock.read(other.with_name(f"{other.stem}.lock.json"))
@@ -179,9 +180,9 @@ def _unrecorded(results: Path) -> list[Sighting]:
 
 
 def _read_scored(file: Path) -> pl.DataFrame | None:
-    if not file.exists():
-        return None
     try:
+        if not file.exists():
+            return None
         columns = [*seen.SCORED_COLUMNS, "dataset", "group"]
         return pl.read_parquet(file, columns=columns, glob=False, hive_partitioning=False)
     except (OSError, pl.exceptions.PolarsError):
