@@ -23,6 +23,8 @@ class Handler(BaseHTTPRequestHandler):
             server.inside += 1
             server.most_inside = max(server.most_inside, server.inside)
             fault = server.faults.pop(0) if server.faults else None
+        if unknown := sorted(server.unknown_keys & body.keys()):
+            fault = 400, {}, server.complaint.format(unknown[0])
         time.sleep(server.delay)
         with server.lock:
             server.inside -= 1
@@ -44,6 +46,8 @@ class Handler(BaseHTTPRequestHandler):
         if "A. " in text["text"]:
             first = yes if "A. yes" in text["text"] else 1 - yes
             chances = {"A": 0.2 * first, " A": 0.4 * first, "B": 0.4 * (1 - first)}
+        if self.server.thinks and body.get("chat_template_kwargs", {}).get("enable_thinking", True):
+            chances = {"<think>": 0.9999} | dict.fromkeys(["A", "B", "Yes", "No"], 1e-5)
         listed = [{"token": token, "logprob": math.log(p)} for token, p in chances.items()]
         best = max(listed, key=lambda entry: entry["logprob"])
         said = self.server.words.get(best["token"], best["token"])
@@ -60,6 +64,8 @@ class Handler(BaseHTTPRequestHandler):
 def mock_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(calls=[], faults=[], words={}, has_logprobs=True, delay=0)
+        vars(server).update(thinks=False, unknown_keys=set())
+        server.complaint = "Unrecognized request argument supplied: {}"
         vars(server).update(lock=threading.Lock(), inside=0, most_inside=0)
         server.base_url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -9,6 +9,7 @@ from PIL.Image import Image
 
 from vlmcal.engine.backends import Backend, Record, Sight
 from vlmcal.engine.limit import BatchLimit
+from vlmcal.engine.paid_calls import ChargesByCall, PaidCalls
 from vlmcal.engine.requests import Request, View
 
 MOST_VIEWS = 16  # held at once
@@ -17,9 +18,12 @@ Sights = dict[View, Sight]
 
 
 class Answering:
-    def __init__(self, backend: Backend, size: int | None) -> None:
+    def __init__(self, backend: Backend, size: int | None, paid: PaidCalls | None = None) -> None:
         self.backend = backend
         self.limit = BatchLimit(size or backend.batch_size)
+        self._paid = None
+        if isinstance(backend, ChargesByCall):
+            self._paid = backend.paid = paid
 
     def check(self, request: Request, load: Load) -> None:
         with self.limit.halving(1):
@@ -53,6 +57,8 @@ class Answering:
                     sight.trunk = None
                 continue
             yield records
+            if self._paid:  # the caller has stored the batch by now
+                self._paid.discard(batch)
             waiting = waiting[len(batch) :]
 
     def _grouped(self, counts: dict[View, int]) -> Iterator[list[View]]:

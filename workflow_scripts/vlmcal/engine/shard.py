@@ -16,6 +16,7 @@ from vlmcal.engine.asks import Ask
 from vlmcal.engine.backends import Record, open_backend
 from vlmcal.engine.finite import NotFiniteError, is_finite
 from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
+from vlmcal.engine.paid_calls import PaidCalls
 from vlmcal.engine.records import Records
 from vlmcal.engine.requests import Request, View, identity
 from vlmcal.engine.stored import StoredReplies, by_view
@@ -72,7 +73,8 @@ class ShardRun:
 
     def _start(self, ask: Ask) -> Answering:
         started, spec = time.perf_counter(), self._spec
-        answering = Answering(open_backend(spec, self._study_folder), spec["batch_size"])
+        backend = open_backend(spec, self._study_folder)
+        answering = Answering(backend, spec["batch_size"], PaidCalls(self._store, spec))
         answering.check(ask.request, self._load)
         self._seconds["load"] += time.perf_counter() - started
         return answering
