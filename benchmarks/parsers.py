@@ -8,6 +8,17 @@ from vlmcal.confidence.stated import STRATEGIES
 
 PIECES = ["Answer:", "answer is ", "Confidence:", "probability is ", "Guess 1:", "yes or ", "1."]
 PIECES += ["\n", " ", "*", "(", "-", "%", "9", "$", "\\boxed{", "5% "]
+PIECES += [
+    "<think>",
+    "</think>",
+    "<think><answer>",
+    "<|im_end|>",
+    "\nQuestion:",
+    "\nIs it ",
+    "\nYes",
+]
+PIECES += ["{a:", '{"a":1}', '{"a":"', "{'a':[", "<|begin_of_box|>", "\\boxed{1}", "<answer>"]
+PIECES += ["the answer is no. ", "Answer: yes\nAnswer: no\n", "so, yes. ", "Confidence (1-5): 1\n"]
 MOST_GROWTH = 20  # for ten times the length; quadratic growth would be 100
 
 

@@ -1,85 +1,227 @@
-"""Read the answer out of a model's reply. Every pattern runs in linear time."""
+"""Read the answer that a model committed to. Every step runs in linear time.
+
+`plain` sets the reasoning aside, rewrites structure as labelled lines and cuts any run-on. The
+parsers then weigh the statements that are left, and give None where those are ambiguous.
+"""
 
 import re
-from typing import Literal
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
+from vlmcal.confidence.structure import BOXED, as_labelled_lines
+from vlmcal.confidence.trimming import has_preamble, own_turn, without_reasoning, without_run_on
 from vlmcal.data.answers import strip_markup, tidy
+
+CONTEXT = 200  # characters of a sentence that are read before a statement
+Form = Literal["label", "phrase", "box", "word"]
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _OTHER_LABEL = r"""
-    \b(?:confidence|probability|reason(?:ing)?|explanation|justification)\b[a-z\ ]{0,50}"?:"""
-_LABEL = re.compile(
-    rf"""{_OTHER_LABEL}  # consumed, so that "confidence in my answer:" is no answer label
-    | (?P<answer>
-        \banswer"?\ {{0,3}}(?:is\ {{0,3}})?[:=\uff1a](?!(?<="answer:)")  # not the prompt, quoted
+    \b(?:confidence|probability|reason(?:ing)?|explanation|justification)\b
+    [a-z\ ]{0,50}(?:\([^()\n]{0,30}\))?["']?:"""
+_STATEMENT = re.compile(
+    rf"""(?P<box>(?-i:{re.escape(BOXED)}))
+    | {_OTHER_LABEL}(?<!{re.escape(BOXED)})  # so that "confidence in my answer:" is no answer label
+    | (?P<label>
+        (?:\b|(?<=final_))answer["']?\ {{0,3}}(?:\(yes(?:/|\ or\ )no\))?(?:is\ {{0,3}})?[:=\uff1a]
+        (?!(?<="answer:)")  # not the prompt, quoted
         | ^\#{{0,4}}\ ?(?:final\ )?answer\ {{0,3}}\r?$  # a heading
-        | <answer>
-    )""",
+        | \A(?-i:A):
+    )
+    | (?P<phrase>(?<!that\ the\ )\banswer(?:\ to\ (?:the|this|your)\ question)?\ is\b
+        (?!\ (?:based|not|derived|supported)\b))""",
     _FLAGS,
 )
-_PHRASE = re.compile(
-    r"(?<!that\ the\ )\banswer(?:\ to\ (?:the|this|your)\ question)?\ is\b", _FLAGS
+_END_OF_ANSWER = re.compile(rf"""[("']?{_OTHER_LABEL}""", _FLAGS)
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_NEXT_SENTENCE = re.compile(r"(?<=[.!]) (?=[A-Z])")
+_SUPPOSING = re.compile(
+    r"""(?<!determine\ )(?<!check\ )(?<!see\ )(?<!asks\ )(?<!asked\ )\b(?:if|whether)\b
+    | \b(?:unless|otherwise|suppos(?:e|ing)|hypothetically|in\ case|for\ example|e\.g)\b
+    | \b(?:might|could|may|would)\ (?:think|say|assume|guess|argue)\b
+    | \b(?:n[o'\u2019]t|cannot)\ (?:think|say|sure|mean)\b | \bat\ first\b | \binitially\b
+    | ^\W{0,5}(?:\w{1,20}:\ )?(?:for\ an?|with\ an?|were|had|when)\b""",
+    _FLAGS,
 )
-_END_OF_ANSWER = re.compile(rf"""</answer> | [("]?{_OTHER_LABEL}""", _FLAGS)
+_CONDITION_FOLLOWS = re.compile(r"[^\n.,;]{0,30}\b(?:if|unless|only\ when)\b", _FLAGS)
+_CONCLUDING_WORD = r"(?:so|therefore|thus|hence|overall|in\ (?:short|conclusion|summary))"
+_CONCLUDING = re.compile(rf"\b{_CONCLUDING_WORD}\b", _FLAGS)
+_FINAL = re.compile(r"\b(?:final|correct(?:ed)?|revised|updated)\ \Z", _FLAGS)
+_SECOND_THOUGHT = r"(?:wait|hold\ on|on\ second\ thoughts?|let\ me\ re(?:consider|think|check))"
+_REVISING = re.compile(
+    rf"""\b(?:{_SECOND_THOUGHT}|actually,|correction|on\ (?:reflection|closer)|i\ was\ wrong
+        |looking\ (?:again|closer|more\ closely)|my\ mistake)(?!\w)""",
+    _FLAGS,
+)
+_RETRACTING = re.compile(rf"(?:^|[.!?]\ )(?:but\ |hmm,\ |no,\ )?{_SECOND_THOUGHT}[,.:!]", _FLAGS)
+_ONLY_CONFIDENCE = re.compile(r"[\s.,]*+(?:(?:confidence|probability)[^\n]*+\s*+)?answer", _FLAGS)
+
+_OPTION_LETTER = r"(?:option\ )?(?:\([a-e]\)|[a-e][.):])\ {1,3}"
 _YES_OR_NO = re.compile(
-    r"""[\s\[("'<>\#*_$\u201c-]{0,20}(?:\\boxed\{)?(?:\\text\{)?(yes|no)(?![^\W_]|-\w)
-    (?!\s{0,3}(?:/|,?\ or\b|\ and\b|\ nor\b)\s{0,3}(?:yes|no)\b(?!\ \w))  # the prompt's "yes or no"
-    (?!(?<=no)\ (?:idea|clue|way\ to|longer|one\ can|answer\b(?!:)|comment)\b)""",
+    rf"""\s{{0,20}}(?:{_OPTION_LETTER})?[\s\[("'<>\#*_$\u201c-]{{0,20}}(?:\\text(?:bf)?\{{)?
+    (?:(?:clearly|definitely|therefore)\ )?(?P<word>yes|no)(?![^\W_]|-\w|\?)
+    (?!\s{{0,3}}(?:/|,?\ or\b|\ and\b|\ nor\b|,)\s{{0,3}}(?:{_OPTION_LETTER})?
+        (?!(?P=word))(?:yes|no)\b(?!\ \w))  # the prompt's "yes or no"
+    (?!(?<=no)\ (?!  # a "no" that belongs to a noun
+        (?:it|its|there|the|this|that|these|they|he|she|i|we|not|because|since|as|but|and|so|with
+        |based|given|for|in|at|from|here|due|according|although|though|confidence|probability
+        |explanation(?=:)|reason(?:ing)?(?=:)|answer(?=:))\b)[^\W\d])""",
     _FLAGS,
 )
-_NOUN_FOLLOWS = re.compile(r"\ (?!(?:it|there|the|this|they|i|confidence)\b)\w", _FLAGS)
-_LIST_MARKER = re.compile(r"^(?:1[.)]|-) (?=[^\W\d])")
-_BOXED = re.compile(r"\$*\\boxed\{(?:\\text\{)?([^{}]*)\}+\$*")
+_CLOSING_WORD = re.compile(
+    rf"""(?:\b{_CONCLUDING_WORD}|\bconclusion(?=:)|\bverdict(?=:)|\bactually|\bwait)[,:]?\ (?=
+        (?:yes|no)(?:[,.!;:]|\ [-\u2013\u2014]|\ *\r?$))
+    | (?:^|(?<=[.!]\ ))(?=[\[("']?(?:yes|no)[\])"'.!]{{0,3}}\s{{0,20}}
+        (?:\Z|(?:confidence|probability)\b))""",
+    _FLAGS,
+)
+_REFUSAL = re.compile(
+    r"""[\s,.:;!\u2013\u2014-]{0,5}(?:(?:i(?:['\u2019]m|\ am)\ )?sorry,?\ (?:but\ )?)?(?:
+        i(?:\ can(?:not|['\u2019]t)|(?:['\u2019]m|\ am)\ (?:unable|not\ able)\ to
+            |\ do(?:\ not|n['\u2019]t))\ (?:
+            answer|determine|tell|say|know|help|assist|provide|diagnose|analy[sz]e|interpret
+            |(?:see|view|access|have)\ (?:(?:the|any|an|your)\ )?(?:image|photo|picture)s?)
+        | i\ can\ (?:help|assist)
+        | (?:there\ is\ )?no\ (?:image|photo|picture)\ (?:(?:was|is|has\ been)\ )?
+            (?:provided|attached|given|uploaded|available)
+    )\b""",
+    _FLAGS,
+)
+_LIST_MARKER = re.compile(
+    rf"^(?:(?:1[.)]|-|\([a-e]\))\ (?=[^\W\d])|{_OPTION_LETTER}(?=(?:yes|no)\b))", _FLAGS
+)
+_QUOTED = re.compile(r"""(["'])([^"']*)\1\s*[,}]""")  # in an object that no parser took
+
+
+class Statement(NamedTuple):
+    """A place at which a reply gives an answer."""
+
+    form: Form
+    end: int  # where the answer itself begins
+    is_final: bool = False
+    concludes: bool = False
+
+
+OPENING = Statement("word", 0)
 
 
 def parse_yes_no(text: str) -> Literal["yes", "no"] | None:
-    """The reply's last stated answer, if that is yes or no.
+    """The answer that the reply commits to, if that is yes or no.
 
     "No mass is seen" is not an answer: to "Is the scan normal?" it would mean yes.
     """
-    text = plain(text)
-    phrased = [m.end() for m in _PHRASE.finditer(text) if _YES_OR_NO.match(text, m.end())]
-    if starts := _after_labels(text) + phrased:
-        found = _YES_OR_NO.match(text, max(starts))
-    else:
-        found = _YES_OR_NO.fullmatch(tidy(text.rpartition("\n")[2])) or _opening_word(text)
-    if found is None:
-        return None
-    return "yes" if found[1].casefold() == "yes" else "no"
+    return read_yes_no(plain(text))
 
 
 def parse_open(text: str, *, reasoned: bool = False) -> str | None:
-    """The line after the reply's last answer label, or else its first line.
+    """The answer that the reply commits to, or else its first line.
 
     Where the prompt asked for reasoning first, the first of several lines is not an answer.
     """
+    return read_open(plain(text), reasoned=reasoned)
+
+
+def committed_words(text: str) -> str:
+    """The answer that the reply marks as such, or else all of it but reasoning and run-on."""
     text = plain(text)
-    starts = _after_labels(text)
-    if not starts:
-        # Below the first line, "the answer is" may as well begin a remark about the answer.
-        searched = text if reasoned else text.partition("\n")[0]
-        starts = [match.end() for match in _PHRASE.finditer(searched)]
-    if reasoned and not starts and "\n" in _END_OF_ANSWER.split(text, maxsplit=1)[0].strip():
-        return None
-    line = text[max(starts, default=0) :].strip().partition("\n")[0]
-    answer = _END_OF_ANSWER.split(line, maxsplit=1)[0].strip(" ,|\u2013\u2014").removesuffix(" -")
-    answer = _LIST_MARKER.sub("", answer)
-    boxed = _BOXED.fullmatch(answer.rstrip("."))
-    answer = tidy(boxed[1] if boxed else answer)
-    return answer if any(character.isalnum() for character in answer) else None
+    return (read_open(text, reasoned=True) or "") if any(statements(text)) else text
 
 
 def plain(text: str) -> str:
+    """The reply without reasoning, structure, markup or run-on, as the readers below take it."""
     if not isinstance(text, str):
         raise ValueError(f"text must be a string, not {type(text).__name__}")
-    return strip_markup(text).strip()
+    lines = as_labelled_lines(own_turn(without_reasoning(text)))
+    return without_run_on(strip_markup(lines).strip())
 
 
-def _after_labels(text: str) -> list[int]:
-    return [match.end() for match in _LABEL.finditer(text) if match["answer"]]
+def read_yes_no(text: str) -> Literal["yes", "no"] | None:
+    closing = (_in_context(text, "word", found) for found in _CLOSING_WORD.finditer(text))
+    stated = [OPENING, *statements(text), *filter(None, closing)]
+    held, answer, previous = None, None, 0
+    for new in sorted(stated, key=lambda statement: statement.end):
+        said = _yes_or_no(text, new.end)
+        if said is None and new.form in ("phrase", "word"):
+            continue
+        if held is None or said == answer:
+            held, answer = (held if held and _outranks(held, new) else new), said
+        elif answer and new.form == held.form == "label" and _is_adjacent(text, previous, new):
+            held, answer = new, None
+        elif _overrides(new, held, text[previous : new.end]) or (answer is None and new.concludes):
+            held, answer = new, said
+        elif new.concludes or not _outranks(held, new):
+            answer = None
+        previous = new.end
+    return None if _RETRACTING.search(text, previous) else answer
 
 
-def _opening_word(text: str) -> re.Match[str] | None:
-    found = _YES_OR_NO.match(text)
-    negates_a_noun = found and found[1].lower() == "no" and _NOUN_FOLLOWS.match(text, found.end())
-    return None if negates_a_noun else found
+def read_open(text: str, *, reasoned: bool = False) -> str | None:
+    reasoned = reasoned or has_preamble(text)
+    held, previous, first_line = None, 0, len(text.partition("\n")[0])
+    for new in statements(text):
+        between, previous = text[previous : new.end], new.end
+        # Below the first line, "the answer is" may as well begin a remark about the answer.
+        counts = (reasoned or new.end <= first_line) and not (held and _outranks(held, new))
+        if counts or _overrides(new, held or OPENING, between):
+            held = new
+    if held is None and reasoned and "\n" in _END_OF_ANSWER.split(text, maxsplit=1)[0].strip():
+        return None
+    if _RETRACTING.search(text, previous):
+        return None
+    line = text[held.end if held else 0 :].strip().partition("\n")[0]
+    if held and held.form == "phrase":
+        line = _NEXT_SENTENCE.split(line, maxsplit=1)[0]
+    return bare_answer(line)
+
+
+def bare_answer(line: str) -> str | None:
+    """The line without its list marker or what follows the answer. A refusal is no answer."""
+    if quoted := _QUOTED.match(line):
+        line = quoted[2]
+    answer = _END_OF_ANSWER.split(line, maxsplit=1)[0].strip(" ,|\u2013\u2014").removesuffix(" -")
+    answer = tidy(_LIST_MARKER.sub("", answer))
+    return answer if any(map(str.isalnum, answer)) and not _REFUSAL.match(answer) else None
+
+
+def statements(text: str) -> Iterator[Statement]:
+    """The labels, phrases and boxes of a plain reply, but for those that only suppose a case."""
+    for found in _STATEMENT.finditer(text):
+        for form in ("box", "label", "phrase"):
+            if found[form] and (statement := _in_context(text, form, found)):
+                yield statement
+
+
+def _in_context(text: str, form: Form, found: re.Match[str]) -> Statement | None:
+    start, end = found.span()
+    lead = _SENTENCE_END.split(text[max(0, start - CONTEXT) : start])[-1]
+    is_final = bool(_FINAL.search(lead))
+    is_bare_label = form == "label" and " is" not in found[0] and found[0][0].isupper()
+    if not is_bare_label and (_SUPPOSING.search(lead) or _CONDITION_FOLLOWS.match(text, end)):
+        return None
+    concludes = bool(_CONCLUDING.search(lead + found[0]))
+    return Statement(form, end, is_final, concludes)
+
+
+def _outranks(held: Statement, new: Statement) -> bool:
+    """A label is the form that was asked for, and a box is as deliberate."""
+    return held.form in ("label", "box") and new.form in ("phrase", "word")
+
+
+def _overrides(new: Statement, held: Statement, between: str) -> bool:
+    """Whether a later statement replaces an earlier one, and does not merely contradict it."""
+    if new.form in ("label", "box") or new.is_final or _REVISING.search(between):
+        return True
+    return new.form == "phrase" and new.concludes and not _outranks(held, new)
+
+
+def _is_adjacent(text: str, previous: int, new: Statement) -> bool:
+    """Whether a label follows the last answer with no word that would explain a change."""
+    earlier = _YES_OR_NO.match(text, previous)
+    return bool(earlier and _ONLY_CONFIDENCE.fullmatch(text, earlier.end(), new.end - 1))
+
+
+def _yes_or_no(text: str, start: int) -> Literal["yes", "no"] | None:
+    found = _YES_OR_NO.match(text, start)
+    if found is None or _REFUSAL.match(text[found.end() : found.end() + CONTEXT].split("\n")[0]):
+        return None
+    return "yes" if found["word"].casefold() == "yes" else "no"

@@ -1,12 +1,12 @@
 """Read the confidence that a model states in words. Every pattern runs in linear time."""
 
 import re
-from collections.abc import Iterator
+from typing import NamedTuple
 
-from vlmcal.confidence.parsing import parse_open, plain
+from vlmcal.confidence.parsing import plain, read_open, read_yes_no, statements
 from vlmcal.confidence.quantities import NUMBER, is_bare_percentage, read_quantity
 from vlmcal.confidence.terms import TERMS
-from vlmcal.data.answers import tidy
+from vlmcal.data.answers import normalise, tidy
 from vlmcal.errors import suggest
 
 STRATEGIES = ("vanilla", "vanilla_cot", "punish", "top_k", "two_stage", "linguistic")
@@ -14,8 +14,9 @@ LONGEST_VALUE = 200  # characters read after a label
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _LABEL = re.compile(
-    r"""\b(?:confidence|probability)\b(?:
-        [a-z\ ]{0,50}\d?(?:\([^()\n]{0,20}\))?"?\ {0,3}[:=\uff1a]
+    r"""\b(?P<word>confidence|probability)\b(?:
+        (?P<about>[a-z\ '-]{0,50}+(?:\d{1,3}(?:[\ -]|\ to\ )\d{1,3}(?:\ scale)?|\d{1,3})?)
+        \ ?(?:[(\[][^()\n]{0,40}[)\]])?["']?\ {0,3}[:=\uff1a]
         | \ [-\u2013\u2014]\ (?=\d)
     )
     | ^\#{0,4}\ ?(?:confidence|probability)\ {0,3}\r?$  # a heading
@@ -23,19 +24,43 @@ _LABEL = re.compile(
     _FLAGS,
 )
 _IN_A_SENTENCE = re.compile(
-    rf"""\b(?:confidence|probability)\b[a-z\ ]{{0,50}}\b(?:is|of)\ (?:about\ )?(?=[\d.])
-    | (?<![\w.,-])(?<!to\ )(?={NUMBER}\ ?%\ (?:confiden(?:t|ce)|sure|certain|probability)\b)""",
+    rf"""\b(?P<word>confidence|probability)\b(?P<about>[a-z\ ]{{0,50}})\b(?:is|of)\ (?:about\ )?
+        (?=[\d.])
+    | (?<![\w.,~\u2013<>-])(?<!to\ )(?<![-~\u2013]\ )(?<!least\ )(?<!than\ )(?<!over\ )
+        (?={NUMBER}\ ?%\ (?:confiden(?:t|ce)|sure|certain|probability)\b(?!\ interval))""",
+    _FLAGS,
+)
+_OF_THE_ANSWER = re.compile(
+    r"\b(?:answer|guess|response|correct(?:ness)?|accurate|(?:is|am|being)\ right)\b", _FLAGS
+)
+_OF_SOMETHING_ELSE = re.compile(
+    r"(?<!scale\ )(?<!out\ )\b(?:of|that|for|it|there|interval|threshold|wrong|incorrect)\b", _FLAGS
+)
+_WRONG = re.compile(r"\b(?:wrong|incorrect|not|other|alternative|opposite)\b", _FLAGS)
+_SUBJECT_FOLLOWS = re.compile(rf"{NUMBER}\ ?%?(?:\ probability)?(?P<about>\ (?:of|that|for)\b.*)")
+_SUBJECT_BEFORE = re.compile(
+    r"\n[-\ ]{0,4}(?!(?:my|the|final|overall|estimated|revised|updated|answer)\b)[a-z\ -]+\ \Z",
     _FLAGS,
 )
 _BARE = re.compile(rf"{NUMBER} ?%?\.?")
 _GUESS = re.compile(r"[-\#\s]{0,5}(?:(?:guess|answer|g)\ ?\d?\ ?[:.)]|\d[.):](?!\d))", _FLAGS)
 _NEXT_GUESS = re.compile(r"\ (?=guess\ ?\d\ ?:)", _FLAGS)  # several on one line
 _TRAILING = re.compile(
-    rf"""(?: \ ?[(\[:,\u2013-]?\ ?(?<![\w.])(?P<percent>{NUMBER}\ ?%)(?:\ (?:probability|chance))?
+    rf"""(?: \ ?[(\[:,\u2013-]?\ ?(?<![\w.])
+            (?P<percent>(?:{NUMBER}(?:\ ?%\ ?[-~\u2013]\ ?|[-~\u2013]))?{NUMBER}\ ?%)
+            (?:\ (?:probability|chance))?
         | \ [(\[](?P<fraction>0?\.\d{{1,20}}|1\.0) )[)\]]?\.?$""",
     _FLAGS,
 )
-_TERM = re.compile(rf"({'|'.join(sorted(TERMS, key=len, reverse=True))})(?! ?[\w/])")
+_TERM = re.compile(rf"({'|'.join(sorted(TERMS, key=len, reverse=True))})(?! ?[\w/~])")
+
+
+class Value(NamedTuple):
+    """The line after a label that may state the confidence."""
+
+    label: str
+    line: str
+    start: int = 0
 
 
 def parse_verbalized(text: str, strategy: str) -> tuple[str | None, float | None]:
@@ -48,59 +73,111 @@ def parse_verbalized(text: str, strategy: str) -> tuple[str | None, float | None
     text = plain(text)
     if strategy == "top_k":
         return _best_guess(text)
-    answer = parse_open(text, reasoned=strategy == "vanilla_cot")
-    if strategy == "linguistic":
-        terms = (_TERM.match(tidy(line).lstrip("\"'[(<")) for line in _after(_LABEL, text))
-        return answer, next((TERMS[term[1]] for term in terms if term), None)
-    confidence, last_line = _confidence(text), text.rpartition("\n")[2].strip()
+    answer = read_open(text, reasoned=strategy == "vanilla_cot")
+    values = _values(text, "probability" if strategy == "two_stage" else "confidence")
+    confidence, start = _term(values) if strategy == "linguistic" else _number(values)
+    if confidence is not None and _is_revised(text, start):
+        return answer, None
+    last_line = text.rpartition("\n")[2].strip()
     if confidence is None and strategy == "two_stage" and _BARE.fullmatch(last_line):
         confidence = read_quantity(last_line)  # asked for a probability alone, it needs no label
     return answer, confidence
 
 
-def _confidence(text: str) -> float | None:
-    """The last labelled value. A sentence counts only in a reply that has no label."""
-    lines = _after(_LABEL if _LABEL.search(text) else _IN_A_SENTENCE, text)
-    return next((value for value in map(read_quantity, lines) if value is not None), None)
+def _values(text: str, asked: str) -> list[Value]:
+    """What is stated of the answer, and of nothing else: the `asked` word first, then last first.
+
+    A sentence counts only in a reply that has no such label.
+    """
+    for pattern in (_LABEL, _IN_A_SENTENCE):
+        ranked = []
+        for found in pattern.finditer(text):
+            line = text[found.end() : found.end() + LONGEST_VALUE].strip().partition("\n")[0]
+            if _is_of_the_answer(found, line):
+                rank = (found["word"] or asked).lower() == asked, " in " not in found[0]
+                ranked.append((rank, found.start(), Value(found[0], line, found.start())))
+        if ranked:
+            return [value for *_, value in sorted(ranked, reverse=True)]
+    return []
 
 
-def _after(pattern: re.Pattern[str], text: str) -> Iterator[str]:
-    """The line that follows each match, last first."""
-    for end in reversed([match.end() for match in pattern.finditer(text)]):
-        yield text[end : end + LONGEST_VALUE].strip().partition("\n")[0]
+def _is_of_the_answer(found: re.Match[str], line: str) -> bool:
+    """False for "probability of a fracture", "fracture probability" and "confidence interval"."""
+    about, word = found["about"] or "", (found["word"] or "").lower()
+    if found.re is _LABEL:
+        before = found.string[max(0, found.start() - 40) : found.start()]
+        if _SUBJECT_BEFORE.search(before) and (word != "confidence" or " for " in before):
+            return False
+        if re.search(r"\((?:yes|no)\)", found[0], re.IGNORECASE):
+            return False
+    elif "probability" in (word or line.lower()) and (subject := _SUBJECT_FOLLOWS.match(line)):
+        about += subject["about"]
+    if _OF_THE_ANSWER.search(about):
+        return not _WRONG.search(about)
+    return not _OF_SOMETHING_ELSE.search(about)
+
+
+def _number(values: list[Value]) -> tuple[float | None, int]:
+    """The first value that holds a digit decides, even if it is a range and so says nothing."""
+    for label, line, start in values:
+        if any(map(str.isdigit, line)):
+            return read_quantity(line, label=label), start
+    return None, 0
+
+
+def _term(values: list[Value]) -> tuple[float | None, int]:
+    for _, line, start in values:
+        if term := _TERM.match(tidy(line).lstrip("\"'[(<")):
+            return TERMS[term[1]], start
+    return None, 0
+
+
+def _is_revised(text: str, start: int) -> bool:
+    """Whether the confidence at `start` was stated for an answer that the reply then replaced."""
+    ends = [statement.end for statement in statements(text)]
+    if not ends or not ends[0] <= start < ends[-1]:
+        return False
+    earlier, final = (
+        read_yes_no(part) or normalise(read_open(part) or "") for part in (text[:start], text)
+    )
+    return earlier != final
 
 
 def _best_guess(text: str) -> tuple[str | None, float | None]:
     """The most probable guess; the earliest of equals, or of those without a probability."""
     guesses = _guesses(_NEXT_GUESS.sub("\n", text).splitlines())
     if not guesses:
-        return parse_open(text), _confidence(text)
-    in_percent = any(is_bare_percentage(written) for _, written in guesses)
-    valued = [(guess, read_quantity(written, in_percent=in_percent)) for guess, written in guesses]
+        return read_open(text), _number(_values(text, "probability"))[0]
+    in_percent = any(is_bare_percentage(written.line) for _, written in guesses)
+    valued = [
+        (guess, read_quantity(written.line, in_percent=in_percent, label=written.label))
+        for guess, written in guesses
+    ]
     return max(valued, key=lambda guess: -1 if guess[1] is None else guess[1])
 
 
-def _guesses(lines: list[str]) -> list[tuple[str, str]]:
+def _guesses(lines: list[str]) -> list[tuple[str, Value]]:
     """Each guess with its probability as written, which may be on a later line."""
     numbering = [_GUESS.match(line) for line in lines]
     is_numbered = any(numbering)
-    guesses: list[tuple[str, str]] = []
+    guesses: list[tuple[str, Value]] = []
     for line, number in zip(lines, numbering, strict=True):
         words, written = _split_guess(line[number.end() if number else 0 :].strip())
-        guess = parse_open(words)
+        guess = read_open(words)
         # Other lines are remarks, totals, or headings that end in a colon.
-        opens = number if is_numbered else written or not (guesses or words.endswith(":"))
+        opens = number if is_numbered else written.line or not (guesses or words.endswith(":"))
         if guess is not None and opens:
             guesses.append((guess, written))
-        elif guess is None and guesses and not guesses[-1][1]:
+        elif guess is None and guesses and not guesses[-1][1].line:
             guesses[-1] = (guesses[-1][0], written)
     return guesses
 
 
-def _split_guess(line: str) -> tuple[str, str]:
+def _split_guess(line: str) -> tuple[str, Value]:
     if label := _LABEL.search(line) or _IN_A_SENTENCE.search(line):
         words = line[: label.start()].rstrip(" ([,;|\u2013\u2014").removesuffix(" -")
-        return words, line[label.end() :]
+        written = line[label.end() :]
+        return words, Value(label[0], written if _is_of_the_answer(label, written) else "")
     if trailing := _TRAILING.search(line):
-        return line[: trailing.start()], trailing["percent"] or trailing["fraction"]
-    return line, ""
+        return line[: trailing.start()], Value("", trailing["percent"] or trailing["fraction"])
+    return line, Value("", "")

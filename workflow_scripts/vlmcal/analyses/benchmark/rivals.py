@@ -7,6 +7,7 @@ import polars as pl
 
 from vlmcal.analyses.benchmark.readouts import FAMILY
 from vlmcal.analyses.deciding import ITEM, NO_LOGITS, column, frame_of, parts
+from vlmcal.confidence.parsing import committed_words
 from vlmcal.data.answers import normalise
 from vlmcal.stats.decisions import Decisions
 from vlmcal.stats.significance import mcnemar
@@ -42,7 +43,8 @@ def compute(
 
 def read_verdict(text: str, verdicts: list[str]) -> str | None:
     """The verdict that a reply opens with, or else the only one that it names and does not deny."""
-    reply, patterns = normalise(text), {v: rf"\b{re.escape(normalise(v))}\b" for v in verdicts}
+    reply = normalise(committed_words(text))
+    patterns = {verdict: rf"\b{re.escape(normalise(verdict))}\b" for verdict in verdicts}
     opening = [verdict for verdict, pattern in patterns.items() if re.match(pattern, reply)]
     if opening:
         return max(opening, key=len)
