@@ -1,10 +1,12 @@
 """From a model's raw outputs to answers. No reference answer is seen here."""
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, logsumexp
 
 from vlmcal.confidence import stated
@@ -13,6 +15,9 @@ from vlmcal.data.answers import normalise
 from vlmcal.data.questions import QUESTION
 
 Row = dict[str, Any]
+# Below this probability on its options, a pass compares two tokens that the model would write
+# less than once in a hundred replies. One that answers as asked puts over 0.9 on them.
+LEAST_OPTION_MASS = 0.01
 REPLY = [*QUESTION, "role", "view", "draw"]  # identifies a reply, which may take several steps
 READOUT_COLUMNS = [
     "p_yes",
@@ -32,7 +37,7 @@ ANSWER_SCHEMA = pl.Schema(
             ["confidence", "mean_logprob", "seconds", *TRACE_COLUMNS, *READOUT_COLUMNS],
             pl.Float64(),
         ),
-        **dict.fromkeys(["forced", "capped"], pl.Boolean()),
+        **dict.fromkeys(["forced", "capped", "low_mass"], pl.Boolean()),
         "tokens": pl.List(pl.Int64),  # of each generation
     }
 )
@@ -49,6 +54,11 @@ def read_replies(outputs: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=ANSWER_SCHEMA).sort(REPLY)
 
 
+def is_low_mass(option_logprobs: ArrayLike) -> bool:
+    """Whether any of a readout's passes put almost none of its probability on the options."""
+    return bool((np.exp(option_logprobs).sum(axis=-1) < LEAST_OPTION_MASS).any())
+
+
 def _cost(steps: dict[str, Row]) -> Row:
     written = {name: step for name, step in steps.items() if step["text"] is not None}
     return {
@@ -57,6 +67,7 @@ def _cost(steps: dict[str, Row]) -> Row:
         "prompt_tokens": sum(step["prompt_tokens"] for step in steps.values()),
         "seconds": sum(step["seconds"] for step in steps.values()),
         "forced": False,
+        "low_mass": False,
         "capped": any(s["end_logprob"] is None for name, s in written.items() if name != "forced"),
     }
 
@@ -84,6 +95,8 @@ def _readout(steps: dict[str, Row]) -> Row:
     logits = logprobs[:, 0] - logprobs[:, 1]
     if not np.isfinite(logits).all():  # an error record: the model overflowed
         return {}
+    if not np.exp(logprobs).any(axis=1).all():  # a server listed no option at all
+        return {"option_mass": float(np.exp(logprobs).sum(axis=1).mean()), "low_mass": True}
     logit = float(logsumexp(log_expit(logits)) - logsumexp(log_expit(-logits)))
     row = {
         "answer": "yes" if logit >= 0 else "no",
@@ -91,6 +104,7 @@ def _readout(steps: dict[str, Row]) -> Row:
         "p_yes": float(expit(logit)),
         "logit_yes": logit,
         "option_mass": float(np.exp(logprobs).sum(axis=1).mean()),
+        "low_mass": is_low_mass(logprobs),
     }
     if len(steps) > 1:
         for step, own in zip(steps, logits.tolist(), strict=True):
@@ -120,6 +134,7 @@ def _verbalized(steps: dict[str, Row]) -> Row:
     }
 
 
+@lru_cache(maxsize=4096)  # most draws repeat a few short replies
 def _answer(text: str, kind: str, *, reasoned: bool) -> str | None:
     if kind == "closed":
         return parse_yes_no(text)

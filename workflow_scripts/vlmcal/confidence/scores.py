@@ -23,9 +23,11 @@ def assemble_scores(
     order: dict[str, list[str]],
 ) -> pl.DataFrame:
     """Rows follow the study's `order` of models, data sets and strategies, as all tables do."""
-    details = first_draws.select(*ASKED, *READOUT_COLUMNS, "forced", strategy="role")
+    details = first_draws.select(*ASKED, *READOUT_COLUMNS, "forced", "low_mass", strategy="role")
     status = (
-        pl.when(pl.col("answer").is_null(), pl.col("strategy").is_in(READOUTS))
+        pl.when("low_mass")
+        .then(pl.lit("low_mass"))
+        .when(pl.col("answer").is_null(), pl.col("strategy").is_in(READOUTS))
         .then(pl.lit("error"))
         .when(pl.col("answer").is_null())
         .then(pl.lit("no_answer"))

@@ -135,7 +135,9 @@ class Decider:
     def _judge(self, task: str, readings: Readings, threshold: float | None) -> Decision:
         logit = score(self._scorers[task], readings)
         if not np.isfinite(logit).all():
-            raise InputError("the model gave no probability for this photo")
+            raise InputError(
+                "the model gave no probability for this photo, or almost none to the two letters"
+            )
         threshold = self.default_threshold(task) if threshold is None else threshold
         confidence, answer = float(confidence_of(logit)[0]), "yes" if logit[0] >= 0 else "no"
         decision = answer if confidence >= threshold else ABSTAIN

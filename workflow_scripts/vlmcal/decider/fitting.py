@@ -44,6 +44,7 @@ def fit_decider(
     with replacing_folder(out, DESCRIPTION) as draft:
         asker = Asker(find_model(model, max_side), Prompts().swap, wishes.question)
         readings, tasks = _read(asker, photos, both_orders=READOUT in methods), {}
+        methods = _usable(methods, readings)
         for task, label in photos.labels.items():
             scorer, tasks[task] = choose(
                 readings, label, photos.groups, methods, wishes, sides[task]
@@ -66,6 +67,18 @@ def fit_decider(
     return text
 
 
+def _usable(methods: list[str], readings: Readings) -> list[str]:
+    """A head reads the hidden state, so it does not need the model to answer with a letter."""
+    failed = int(np.isnan(readings.logit).sum())
+    if not failed or READOUT not in methods:
+        return methods
+    fault = f"the model gave no probability, or almost none to the letters, for {failed} photos"
+    if HEAD not in methods:
+        raise InputError(f"{fault}. Turn its thinking off, or try --letter-prefix 'Answer:'.")
+    say(f"warning: {fault}, so only a head is fitted")
+    return [HEAD]
+
+
 def _pinned(given: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
     """What finds the same model again. Consent and the device are for each user to give."""
     settled = ["id", "backend", "letter_prefix", "image_splitting", "release"]
@@ -85,11 +98,6 @@ def _read(asker: Asker, photos: Photos, *, both_orders: bool) -> Readings:
     asks = [ask for image in photos.files for ask in asker.asks(image, both_orders=both_orders)]
     outputs = run.answer(asks, "reading photos")
     readings = readings_of(outputs)
-    if failed := int(np.isnan(readings.logit).sum()):
-        raise InputError(
-            f"the model gave no probability for {failed} photos. Use --dtype float32, or on a "
-            "server --letter-prefix 'Answer:'."
-        )
     mass = np.median(np.exp(outputs["option_logprobs"].to_list()).sum(axis=1))
     if both_orders and mass < Gates().option_mass:
         say(

@@ -45,8 +45,10 @@ class Asker:
 
 
 def readings_of(outputs: pl.DataFrame) -> Readings:
-    """In the order of the image ids. The logit is NaN where the readout failed."""
-    logit = read_replies(outputs.drop("hidden"))["logit_yes"].to_numpy().astype(np.float64)
+    """In the order of the image ids. The logit is NaN where the readout failed or had low mass."""
+    usable = pl.when(~pl.col("low_mass")).then("logit_yes")
+    read = read_replies(outputs.drop("hidden")).select(usable)
+    logit = read.to_series().to_numpy().astype(np.float64)
     first = outputs.filter(step="yes_first").sort("image_id")
     return Readings(
         logit, np.empty((len(logit), 0)) if first["hidden"].null_count() else hidden_of(first)

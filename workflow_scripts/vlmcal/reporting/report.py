@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 from vlmcal.analyses.scope import pooled
-from vlmcal.reporting.cautions import cautions
+from vlmcal.reporting.cautions import cautions, reply_examples, unusable_readouts
 from vlmcal.reporting.findings import findings
 from vlmcal.reporting.table import Table
 
@@ -74,6 +74,8 @@ def render_report(
             for part in (*settings["figures"].values(), *settings["tables"].values())
         },
         cautions=cautions(statistics),
+        unusable_readouts=unusable_readouts(statistics),
+        reply_examples=reply_examples(statistics),
         most_rows_open=MOST_ROWS_OPEN,
     )
 
