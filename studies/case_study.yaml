@@ -7,7 +7,7 @@ models:
   qwen3-vl-2b-4bit: {id: mlx-community/Qwen3-VL-2B-Instruct-4bit, backend: mlx, size: 2B}
 assistants:
   hosted:  # it is sent the test photos, once the study is unsealed
-    id: gpt-5-nano
+    id: <hosted model>  # name one that your provider serves. The paper's was GPT-5 nano
     backend: openai
     server:
       base_url: null  # your provider's. The key goes in $VLMCAL_API_KEY

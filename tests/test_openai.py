@@ -172,9 +172,12 @@ def test_the_case_study_against_a_hosted_verdict_keeps_the_key_out_of_every_file
     assert "give the address" in project.vlmcal("protocol", "lock", "study.yaml").stderr
     hosted["server"]["base_url"] = server.base_url
     project.configure(assistants={"hosted": hosted})
+    assert "name the hosted model" in project.vlmcal("protocol", "lock", "study.yaml").stderr
+    project.configure(assistants={"hosted": hosted | {"id": "rival"}})
     assert project.vlmcal("protocol", "lock", "study.yaml").returncode == 0
     assert "verbalize" not in project.would_run()
     assert project.vlmcal("protocol", "unseal", "study.yaml").returncode == 0
+    server.calls.clear()
     server.words = {"Yes": "Wear.", "No": "It is not damaged"}
     done = project.run()
 
@@ -183,12 +186,13 @@ def test_the_case_study_against_a_hosted_verdict_keeps_the_key_out_of_every_file
         row[k] for k in ("n", "accuracy", "rival_accuracy", "unread", "only_ours", "only_rival")
     ] == [40, 0.9, 0.4, 20, 20, 0]
     assert row["p"] == pytest.approx(binomtest(0, 20).pvalue)
-    verdicts = [call for call in server.calls if call["model"] == "gpt-5-nano"]
+    verdicts = [call for call in server.calls if call["model"] == "rival"]
     assert (len(verdicts), "temperature" in verdicts[0], verdicts[0]["key"]) == (
         40,
         False,
         f"Bearer {KEY}",
     )
+    assert "20 of 40 verdicts of hosted could not" in (project.results / "report.html").read_text()
     assert KEY not in done.stdout + done.stderr
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
 

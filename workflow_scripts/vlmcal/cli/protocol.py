@@ -13,6 +13,7 @@ from vlmcal.planning.models import PINS, ModelFinder
 from vlmcal.planning.precision import Precisions
 from vlmcal.planning.project import Project
 from vlmcal.planning.protocol import Protocol, locked_revisions, read_lock
+from vlmcal.planning.readiness import check_models_answer
 from vlmcal.planning.review import unsettled
 from vlmcal.planning.seal import count_repeated_test_items
 from vlmcal.planning.terms import VERSION
@@ -75,6 +76,7 @@ class Registry:
                 f"{waiting} labels in {self._folder / 'review'} wait for a person. Settle them "
                 "first: after unsealing, a changed label makes every result exploratory."
             )
+        check_models_answer(self._project, self._models, self._precisions.store)
         self._record(protocol, "unseal", seen=protocol.seen, precisions=self._precisions.sole)
         if protocol.seen:
             print(f"Every result will be exploratory, because:{bullets(protocol.seen)}")
@@ -119,7 +121,7 @@ class Registry:
         )
         locked, beside = locked_revisions(project.lock), self._file.absolute().parent
         self._finder = ModelFinder(beside, self._folder / PINS, locked, self._memo, fetch=fetch)
-        models = resolve_models(
+        self._models = models = resolve_models(
             self._study,
             self._file,
             self._finder,

@@ -16,6 +16,7 @@ from vlmcal.study.presets import LETTER_PREFIXES, RELEASE_FILES
 
 FORMAT_VERSION = 1
 _COMMIT = re.compile("[0-9a-f]{40}")
+_PLACEHOLDER = re.compile("<.+>")  # an id that a shipped study leaves to its user
 PINS = "pins.json"
 UNRESOLVED = "not-downloaded"  # stands for the revision in a dry run
 
@@ -82,8 +83,13 @@ class ModelFinder:
     def _served(self, model: Model) -> dict[str, Any]:
         """A server's weights cannot be seen, so its address stands for them, or the user's word."""
         server = model.server or Server()
-        if self._fetch and server.base_url is None:
-            raise InputError("give the address of its server: 'server: {base_url: ...}'.")
+        lacking = []
+        if server.base_url is None:
+            lacking.append("give the address of its server: 'server: {base_url: ...}'")
+        if _PLACEHOLDER.fullmatch(model.id):
+            lacking.append(f"name the hosted model: put its id in place of {model.id}")
+        if self._fetch and lacking:
+            raise InputError(f"{', and '.join(lacking)}.")
         known_by = digest([model.id, model.revision or server.base_url, server.extra_body])
         return {"server": server.model_dump(), "revision": f"served-{known_by[:32]}"}
 

@@ -1,0 +1,134 @@
+"""Check that every model of a study answers, before a step that cannot be undone."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from PIL import Image
+from safetensors import SafetensorError
+
+from vlmcal.confidence.asking import list_asks
+from vlmcal.confidence.replies import is_low_mass
+from vlmcal.confidence.trimming import without_reasoning
+from vlmcal.engine.answering import Answering
+from vlmcal.engine.backends import Record, open_backend
+from vlmcal.engine.requests import Draws, Readout, Request
+from vlmcal.engine.snapshots import model_folder
+from vlmcal.engine.stored import records_folder
+from vlmcal.errors import InputError, bullets
+from vlmcal.judging import llm, nli
+from vlmcal.judging.verdicts import verdicts_folder
+from vlmcal.planning.inputs import Models
+from vlmcal.planning.project import Project
+from vlmcal.planning.shards import ModelJob, ask_settings, plan_model_jobs, with_module
+from vlmcal.planning.side_jobs import plan_side_jobs
+from vlmcal.progress import say
+from vlmcal.study.schema import Study
+
+# The trial shows a blank image and this question, so that no test item leaves before its time.
+TRIAL = {"image_id": "blank", "question": "Is it grey?", "kind": "closed", "wording": "original"}
+BLANK_SIZE = (224, 224)
+
+
+def check_models_answer(project: Project, models: Models, store: Path) -> None:
+    """A server is always asked. A local model is loaded only if it has no work in the store."""
+    study, file, folder = project.study, project.file, project.file.absolute().parent
+    jobs = plan_model_jobs(study, project.items, models.vision)
+    jobs += plan_side_jobs(project, models.vision)
+    problems: list[str] = []
+    for name, spec in models.vision.items():
+        own = [job for job in jobs if job.model == name]
+        with _noting(problems, name):
+            if spec["server"] or not _has_answered(spec, own, folder, store):
+                _try_out(name, spec, _trial_requests(study, name, own), folder)
+    if models.judge["kind"] != "exact":
+        with _noting(problems, "the judge"):
+            _check_judge(models.judge, folder, store)
+    if models.embedder:
+        with _noting(problems, "the embedder"):
+            model_folder(models.embedder["id"], models.embedder["revision"], folder)
+    if problems:
+        raise InputError(
+            f"{file} stays sealed, because not every model answers:{bullets(problems)}\n"
+            "Mend that, amend the protocol if the study changes, and unseal again."
+        )
+
+
+@contextmanager
+def _noting(problems: list[str], name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems.append(f"{name}: {error}")
+
+
+def _has_answered(spec: dict[str, Any], jobs: list[ModelJob], folder: Path, store: Path) -> bool:
+    """Whether a local model has work in the store. It raises if the weights are gone."""
+    model_folder(spec["id"], spec["revision"], folder)
+    outputs = (store / job.rule / f"{job.digest}.parquet" for job in jobs)
+    return records_folder(store, spec).exists() or any(map(Path.exists, outputs))
+
+
+def _try_out(name: str, spec: dict[str, Any], requests: list[Request], folder: Path) -> None:
+    if not requests:  # an assistant that nothing uses
+        return
+    if spec["server"] and spec["server"]["base_url"] is None:
+        raise InputError("give the address of its server: 'server: {base_url: ...}'.")
+    say(f"Asking {name} about a blank image")
+    answering = Answering(open_backend(spec, folder), 1)
+    sight = answering.backend.look(Image.new("RGB", BLANK_SIZE, "grey"))
+    answering.backend.check(requests[0], sight)
+    for batch in answering.batches(requests, {request.view: sight for request in requests}):
+        for request, record in batch.items():
+            _check_record(request, record, is_served=bool(spec["server"]))
+
+
+def _trial_requests(study: Study, name: str, jobs: list[ModelJob]) -> list[Request]:
+    """One request, of one draw, for each role in which the study uses the model."""
+    settings = [job.settings for job in jobs]
+    if study.rivals and name in study.rivals.models:  # whose jobs are planned only once unsealed
+        own = ask_settings(study, name, "verbalize", with_module("verdict"))
+        settings.append(own | {"rivals": study.rivals.model_dump()})
+    by_role: dict[str, Request] = {}
+    for own in {tuple(own["roles"]): own for own in settings}.values():
+        unfiltered = {key: value for key, value in own.items() if key != "only"}
+        for ask in list_asks(pl.DataFrame([TRIAL]), unfiltered):
+            by_role.setdefault(ask.role, ask.request)
+    return [
+        replace(request, task=replace(request.task, n=1))
+        if isinstance(request.task, Draws)
+        else request
+        for request in by_role.values()
+    ]
+
+
+def _check_record(request: Request, record: Record, *, is_served: bool) -> None:
+    if "draws" in record:
+        text = record["draws"][0]["text"]
+        if text.strip() and not without_reasoning(text):
+            raise InputError("its tokens ran out while it was reasoning. Turn its thinking off.")
+    elif any(map(math.isnan, record["option_logprobs"])):
+        raise InputError("its readout overflowed. Set its 'dtype' to float32.")
+    elif is_served and isinstance(request.task, Readout) and is_low_mass(record["option_logprobs"]):
+        raise InputError(
+            "its readout put almost no probability on the options. Turn its thinking off, or "
+            "set its 'letter_prefix', such as 'Answer:'."
+        )
+
+
+def _check_judge(spec: dict[str, Any], study_folder: Path, store: Path) -> None:
+    folder = model_folder(spec["id"], spec["revision"], study_folder)
+    if verdicts_folder(store, spec).exists():
+        return
+    say("Asking the judge about a pair of words")
+    load, texts = (llm.load_scorer, 1) if spec["kind"] == "llm" else (nli.load_scorer, 2)
+    try:
+        (margin,) = load(spec, folder)([("Grey is grey.",) * texts])
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"it could not be loaded ({error}).") from None
+    if not math.isfinite(margin):
+        raise InputError("its verdict overflowed. Set its 'dtype' to float32.")
