@@ -5,7 +5,7 @@ parsers then weigh the statements that are left, and give None where those are a
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from vlmcal.confidence.structure import BOXED, as_labelled_lines
@@ -13,7 +13,6 @@ from vlmcal.confidence.trimming import has_preamble, own_turn, without_reasoning
 from vlmcal.data.answers import strip_markup, tidy
 
 CONTEXT = 200  # characters of a sentence that are read before a statement
-Form = Literal["label", "phrase", "box", "word"]
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _OTHER_LABEL = r"""
@@ -96,7 +95,7 @@ _QUOTED = re.compile(r"""(["'])([^"']*)\1\s*[,}]""")  # in an object that no par
 class Statement(NamedTuple):
     """A place at which a reply gives an answer."""
 
-    form: Form
+    form: str  # "label", "box", "phrase", or a bare "word"
     end: int  # where the answer itself begins
     is_final: bool = False
     concludes: bool = False
@@ -136,8 +135,8 @@ def plain(text: str) -> str:
 
 
 def read_yes_no(text: str) -> Literal["yes", "no"] | None:
-    closing = (_in_context(text, "word", found) for found in _CLOSING_WORD.finditer(text))
-    stated = [OPENING, *statements(text), *filter(None, closing)]
+    closing = _in_context(text, _CLOSING_WORD.finditer(text))
+    stated = [OPENING, *statements(text), *closing]
     held, answer, previous = None, None, 0
     for new in sorted(stated, key=lambda statement: statement.end):
         said = _yes_or_no(text, new.end)
@@ -185,21 +184,24 @@ def bare_answer(line: str) -> str | None:
 
 def statements(text: str) -> Iterator[Statement]:
     """The labels, phrases and boxes of a plain reply, but for those that only suppose a case."""
-    for found in _STATEMENT.finditer(text):
-        for form in ("box", "label", "phrase"):
-            if found[form] and (statement := _in_context(text, form, found)):
-                yield statement
+    return _in_context(text, (found for found in _STATEMENT.finditer(text) if found.lastgroup))
 
 
-def _in_context(text: str, form: Form, found: re.Match[str]) -> Statement | None:
-    start, end = found.span()
-    lead = _SENTENCE_END.split(text[max(0, start - CONTEXT) : start])[-1]
-    is_final = bool(_FINAL.search(lead))
-    is_bare_label = form == "label" and " is" not in found[0] and found[0][0].isupper()
-    if not is_bare_label and (_SUPPOSING.search(lead) or _CONDITION_FOLLOWS.match(text, end)):
-        return None
-    concludes = bool(_CONCLUDING.search(lead + found[0]))
-    return Statement(form, end, is_final, concludes)
+def _in_context(text: str, matches: Iterable[re.Match[str]]) -> Iterator[Statement]:
+    """No character is read twice: what a sentence has shown so far passes to its next match."""
+    read, supposes, concludes = 0, False, False
+    for found in matches:
+        form = found.lastgroup or "word"
+        start = max(read, found.start() - CONTEXT)
+        *earlier, lead = _SENTENCE_END.split(text[start : found.start()])
+        if earlier or start > read:
+            supposes = concludes = False
+        supposes = supposes or bool(_SUPPOSING.search(lead))
+        concludes = concludes or bool(_CONCLUDING.search(lead + found[0]))
+        read = found.end()
+        is_bare_label = form == "label" and " is" not in found[0] and found[0][0].isupper()
+        if is_bare_label or not (supposes or _CONDITION_FOLLOWS.match(text, read)):
+            yield Statement(form, read, bool(_FINAL.search(lead)), concludes)
 
 
 def _outranks(held: Statement, new: Statement) -> bool:
