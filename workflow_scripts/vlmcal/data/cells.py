@@ -11,15 +11,32 @@ import polars as pl
 from vlmcal.data.answers import normalise
 from vlmcal.errors import InputError
 
+_ENGLISH_PAIRS = [("yes", "no"), ("y", "n"), ("true", "false"), ("1", "0")]
+# TRUE and FALSE as spreadsheets in other languages save them, and those languages' yes and no.
+_FOREIGN = """
+    wahr/falsch vrai/faux verdadero/falso vero/falso verdadeiro/falso waar/onwaar sant/falskt
+    sand/falsk sann/usann tosi/epätosi prawda/fałsz pravda/nepravda igaz/hamis adevărat/fals
+    doğru/yanlış DOĞRU/YANLIŞ истина/ложь істина/хибність αληθές/ψευδές ΑΛΗΘΕΣ/ΨΕΥΔΕΣ
+    ja/nein ja/nee ja/nej ja/nei oui/non sí/no sì/no si/no sim/não sim/nao kyllä/ei tak/nie ano/ne
+    igen/nem da/nu da/ne evet/hayır EVET/HAYIR да/нет так/ні ναι/όχι ΝΑΙ/ΟΧΙ
+    是/否 はい/いいえ 예/아니요 예/아니오
+"""  # noqa: RUF001
+FOREIGN_PAIRS = [tuple(map(normalise, pair.split("/"))) for pair in _FOREIGN.split()]
 _YES_OR_NO = {
-    **dict.fromkeys(["yes", "y", "true", "1"], "yes"),
-    **dict.fromkeys(["no", "n", "false", "0"], "no"),
+    word: meaning
+    for pair in (*_ENGLISH_PAIRS, *FOREIGN_PAIRS)
+    for word, meaning in zip(pair, ("yes", "no"), strict=True)
 }
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(%?)", re.IGNORECASE)
 
 
 def yes_or_no(cell: str) -> str | None:
     return _YES_OR_NO.get(re.sub(r"^([01])[.,]0+$", r"\1", normalise(cell)))
+
+
+def is_foreign(word: str) -> bool:
+    """Whether a normalised word is a yes or a no only in another language."""
+    return word in _YES_OR_NO and not any(word in pair for pair in _ENGLISH_PAIRS)
 
 
 def label(cell: str, where: str) -> bool:

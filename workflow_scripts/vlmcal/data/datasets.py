@@ -14,6 +14,7 @@ from vlmcal.data.assignment import SPLITS, assign_splits, draw_sample
 from vlmcal.data.entries import Entry, Spec
 from vlmcal.data.groups import with_origin
 from vlmcal.data.identifying import identify_images, refuse_unreadable
+from vlmcal.data.image_ids import digest_in
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest
@@ -79,7 +80,8 @@ def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl
     # Where a format names the source photos, only the sampled images need to be on disk.
     folder = image_folder(spec, path)
     image_ids, unreadable = identify_images((e for e in entries if e.group is None), folder, memo)
-    entries = [replace(e, group=e.group or image_ids.get(e.image, e.image)) for e in entries]
+    digests = {name: digest_in(image_id) for name, image_id in image_ids.items()}
+    entries = [replace(e, group=e.group or digests.get(e.image, e.image)) for e in entries]
     if spec["split"]:
         entries = assign_splits(entries, spec["split"], spec["seed"])
     if spec["sample"]:
@@ -93,7 +95,8 @@ def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl
 
     _warn_of_doubts(entries, image_ids)
     items = pl.DataFrame(_items(entries, image_ids, spec), schema=ITEM_SCHEMA)
-    chosen = seeded_order(set(items["image_id"]), spec["seed"])[: spec["max_images"]]
+    by_digest = {digest_in(image_id): image_id for image_id in items["image_id"]}
+    chosen = [by_digest[key] for key in seeded_order(by_digest, spec["seed"])[: spec["max_images"]]]
     return with_origin(items.filter(pl.col("image_id").is_in(chosen)), spec.get("origin")), failed
 
 
@@ -155,6 +158,7 @@ def _items(entries: list[Entry], image_ids: dict[str, str], spec: Spec) -> list[
     items = []
     for entry in entries:
         image_id = image_ids[entry.image]
+        content = digest_in(image_id)
         repeats[image_id, entry.question] += 1
         references = map(normalise, (entry.answer, *entry.alternatives))
         family = spec["family"] or entry.family or spec["name"]
@@ -162,9 +166,9 @@ def _items(entries: list[Entry], image_ids: dict[str, str], spec: Spec) -> list[
             vars(entry)
             | {
                 "item_id": entry.item_id
-                or digest([image_id, entry.question, repeats[image_id, entry.question]])[:16],
+                or digest([content, entry.question, repeats[image_id, entry.question]])[:16],
                 "image_id": image_id,
-                "group": image_id if entry.group == image_id else f"/{entry.group}",
+                "group": content if entry.group == content else f"/{entry.group}",
                 "paraphrase": entry.paraphrase or _paraphrase(entry, spec["paraphrase"]),
                 "shared": spec["shared"].get(family),
                 "kind": kind_of(entry.answer),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PIL.Image import Image
 
+from vlmcal.data.image_ids import digest_in
 from vlmcal.data.images import MAX_SIDE, load_image
 from vlmcal.errors import InputError
 
@@ -17,6 +18,6 @@ def load_hashed(file: Path, image_id: str, max_side: int | None = MAX_SIDE) -> I
         raise InputError(
             f"{file} can no longer be read ({error.strerror}). Restore it, and run again."
         ) from None
-    if hashlib.sha256(content).hexdigest() != image_id:
+    if hashlib.sha256(content).hexdigest() != digest_in(image_id):
         raise InputError(f"{file} changed after this run began. Run it again.")
     return load_image(content, max_side)

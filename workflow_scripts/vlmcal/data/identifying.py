@@ -23,7 +23,8 @@ def identify_images(
 
     def identify(name: str) -> tuple[str | None, str]:
         try:
-            return memo.digest(folder / name, check_image), ""
+            suffix = memo.derive("id suffix", folder / name, check_image)
+            return memo.digest(folder / name) + suffix, ""
         except InputError as error:
             return None, str(error)
         except FileNotFoundError:

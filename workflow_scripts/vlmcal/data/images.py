@@ -14,16 +14,15 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from vlmcal.data.image_ids import ID_SUFFIX
 from vlmcal.errors import InputError, install_hint
 
 MAX_SIDE = 640
 # Recognised by content. Pillow's other formats include EPS, which runs an outside program.
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
-HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+GENERIC_BRANDS = (b"mif1", b"msf1")
+HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", *GENERIC_BRANDS)
 MOST_PIXELS, MOST_BYTES = 170_000_000, 500_000_000
-# What a folder of photos also holds. Anything else is taken for a photo, so that one in an
-# unknown format is named and not passed over.
-NOT_PHOTOS = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xml", ".db", ".ini")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -54,11 +53,22 @@ def prepare_image(stored: Image.Image, max_side: int | None) -> Image.Image:
     return image
 
 
-def check_image(path: Source) -> None:
-    """Decode the whole file, which is the only way to notice that it was cut short."""
+def check_image(path: Source) -> str:
+    """Decode the whole file, which is the only way to notice that it was cut short.
+
+    Returns what its image id has after the digest of its bytes, which is nearly always nothing.
+    """
     with _opened(path) as stored:
         stored.draft(None, (1, 1))  # lets a JPEG decode at an eighth of its size
         _upright(stored)
+        return str(stored.info.get(ID_SUFFIX, ""))
+
+
+def load_thumbnail(path: Source, side: int) -> Image.Image:
+    """A small version of `load_image`'s result, for which a JPEG is decoded only in part."""
+    with _opened(path) as stored:
+        stored.draft(None, (side, side))
+        return prepare_image(stored, side)
 
 
 @contextmanager
@@ -93,17 +103,37 @@ def _opened(path: Source) -> Iterator[Image.Image]:
         raise InputError(f"{name}: unreadable image ({error})") from None
 
 
-def _decoder(file: BinaryIO) -> Image.Image:
+def begins_like_an_image(path: Path) -> bool:
+    """By the file's header alone, and whether or not the extra that reads it is installed."""
+    try:
+        with path.open("rb") as file:
+            return bool(_kind_needing_extra(file) or Image.open(file, formats=FORMATS))
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False
+
+
+def _kind_needing_extra(file: BinaryIO) -> str | None:
     file.seek(0)
     head = file.read(132)
     file.seek(0)
     if head[128:] == b"DICM":  # first, because its preamble may be a TIFF header
-        _extra("pydicom", "DICOM")
+        return "DICOM"
+    brands = head[8 : int.from_bytes(head[:4])]  # AVIF shares the container, and lists itself here
+    is_avif = head[8:12] in GENERIC_BRANDS and (b"avif" in brands or b"avis" in brands)
+    return "HEIC" if head[4:8] == b"ftyp" and head[8:12] in HEIF_BRANDS and not is_avif else None
+
+
+def _decoder(file: BinaryIO) -> Image.Image:
+    kind = _kind_needing_extra(file)
+    if kind == "DICOM":
+        _extra("pydicom", kind)
         from vlmcal.data.dicom import read_dicom
 
         return read_dicom(file, _refuse_size)
-    if head[4:8] == b"ftyp" and head[8:12] in HEIF_BRANDS:
-        _extra("pillow_heif", "HEIC").register_heif_opener()
+    if kind == "HEIC":
+        _extra("pillow_heif", kind).register_heif_opener()
         return Image.open(file, formats=["HEIF"])
     return Image.open(file, formats=FORMATS)
 

@@ -41,6 +41,17 @@ class DigestMemo:
             self._known[str(file)] = self._new[str(file)] = [stamp_of(stat), found]
         return found
 
+    def derive(self, name: str, file: Path, compute: Callable[[Path], str]) -> str:
+        """Another fact about the file's content, which is computed again once that changes."""
+        key, stat = f"{name} of {file}", file.stat()
+        stamp, found = self._known.get(key, ("", ""))
+        if stamp != stamp_of(stat):
+            settled = time.time_ns() - stat.st_ctime_ns > SETTLED_NANOSECONDS
+            found = compute(file)
+            if settled:
+                self._known[key] = self._new[key] = [stamp_of(stat), found]
+        return found
+
     def recall(self, file: Path) -> str | None:
         """The file's digest, if it has not changed since that was taken."""
         with suppress(KeyError, FileNotFoundError):

@@ -13,6 +13,7 @@ import polars as pl
 
 from vlmcal.atomic import write_atomically
 from vlmcal.data.answers import normalise
+from vlmcal.data.image_ids import digest_in
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
 from vlmcal.progress import say
@@ -48,7 +49,7 @@ def unrecorded_items(scores: pl.DataFrame, recorded: Iterable[Sighting]) -> list
     """
     shown = scores.filter(pl.col("label_source") != "sealed", pl.col("wording") != "shared")
     rows = shown.select("image_id", "question", "label").unique().rows()
-    items = {(image, normalise(question), label) for image, question, label in rows}
+    items = {(digest_in(image), normalise(question), label) for image, question, label in rows}
     return sorted(items.difference(*(sighting.items for sighting in recorded)), key=str)
 
 

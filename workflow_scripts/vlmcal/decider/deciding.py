@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from vlmcal.data.images import NOT_PHOTOS
+from vlmcal.data.photo_folders import find_photos
 from vlmcal.decider.decider import ABSTAIN, Decider
 from vlmcal.decider.photos import DEFERRED
-from vlmcal.digests import visible_files
 from vlmcal.errors import InputError
 
 FIELDS = ("p_yes", "confidence", "decision", "threshold")
@@ -22,10 +21,14 @@ def photo_files(given: Iterable[Path]) -> list[Path]:
     """A folder stands for the photos in and below it, by name."""
     files = []
     for path in given:
-        inside = [n for n in visible_files(path) if not n.lower().endswith(NOT_PHOTOS)]
-        if path.is_dir() and not inside:
+        if not path.is_dir():
+            files.append(path)
+            continue
+        contents = find_photos(path)
+        contents.report()
+        if not contents.photos:
             raise InputError(f"{path} holds no photos.")
-        files += [path / name for name in inside] or [path]
+        files += [path / name for name in contents.photos]
     return files
 
 

@@ -1,5 +1,6 @@
 """The labelled photos that a decider is fitted on."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from vlmcal.data import cells
-from vlmcal.data.classes import source_photo, split_folders
+from vlmcal.data.classes import EXPORTS, source_photo, split_folders
 from vlmcal.data.duplicates import near_groups, perceptual_hash
 from vlmcal.data.entries import Entry
 from vlmcal.data.hashed import load_hashed
@@ -22,7 +23,6 @@ from vlmcal.study.decisions import Duplicates
 
 ANSWER = "answer"  # the task of a decider that has one, and its column
 DEFERRED = "deferred"  # the column that marks the rows of a sheet
-EXPORTS = {"_annotations.coco.json": "roboflow_coco", "_classes.csv": "roboflow_csv"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,13 @@ def read_photos(
     ]
     if conflicts:
         raise InputError(f"the same photo has both answers. Keep one:{bullets(conflicts)}")
+    repeats = [
+        f"{first[key].place} and {entry.place}"
+        for entry in entries
+        if first[key := (ids[entry.image], entry.family)] is not entry
+    ]
+    if repeats:
+        say(f"note: each of these photos counts once:{bullets([*dict.fromkeys(repeats)])}")
     photos = dict(sorted({ids[entry.image]: entry for entry in entries}.items()))
     files = {image_id: Path(entry.image) for image_id, entry in photos.items()}
     with ThreadPoolExecutor(4) as threads:
@@ -132,6 +139,11 @@ def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
                     place, image, "?", answer, split=split, family=task, source=source, group=group
                 )
             )
+    for task in tasks:
+        written = Counter(row[column_name(task)] for _, row in rows if row[column_name(task)])
+        lines = [f"{cell}: {n} rows, {cells.yes_or_no(cell)}" for cell, n in written.most_common()]
+        if lines:
+            say(f"The column '{task}' of {table}:{bullets(lines, len(lines))}")
     if blank:
         say(f"{table}: left out {blank} rows that have no answer.")
     return entries

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from vlmcal.data.datasets import locate
+from vlmcal.data.datasets import image_folder, locate
 from vlmcal.data.groups import shared_origins, with_origin
 from vlmcal.data.memo import DigestMemo
+from vlmcal.data.overlap import warn_of_overlap
 from vlmcal.errors import InputError
 from vlmcal.planning.inputs import load_datasets, naming
 from vlmcal.planning.protocol import Protocol, is_sealed, read_lock, too_early
@@ -33,6 +34,8 @@ class Project:
         self.file_origins = self._file_origins({name: paths[name] for name in from_photos})
         self.origins = from_photos | self.file_origins
         self.items = {name: with_origin(own, self.origins.get(name)) for name, own in items.items()}
+        folders = {name: image_folder(study.spec_of(name), path) for name, path in paths.items()}
+        warn_of_overlap(self.items, folders, memo, study.duplicates.max_distance)
         self.verdicts = read_verdicts(study, file)
         if self.sealed and not any("test" in items["split"] for items in self.items.values()):
             raise InputError(f"{file}: there is no test split to seal. Set a data set's 'split'.")

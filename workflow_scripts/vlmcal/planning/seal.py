@@ -13,6 +13,7 @@ from vlmcal.atomic import write_atomically
 from vlmcal.data import seen
 from vlmcal.data.answers import normalise
 from vlmcal.data.groups import ORIGIN_DIGITS, origins_in
+from vlmcal.data.image_ids import digest_in
 from vlmcal.data.seen import Sighting
 from vlmcal.errors import InputError
 from vlmcal.paths import for_shell
@@ -138,7 +139,7 @@ def _test_labels(study: Study, items: dict[str, pl.DataFrame]) -> dict[Pair, boo
 def _labels(items: pl.DataFrame) -> dict[Pair, bool | None]:
     label = pl.when(kind="closed").then(pl.col("references").list.first() == "yes")
     rows = items.select("image_id", "question", label).rows()
-    return {(image, normalise(question)): yes for image, question, yes in rows}
+    return {(digest_in(image), normalise(question)): yes for image, question, yes in rows}
 
 
 def _rewordings(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from vlmcal.data.classes import Photo, ask_about, split_folders
+from vlmcal.data.classes import Photo, ask_about, report_unlisted, split_folders
 from vlmcal.data.entries import Entry, Spec, expecting, published_file
 from vlmcal.data.text import parse_json, read_text
 
@@ -27,5 +27,6 @@ def read(path: Path, spec: Spec) -> list[Entry]:
                 photos.append(
                     Photo(f"{file}, image {image['id']}", name, classes[image["id"]], split)
                 )
+    report_unlisted(path, photos)
     # Not the list of categories, whose first is a placeholder that would answer no to everything.
     return ask_about(photos, (name for photo in photos for name in photo.classes), spec, path)

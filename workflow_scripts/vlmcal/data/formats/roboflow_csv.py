@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from vlmcal.data.cells import label
-from vlmcal.data.classes import Photo, ask_about, split_folders
+from vlmcal.data.cells import file_name, label
+from vlmcal.data.classes import Photo, ask_about, report_unlisted, split_folders
 from vlmcal.data.entries import Entry, Spec, published_file
 from vlmcal.data.tables import read_table
 
@@ -18,8 +18,9 @@ def read(path: Path, spec: Spec) -> list[Entry]:
     for folder, split in split_folders(path):
         file = published_file(folder, ["_classes.csv"], "Roboflow's CSV export")
         for line, row in read_table(file, ["filename"]):
-            image = (folder.relative_to(path) / row.pop("filename")).as_posix()
+            image = (folder.relative_to(path) / file_name(row.pop("filename"), folder)).as_posix()
             held = [name for name in row if name and label(row[name], f"{file}, {line}: '{name}'")]
             known.update(filter(None, row))
             photos.append(Photo(f"{file}, {line}", image, held, split))
+    report_unlisted(path, photos)
     return ask_about(photos, known, spec, path)
