@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,8 @@ from vlmcal.atomic import replacing_folder
 from vlmcal.calibration.evaluation import calibrated, folds_for, metrics_of
 from vlmcal.calibration.pipeline import CALIBRATORS, CalibrationPipeline, CalibrationWarning
 from vlmcal.data import cells
-from vlmcal.data.tables import read_table
-from vlmcal.errors import InputError, suggest
+from vlmcal.data.tables import Row, read_table
+from vlmcal.errors import InputError, bullets, suggest
 from vlmcal.progress import say
 from vlmcal.reporting.diagrams import save_diagrams
 from vlmcal.stats.arrays import Floats
@@ -23,6 +25,12 @@ from vlmcal.stats.arrays import Floats
 METRICS, CALIBRATOR, RAW = "metrics.json", "calibrator.json", "raw"
 OPTIONAL = ("hallucination", "group")
 SHOWN = ["ece", "ace", "brier", "auroc", "aurc"]
+# Columns that tell apart sets of scores, each of which needs a calibrator of its own.
+_SEPARATES = re.compile(
+    r"(base|eval|vision|vlm)?[ _-]?(model|checkpoint|vlm|llm|system|backend|revision|strategy"
+    r"|method|prompt|wording|variant|run|experiment|data[ _]?set|benchmark|task|family)"
+    r"s?([ _-]?(name|id|version|size|type|path))?"
+)
 
 
 def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed: int) -> None:
@@ -74,6 +82,7 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
 
 def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]:
     rows = read_table(table, ["confidence", "correct"], optional=OPTIONAL)
+    _warn_of_pooling(table, [row for _, row in rows])
 
     def column(name: str, read: Any) -> list[Any]:
         known: dict[str, Any] = {}
@@ -96,6 +105,18 @@ def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]
         else None,
         column("group", named) if "group" in given else None,
     )
+
+
+def _warn_of_pooling(table: Path, rows: list[Row]) -> None:
+    for column in filter(_SEPARATES.fullmatch, rows[0]):
+        counts = Counter(row[column] for row in rows)
+        if 1 < len(counts) <= len(rows) / 2:  # else it is the text or id of each row
+            lines = [f"{value[:60] or '(empty)'}: {n} rows" for value, n in counts.most_common()]
+            say(
+                f"warning: {table}: rows that differ in '{column}' are pooled, so the figures and "
+                "the calibrator may suit none of them. Give each its own table for a result of "
+                f"its own:{bullets(lines)}"
+            )
 
 
 def _or_null(value: Any) -> Any:
