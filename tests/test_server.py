@@ -1,12 +1,18 @@
 """A decider over HTTP on loopback, and its page in a browser."""
 
 import http.client
+import os
+import re
+import select
 import shutil
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -107,7 +113,7 @@ def test_beyond_loopback_it_needs_a_token(decider, tinted, monkeypatch):
         "VLMCAL_TOKEN" in invoke("serve", tinted / "decider", "--host", "0.0.0.0", status=2).stderr
     )
     invoke("serve", tinted / "decider")
-    assert started == [{"host": "127.0.0.1", "port": 8000}]
+    assert started == [{"host": "127.0.0.1", "port": 8000, "timeout_graceful_shutdown": 3}]
     with serving(decider, token=TOKEN) as address:
         headers = [None, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {TOKEN}"}]
         assert [post(address, photo, given).status for given in headers] == [401, 401, 200]
@@ -147,3 +153,60 @@ def test_the_page_on_a_phone(decider, tinted):
         expect(verdict).to_contain_text("No decision")
         assert (faults, page.evaluate("document.documentElement.scrollWidth")) == ([], 360)
         browser.close()
+
+
+def test_stalled_uploads_give_way_to_live_ones(decider, tinted):
+    photo = (tinted / "1.png").read_bytes()
+    with serving(decider, idle_seconds=600) as address, ThreadPoolExecutor(4) as clients:
+        stalled = [announce(address, Content_Length="100000") for _ in range(16)]
+        for connection in stalled:
+            connection.send(b"--b\r\n")
+        assert urllib3.request("GET", f"http://{address}/health").status == 200
+        assert list(clients.map(lambda _: post(address, photo).status, range(4))) == [200] * 4
+        answered, _, _ = select.select([connection.sock for connection in stalled], [], [], 0)
+        assert {c.getresponse().status for c in stalled if c.sock in answered} == {408}
+        assert len(answered) <= 4
+        for connection in stalled:
+            connection.close()
+
+
+def test_a_stalled_upload_times_out_and_is_disconnected(decider):
+    with serving(decider, idle_seconds=0.1) as address:
+        response = announce(address, Content_Length="100").getresponse()
+        assert (response.status, response.will_close) == (408, True)
+
+
+def test_a_photo_that_waits_for_the_model_keeps_its_place(decider, tinted, monkeypatch):
+    photo, read = (tinted / "1.png").read_bytes(), decider.read
+    reached, go_on = threading.Event(), threading.Event()
+    with serving(decider, most_waiting=1) as address, ThreadPoolExecutor(1) as client:
+        monkeypatch.setattr(decider, "read", lambda i: (reached.set(), go_on.wait(), read(i))[2])
+        first = client.submit(post, address, photo)
+        reached.wait()
+        second = post(address, photo)
+        go_on.set()
+        assert (first.result().status, second.status) == (200, 429)
+
+
+def test_overwritten_weights_are_refused_and_a_stalled_upload_does_not_hold_up_sigterm(
+    tinted, tiny_folder, tmp_path
+):
+    photo, model = (tinted / "0.png").read_bytes(), shutil.copytree(tiny_folder, tmp_path / "model")
+    command = [Path(sys.executable).parent / "vlmcal", "serve", tinted / "decider"]
+    flags = ["--port", "0", "--model", model]
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            lines = (re.search(r"127\.0\.0\.1:\d+", line) for line in server.stderr)
+            address = next(filter(None, lines))[0]
+            assert post(address, photo).json()["decision"] == "no"
+            stalled = announce(address, Content_Length="100")
+            with (model / "model.safetensors").open("r+b") as weights:
+                weights.seek(-4000, os.SEEK_END)
+                weights.write(bytes(4000))
+            assert post(address, photo).status == 503
+            assert urllib3.request("GET", f"http://{address}/health", retries=False).status == 503
+            server.terminate()
+            assert stalled.getresponse().status == 503  # and so before its own time-out, a 408
+            assert "Traceback" not in server.communicate(timeout=60)[1]
+        finally:
+            server.kill()

@@ -14,6 +14,7 @@ from vlmcal.paths import for_shell
 
 TOKEN = "VLMCAL_TOKEN"
 SHORTEST_TOKEN = 16
+STOP_SECONDS = 3  # that requests in progress are given after SIGTERM
 _MODEL, _GUARANTEE, _TASKS = "The model", "A guarantee", "Several tasks on one pass"
 
 
@@ -211,7 +212,7 @@ def serve(
             folder, model=model, device=device, base_url=base_url, trust_code=trust_code
         )
         app = make_app(decider, Limits(token, round(max_upload_mb * 1e6), max_queue))
-    uvicorn.run(app, host=host, port=port)
+    uvicorn.run(app, host=host, port=port, timeout_graceful_shutdown=STOP_SECONDS)
 
 
 def _created(file: Path, form: str) -> TextIO:

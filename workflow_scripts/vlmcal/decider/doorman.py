@@ -1,4 +1,4 @@
-"""Turn away what the server should not take, before any of an upload is read."""
+"""Turn away what the server should not take, before an upload is read."""
 
 import asyncio
 import hmac
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from starlette.datastructures import URL, Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-UPLOAD_SECONDS = 120  # or a stalled phone would keep its place in the queue
+from vlmcal.decider.uploads import Places, Upload, too_large
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Limits:
     token: str | None = None
     most_bytes: int = 25_000_000
     most_waiting: int = 16
+    idle_seconds: float = 15  # after which an upload that brings nothing is given up
 
 
 def is_loopback(host: str) -> bool:
@@ -29,23 +30,30 @@ def is_loopback(host: str) -> bool:
 
 class Doorman:
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
-        self._app, self._limits, self._inside = app, limits, 0
+        self._app, self._limits, self._places = app, limits, Places(limits.most_waiting)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-        elif refusal := self._refusal(scope):
-            response = JSONResponse(
-                {"detail": refusal.detail}, refusal.status_code, refusal.headers
-            )
-            await response(scope, receive, send)
+        if scope["type"] == "http" and (refusal := self._refusal(scope)):
+            await _response(refusal)(scope, receive, send)
+        elif scope["type"] == "http" and scope["method"] == "POST":
+            await self._admit(scope, receive, send)
         else:
-            uploads = scope["method"] == "POST"
-            self._inside += uploads
-            try:
-                await self._app(scope, self._metered(receive), send)
-            finally:
-                self._inside -= uploads
+            await self._app(scope, receive, send)
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        upload = Upload(receive, self._limits.most_bytes, self._limits.idle_seconds)
+        try:
+            if await self._places.enter(upload):
+                await self._app(scope, upload.receive, send)
+            else:
+                busy = "The decider is busy. Try again shortly."
+                await _response(HTTPException(429, busy, {"Retry-After": "2"}))(
+                    scope, receive, send
+                )
+        except asyncio.CancelledError:  # by uvicorn, which would answer 500 and log a traceback
+            await _response(HTTPException(503, "The decider is stopping."))(scope, receive, send)
+        finally:
+            self._places.leave(upload)
 
     def _refusal(self, scope: Scope) -> HTTPException | None:
         headers, limits = Headers(scope=scope), self._limits
@@ -63,33 +71,10 @@ class Doorman:
                 return HTTPException(
                     401, "The token is missing or wrong.", {"WWW-Authenticate": "Bearer"}
                 )
-        if scope["method"] != "POST":
-            return None
-        if int(headers.get("content-length", 0)) > limits.most_bytes:
-            return self._too_large()
-        if self._inside >= limits.most_waiting:
-            return HTTPException(
-                429, "The decider is busy. Try again shortly.", {"Retry-After": "2"}
-            )
+        if scope["method"] == "POST" and int(headers.get("content-length", 0)) > limits.most_bytes:
+            return too_large(limits.most_bytes)
         return None
 
-    def _metered(self, receive: Receive) -> Receive:
-        """An upload in chunks states no length."""
-        received, deadline = 0, asyncio.get_running_loop().time() + UPLOAD_SECONDS
 
-        async def metered() -> Message:
-            nonlocal received
-            try:
-                async with asyncio.timeout_at(deadline):
-                    message = await receive()
-            except TimeoutError:
-                raise HTTPException(408, "The upload took too long.") from None
-            received += len(message.get("body", b""))
-            if received > self._limits.most_bytes:
-                raise self._too_large()
-            return message
-
-        return metered
-
-    def _too_large(self) -> HTTPException:
-        return HTTPException(413, f"The limit for a photo is {self._limits.most_bytes / 1e6:g} MB.")
+def _response(refusal: HTTPException) -> JSONResponse:
+    return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)

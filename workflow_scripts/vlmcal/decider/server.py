@@ -14,7 +14,9 @@ from pydantic import BaseModel
 
 from vlmcal.decider.decider import Decider, Decision
 from vlmcal.decider.doorman import Doorman, Limits
+from vlmcal.engine.weights import WeightsChangedError
 from vlmcal.errors import InputError
+from vlmcal.progress import say
 
 _THRESHOLD = "Abstain below this confidence. By default the certified threshold, or else 0.9."
 PAGE_POLICY = (
@@ -57,6 +59,8 @@ def make_app(decider: Decider, limits: Limits) -> FastAPI:
             raise HTTPException(422, str(error)) from None
         try:
             return decider.judge(decider.read(image), threshold)
+        except WeightsChangedError as error:
+            raise _unavailable(error) from None
         except InputError as error:
             raise HTTPException(502, str(error)) from None
 
@@ -81,7 +85,11 @@ def make_app(decider: Decider, limits: Limits) -> FastAPI:
 
     @app.get("/v1/health", include_in_schema=False)
     @app.get("/health")
-    async def health() -> dict[str, str]:
+    def health() -> dict[str, str]:
+        try:
+            decider.refuse_changed_weights()
+        except WeightsChangedError as error:
+            raise _unavailable(error) from None
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)
@@ -90,3 +98,9 @@ def make_app(decider: Decider, limits: Limits) -> FastAPI:
         return HTMLResponse(html, headers={"Content-Security-Policy": PAGE_POLICY})
 
     return app
+
+
+def _unavailable(error: WeightsChangedError) -> HTTPException:
+    """The path goes to the log alone, because anyone may ask for the server's health."""
+    say(f"vlmcal: {error}")
+    return HTTPException(503, "The model's files have changed. Restore them, and restart vlmcal.")
