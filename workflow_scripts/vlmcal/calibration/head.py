@@ -1,6 +1,6 @@
 """A logistic head on a frozen model's hidden state, and the folder in which it is stored."""
 
-import json
+import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from safetensors.numpy import load, save
 
 from vlmcal.calibration.readout import Platt
 from vlmcal.calibration.setup import Setup, mismatch
+from vlmcal.checksums import check_number, edited, is_edited, read_stored, write_checked
 from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Floats
@@ -42,26 +43,35 @@ def save_head(head: Head, folder: Path, setup: Setup, about: dict[str, Any]) -> 
         "platt": head.platt and head.platt._asdict(),
         "weights_sha256": file_digest(folder / WEIGHTS),
     }
-    (folder / CARD).write_text(json.dumps(card, indent=2) + "\n", encoding="utf-8")
+    write_checked(folder / CARD, card)
 
 
 def load_head(folder: Path, setup: Setup) -> Head:
-    """Refuses another setup, under which the head would give confident nonsense."""
+    """Refuses an edit, and another setup, under which the head would give confident nonsense."""
+    file = folder / CARD
+    card = read_stored(file, FORMAT_VERSION)
     try:
-        card = json.loads((folder / CARD).read_bytes())
-        if problem := _refusal(card, folder, setup):
-            raise InputError(f"the head in {folder} {problem}")
-        platt = card["platt"] and Platt(**card["platt"])
-        return Head(
-            **load((folder / WEIGHTS).read_bytes()), intercept=card["intercept"], platt=platt
-        )
-    except (OSError, json.JSONDecodeError, KeyError, TypeError, SafetensorError) as error:
-        raise InputError(f"{folder} holds no readable head ({error}). Fit it again.") from None
+        content = (folder / WEIGHTS).read_bytes()
+        if card["weights_sha256"] != hashlib.sha256(content).hexdigest():
+            raise InputError(
+                f"{file} was saved with another {WEIGHTS} than the one beside it. Restore both, "
+                "or fit the head again."
+            )
+        problem, platt = mismatch(card["setup"], setup), card["platt"]
+        platt = None if platt is None else stored_platt(file, platt)
+        head = Head(**load(content), intercept=card["intercept"], platt=platt)
+    except (OSError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(f"{file} holds no readable head ({error}). Fit it again.") from None
+    if is_edited(card):
+        raise edited(file)
+    check_number(file, "intercept", head.intercept)
+    if problem:
+        raise InputError(f"the head in {file} {problem}")
+    return head
 
 
-def _refusal(card: dict[str, Any], folder: Path, setup: Setup) -> str | None:
-    if card["format_version"] > FORMAT_VERSION:
-        return "was written by a newer vlmcal. Upgrade to use it."
-    if card["weights_sha256"] != file_digest(folder / WEIGHTS):
-        return f"has another {WEIGHTS} than it was saved with. Restore it, or fit it again."
-    return mismatch(card["setup"], setup)
+def stored_platt(file: Path, values: dict[str, Any]) -> Platt:
+    platt = Platt(**values)
+    check_number(file, "platt.slope", platt.slope)
+    check_number(file, "platt.intercept", platt.intercept)
+    return platt

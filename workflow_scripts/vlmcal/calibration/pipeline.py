@@ -1,6 +1,5 @@
 """One fit and transform interface over all calibrators."""
 
-import json
 import os
 import warnings
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vlmcal.atomic import write_atomically
 from vlmcal.calibration.fitting import Calibrator, Options, Parameters, Signals
 from vlmcal.calibration.gate import GATE
 from vlmcal.calibration.histogram import HISTOGRAM
 from vlmcal.calibration.isotonic import ISOTONIC
 from vlmcal.calibration.platt import platt
 from vlmcal.calibration.temperature import TEMPERATURE
+from vlmcal.checksums import check_number, edited, is_edited, read_stored, write_checked
 from vlmcal.errors import suggest
 from vlmcal.stats import arrays
 from vlmcal.stats.arrays import Floats
@@ -31,6 +30,7 @@ CALIBRATORS: dict[str, Calibrator] = {
     "hac_platt_confidence": platt(on_logit=False, hac=True),
     "hac_gate": GATE,
 }
+RANGES = {"temperature": (1e-3, 1e3), "accuracy": (0, 1), "knots": (0, 1)}  # of stored parameters
 
 
 class CalibrationWarning(UserWarning):
@@ -104,19 +104,22 @@ class CalibrationPipeline:
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.parameters is None:
             raise ValueError("this pipeline is not fitted: call fit before save")
-        stored = {"format_version": FORMAT_VERSION, **vars(self)}
-        write_atomically(Path(path), json.dumps(stored, indent=2) + "\n")
+        write_checked(Path(path), {"format_version": FORMAT_VERSION, **vars(self)})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Refuses a file that has changed since it was saved."""
         try:
-            stored = json.loads(Path(path).read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise ValueError("it was written by a newer vlmcal")
+            stored = read_stored(Path(path), FORMAT_VERSION)
             pipeline = cls(stored["method"], stored["num_bins"])
             pipeline.parameters = dict(stored["parameters"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            for name, values in pipeline.parameters.items():
+                for value in values if isinstance(values, list) else [values]:
+                    check_number(Path(path), name, value, *RANGES.get(name, ()))
+        except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} holds no readable calibrator: {error}") from None
+        if is_edited(stored):
+            raise edited(Path(path))
         return pipeline
 
     def _signals(self, confidences: ArrayLike, hallucination_scores: ArrayLike | None) -> Signals:

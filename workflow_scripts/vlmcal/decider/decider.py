@@ -1,6 +1,5 @@
 """A stored decider, ready to answer."""
 
-import json
 import os
 import threading
 from functools import cached_property
@@ -13,7 +12,9 @@ from PIL.Image import Image
 from scipy.special import expit
 
 from vlmcal.calibration.head import Head
+from vlmcal.checksums import edited, is_edited
 from vlmcal.data.images import Source, load_image, prepare_image
+from vlmcal.decider.folder import DESCRIPTION, check_digests, check_values, read_description
 from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.readings import Asker, Readings, readings_of
 from vlmcal.decider.scorers import load_scorer, score
@@ -24,8 +25,6 @@ from vlmcal.engine.weights import Weights
 from vlmcal.errors import InputError
 from vlmcal.stats.decisions import confidence_of
 
-FORMAT_VERSION = 1
-DESCRIPTION = "decider.json"
 USUAL_THRESHOLD = 0.9
 ABSTAIN, SKIPPED = "abstain", "skipped"
 
@@ -68,30 +67,27 @@ class Decider:
         trust_code: bool = False,
     ) -> Self:
         """`model` and `base_url` say where the decider's own model now is. Another is refused."""
-        file = Path(folder) / DESCRIPTION
+        path = Path(folder)
+        about = read_description(path)
         try:
-            about = json.loads(file.read_bytes())
-            if about["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use it.")
+            check_values(path, about)
             given = about["model"] | {"device": device, "trust_code": trust_code}
             if model is not None:
                 given["id"] = model
             if given.get("backend") == "openai":
-                # Whoever wrote the folder must not choose where this user's photos and key go.
-                if base_url is None:
-                    raise InputError(
-                        f"{folder} sends each photo to a server, and was fitted on "
-                        f"{given['server']['base_url']}. Confirm the address with --base-url."
-                    )
-                given["server"] = {
-                    "base_url": base_url,
-                    "extra_body": given["server"].get("extra_body", {}),
-                }
-            return cls(Path(folder), about, find_model(given, about["max_side"]))
-        except (OSError, json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
+                given["server"] = _confirmed_server(path, given["server"], base_url)
+            decider = cls(path, about, find_model(given, about["max_side"]))
+            check_digests(path, about)
+        except (OSError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
-                f"{folder} holds no readable decider ({error!r}). Make one with 'vlmcal fit'."
+                f"{path / DESCRIPTION} holds no readable decider ({error!r}). Restore it, or make "
+                "one with 'vlmcal fit'."
             ) from None
+        except InputError as error:
+            if is_edited(about) and DESCRIPTION not in str(error):  # the edit may be its cause
+                raise InputError(f"{edited(path / DESCRIPTION)}\nAs it stands, {error}") from None
+            raise
+        return decider
 
     def decide(self, image: Source | Image, threshold: float | None = None) -> Decision:
         """`image` is a path, a file's bytes or a PIL image.
@@ -161,6 +157,16 @@ class Decider:
         # A head reads one prompt, which leaves the fast path nothing to share.
         spec = self._asker.model | {"fast_path": self._both_orders, "unmapped": True}
         return Answering(open_backend(spec, Path.cwd()), None)
+
+
+def _confirmed_server(folder: Path, saved: dict[str, Any], base_url: str | None) -> dict[str, Any]:
+    """Whoever wrote the folder must not choose where this user's photos and key go."""
+    if base_url is None:
+        raise InputError(
+            f"{folder} sends each photo to a server, and was fitted on {saved['base_url']}. "
+            "Confirm the address with --base-url."
+        )
+    return {"base_url": base_url, "extra_body": saved.get("extra_body", {})}
 
 
 def check_threshold(threshold: float | None) -> None:

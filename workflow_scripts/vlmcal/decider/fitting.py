@@ -1,6 +1,5 @@
 """Build a decider's folder from labelled photos."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from vlmcal.atomic import replacing_folder
 from vlmcal.data.hashed import load_hashed
 from vlmcal.decider import card
 from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
-from vlmcal.decider.decider import DESCRIPTION, FORMAT_VERSION
+from vlmcal.decider.folder import DESCRIPTION, FORMAT_VERSION, write_description
 from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.photos import Photos
 from vlmcal.decider.readings import Asker, Readings, readings_of
@@ -59,7 +58,7 @@ def fit_decider(
             **vars(wishes),
             "tasks": tasks,
         }
-        (draft / DESCRIPTION).write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
+        write_description(draft, about)
         (draft / "card.md").write_text(
             text := card.write_card(about, asker.model), encoding="utf-8"
         )

@@ -1,11 +1,11 @@
 """The two ways from a reading to a calibrated P(yes), and how each is stored."""
 
-import json
 from pathlib import Path
 
-from vlmcal.calibration.head import CARD, FORMAT_VERSION, Head, load_head, save_head
+from vlmcal.calibration.head import CARD, FORMAT_VERSION, Head, load_head, save_head, stored_platt
 from vlmcal.calibration.readout import Platt
 from vlmcal.calibration.setup import Setup, mismatch
+from vlmcal.checksums import edited, is_edited, read_stored, write_checked
 from vlmcal.decider.readings import Readings
 from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Floats
@@ -25,19 +25,21 @@ def save_scorer(scorer: Scorer, folder: Path, setup: Setup) -> None:
         return
     folder.mkdir(parents=True)
     stored = {"format_version": FORMAT_VERSION, "setup": setup._asdict(), "platt": scorer._asdict()}
-    (folder / READOUT_FILE).write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
+    write_checked(folder / READOUT_FILE, stored)
 
 
 def load_scorer(folder: Path, setup: Setup) -> Scorer:
     if (folder / CARD).exists():
         return load_head(folder, setup)
+    if not (file := folder / READOUT_FILE).exists():
+        raise InputError(f"{folder} has no {CARD} and no {READOUT_FILE}. Restore it, or fit again.")
+    stored = read_stored(file, FORMAT_VERSION)
+    if is_edited(stored):
+        raise edited(file)
     try:
-        stored = json.loads((folder / READOUT_FILE).read_bytes())
-        problem, platt = mismatch(stored["setup"], setup), Platt(**stored["platt"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{folder} holds no readable calibrator ({error}). Fit it again."
-        ) from None
+        problem, platt = mismatch(stored["setup"], setup), stored_platt(file, stored["platt"])
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{file} holds no readable calibrator ({error}). Fit it again.") from None
     if problem:
-        raise InputError(f"the calibrator in {folder} {problem}")
+        raise InputError(f"the calibrator in {file} {problem}")
     return platt

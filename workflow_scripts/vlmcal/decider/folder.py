@@ -1,0 +1,67 @@
+"""A decider's `decider.json`, whose digests bind it to the heads and calibrators beside it."""
+
+from pathlib import Path
+from typing import Any
+
+from vlmcal.calibration.head import CARD
+from vlmcal.calibration.head import FORMAT_VERSION as SCORER_VERSION
+from vlmcal.checksums import CHECKSUM, check_number, edited, is_edited, read_stored, write_checked
+from vlmcal.decider.scorers import READOUT_FILE
+from vlmcal.errors import InputError
+
+FORMAT_VERSION = 1
+DESCRIPTION = "decider.json"
+DIGESTS = "digests"
+
+
+def write_description(folder: Path, about: dict[str, Any]) -> None:
+    """Call it after the scorers are saved. The digests are a list, as the tasks' order matters."""
+    digests = [{"file": name, CHECKSUM: own} for name, own in _checksums(folder, about).items()]
+    write_checked(folder / DESCRIPTION, about | {DIGESTS: digests})
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    if not (folder / DESCRIPTION).is_file():
+        raise InputError(
+            f"{folder} holds no readable decider: it has no {DESCRIPTION}. "
+            "Make one with 'vlmcal fit'."
+        )
+    return read_stored(folder / DESCRIPTION, FORMAT_VERSION)
+
+
+def check_values(folder: Path, about: dict[str, Any]) -> None:
+    """These are all that protects a decider that has no digests."""
+    file, tasks, chain = folder / DESCRIPTION, about["tasks"], about["chain"]
+    check_number(file, "max_side", about["max_side"], low=1)
+    for own in tasks.values():
+        if own["certified_threshold"] is not None:
+            check_number(file, "certified_threshold", own["certified_threshold"], 0.5, 1)
+    if not tasks or (chain and not len(chain) == len({*chain} & {*tasks}) == 2):
+        raise InputError(
+            f"{file}: 'tasks' must not be empty, and a 'chain' must name two of them. Restore "
+            "the file, or fit it again."
+        )
+
+
+def check_digests(folder: Path, about: dict[str, Any]) -> None:
+    """Each scorer has checked itself. This refuses one that belongs to another decider."""
+    if is_edited(about) or (CHECKSUM in about) != (DIGESTS in about):
+        raise edited(folder / DESCRIPTION)
+    found = _checksums(folder, about)
+    saved = {entry["file"]: entry[CHECKSUM] for entry in about.get(DIGESTS, ())}
+    if others := [name for name in found | saved if found.get(name) != saved.get(name)]:
+        raise InputError(
+            f"{folder / others[0]} is not the file that {folder / DESCRIPTION} was saved with. "
+            "Restore both, or fit the decider again."
+        )
+    if saved and list(found) != list(saved):
+        raise edited(folder / DESCRIPTION)
+
+
+def _checksums(folder: Path, about: dict[str, Any]) -> dict[str, str | None]:
+    names = (f"tasks/{task}/{name}" for task in about["tasks"] for name in (CARD, READOUT_FILE))
+    return {
+        name: read_stored(folder / name, SCORER_VERSION).get(CHECKSUM)
+        for name in names
+        if (folder / name).exists()
+    }
