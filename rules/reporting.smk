@@ -86,4 +86,9 @@ rule report:
 
 
 onsuccess:
+    wiring.copy_linked_results()
     wiring.keep_provenance()
+
+
+onerror:
+    wiring.copy_linked_results()

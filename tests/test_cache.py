@@ -52,6 +52,12 @@ def test_a_second_folder_computes_nothing_and_can_be_audited(first, second):
     assert (found["lost"], len(found["summary"]["Models"])) == ([], 1)
 
 
+def test_no_result_shares_bytes_with_the_store_and_copying_them_reruns_nothing(first):
+    files = [file for file in first.results.rglob("*") if ".snakemake" not in file.parts]
+    assert [f for f in files if f.is_symlink() or (f.is_file() and f.stat().st_nlink > 1)] == []
+    assert first.would_run("--cache") == {}
+
+
 def test_jobs_that_differ_only_in_their_wildcards_do_not_share_an_entry(first):
     counts = first.scores().group_by("model", "dataset").len().sort("model", "dataset").rows()
     assert counts == [(model, dataset, 6) for model in "ab" for dataset in "xy"]

@@ -43,8 +43,11 @@ def write_atomically(path: Path, text: str) -> None:
 
 def set_aside(path: Path, fault: str) -> None:
     """Rename a damaged file of the store, so that it counts as missing and is not lost."""
+    aside = path.with_name(path.name + DAMAGED)
+    if path.is_dir():  # which cannot be renamed over an earlier one
+        shutil.rmtree(aside, ignore_errors=True)
     with suppress(FileNotFoundError):  # another run that shares the store was quicker
-        aside = path.replace(path.with_name(path.name + DAMAGED))
+        path.replace(aside)
         say(f"warning: {path} {fault}. It is set aside as {aside.name}, and made again if needed.")
 
 

@@ -91,7 +91,7 @@ def _choose(
             tokens = tokens.clamp(max=logprobs.shape[1] - 1)
         found.append(torch.stack([tokens.double(), logprobs.gather(1, tokens)], dim=2))
     choices = torch.cat(found).cpu().numpy()
-    if np.isnan(choices).any():  # a readout keeps its NaN instead, as an error record
+    if not np.isfinite(choices).all():
         raise InputError("the model overflowed. Set its 'dtype' to float32.")
     return {
         draw: (int(token), logprob)

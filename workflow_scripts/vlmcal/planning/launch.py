@@ -16,6 +16,7 @@ from vlmcal.digests import digest
 from vlmcal.engine.finished import set_aside_damaged_outputs
 from vlmcal.errors import InputError, exit_on_input_error
 from vlmcal.locations import PACKAGE
+from vlmcal.planning import cache
 from vlmcal.planning.cluster import read_cluster
 from vlmcal.planning.flags import only_looks
 from vlmcal.planning.making import make_plan
@@ -73,6 +74,7 @@ def _plan_and_prepare(workflow: Any) -> Plan:
             write_atomically(folder / STAMP, "")
         if running:
             occupy(folder)
+            cache.copy_linked_results(folder, plan.site.store)  # that a killed run has left
             origin.write(folder, file, overrides, on_cluster=on_cluster)
         if running and on_cluster:
             frozen = folder / ".snakemake" / "plans" / f"{digest(plan.frozen())[:16]}.json"
@@ -105,8 +107,11 @@ def _prepare_cache(workflow: Any, plan: Plan) -> bool:
         raise InputError(
             "under SLURM a bare --cache stores nothing. Name the rules, or use 'vlmcal run'."
         )
-    cache = os.environ.setdefault("SNAKEMAKE_OUTPUT_CACHE", str(plan.site.store / "cache"))
-    Path(cache).mkdir(parents=True, exist_ok=True)
+    folder = cache.cache_folder(plan.site.store)
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ[cache.VARIABLE] = str(folder)
+    if workflow.is_main_process:
+        cache.set_aside_damaged_entries(plan.site.store)
     return not rules
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from vlmcal.planning import params
+from vlmcal.planning import cache, params
 from vlmcal.planning.jobs import describe_job
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
@@ -105,6 +105,9 @@ class Wiring:
         """A result from the cache ran no job here, so nothing has copied its records in yet."""
         if record := sidecar.read(self._plan.folder / f"report{sidecar.SUFFIX}"):
             Ledger(self._plan.folder, self._plan.site.store).adopt(record)
+
+    def copy_linked_results(self) -> None:
+        cache.copy_linked_results(self._plan.folder, self._plan.site.store)
 
     def category(self, wildcards: Any) -> str:
         """The analysis of a table or figure, for `snakemake --report`."""
