@@ -5,6 +5,7 @@ parsers then weigh the statements that are left, and give None where those are a
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,8 @@ from vlmcal.confidence.trimming import has_preamble, own_turn, without_reasoning
 from vlmcal.data.answers import strip_markup, tidy
 
 CONTEXT = 200  # characters of a sentence that are read before a statement
+FIRM = ("label", "box")  # the form that was asked for, and one that is as deliberate
+MOST_STATEMENTS = 200  # a reply with more is a loop, and only its last are weighed
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _OTHER_LABEL = r"""
@@ -46,6 +49,10 @@ _CONDITION_FOLLOWS = re.compile(r"[^\n.,;]{0,30}\b(?:if|unless|only\ when)\b", _
 _CONCLUDING_WORD = r"(?:so|therefore|thus|hence|overall|in\ (?:short|conclusion|summary))"
 _CONCLUDING = re.compile(rf"\b{_CONCLUDING_WORD}\b", _FLAGS)
 _FINAL = re.compile(r"\b(?:final|correct(?:ed)?|revised|updated)\ \Z", _FLAGS)
+_REJECTED = re.compile(r"\b(?:alternative|wrong|incorrect|opposite|other|example)\ \Z", _FLAGS)
+_TENTATIVE = re.compile(
+    r"\b(?:initial|first|previous|original|draft|preliminary|tentative|possible)\ \Z", _FLAGS
+)
 _SECOND_THOUGHT = r"(?:wait|hold\ on|on\ second\ thoughts?|let\ me\ re(?:consider|think|check))"
 _REVISING = re.compile(
     rf"""\b(?:{_SECOND_THOUGHT}|actually,|correction|on\ (?:reflection|closer)|i\ was\ wrong
@@ -68,7 +75,8 @@ _YES_OR_NO = re.compile(
     _FLAGS,
 )
 _CLOSING_WORD = re.compile(
-    rf"""(?:\b{_CONCLUDING_WORD}|\bconclusion(?=:)|\bverdict(?=:)|\bactually|\bwait)[,:]?\ (?=
+    rf"""(?:\b{_CONCLUDING_WORD}|\bconclusion(?=:)|\bverdict(?=:)|\bactually|\bwait
+        |\bbased\ on\ the\ (?:image|photo|picture))[,:]?\ (?=
         (?:yes|no)(?:[,.!;:]|\ [-\u2013\u2014]|\ *\r?$))
     | (?:^|(?<=[.!]\ ))(?=[\[("']?(?:yes|no)[\])"'.!]{{0,3}}\s{{0,20}}
         (?:\Z|(?:confidence|probability)\b))""",
@@ -95,7 +103,7 @@ _QUOTED = re.compile(r"""(["'])([^"']*)\1\s*[,}]""")  # in an object that no par
 class Statement(NamedTuple):
     """A place at which a reply gives an answer."""
 
-    form: str  # "label", "box", "phrase", or a bare "word"
+    form: str  # "label", "box", "phrase", "tentative", or a bare "word"
     end: int  # where the answer itself begins
     is_final: bool = False
     concludes: bool = False
@@ -140,7 +148,7 @@ def read_yes_no(text: str) -> Literal["yes", "no"] | None:
     held, answer, previous = None, None, 0
     for new in sorted(stated, key=lambda statement: statement.end):
         said = _yes_or_no(text, new.end)
-        if said is None and new.form in ("phrase", "word"):
+        if said is None and new.form not in FIRM:
             continue
         if held is None or said == answer:
             held, answer = (held if held and _outranks(held, new) else new), said
@@ -160,11 +168,15 @@ def read_open(text: str, *, reasoned: bool = False) -> str | None:
     for new in statements(text):
         between, previous = text[previous : new.end], new.end
         # Below the first line, "the answer is" may as well begin a remark about the answer.
-        counts = (reasoned or new.end <= first_line) and not (held and _outranks(held, new))
-        if counts or _overrides(new, held or OPENING, between):
+        counts = reasoned or new.end <= first_line or new.form == "tentative"
+        if (counts and not (held and _outranks(held, new))) or _overrides(
+            new, held or OPENING, between
+        ):
             held = new
-    if held is None and reasoned and "\n" in _END_OF_ANSWER.split(text, maxsplit=1)[0].strip():
-        return None
+    if held is None and reasoned:
+        first, *later = _END_OF_ANSWER.split(text, maxsplit=1)[0].strip().split("\n", 2)
+        if later:
+            return bare_answer(later[0]) if len(later) == 1 and first.endswith(" is:") else None
     if _RETRACTING.search(text, previous):
         return None
     line = text[held.end if held else 0 :].strip().partition("\n")[0]
@@ -189,29 +201,41 @@ def statements(text: str) -> Iterator[Statement]:
 
 def _in_context(text: str, matches: Iterable[re.Match[str]]) -> Iterator[Statement]:
     """No character is read twice: what a sentence has shown so far passes to its next match."""
-    read, supposes, concludes = 0, False, False
-    for found in matches:
+    read, supposes, concludes, after_label = 0, False, False, False
+    for found in deque(matches, MOST_STATEMENTS):
         form = found.lastgroup or "word"
         start = max(read, found.start() - CONTEXT)
         *earlier, lead = _SENTENCE_END.split(text[start : found.start()])
         if earlier or start > read:
             supposes = concludes = False
-        supposes = supposes or bool(_SUPPOSING.search(lead))
+        supposes = supposes or is_supposition(lead)
         concludes = concludes or bool(_CONCLUDING.search(lead + found[0]))
-        read = found.end()
+        is_below_label = after_label and "\n" in text[read : found.start()].strip()
+        is_aside = form == "box" and is_below_label and lead.strip() and not concludes
+        read, is_final = found.end(), bool(_FINAL.search(lead))
+        after_label = after_label or form == "label"
         is_bare_label = form == "label" and " is" not in found[0] and found[0][0].isupper()
-        if is_bare_label or not (supposes or _CONDITION_FOLLOWS.match(text, read)):
-            yield Statement(form, read, bool(_FINAL.search(lead)), concludes)
+        is_conditional = supposes or _CONDITION_FOLLOWS.match(text, read)
+        if _REJECTED.search(lead) or (
+            is_conditional and not (is_bare_label or (is_final and form == "label"))
+        ):
+            continue
+        form = "tentative" if is_aside or _TENTATIVE.search(lead) else form
+        yield Statement(form, read, is_final, concludes)
+
+
+def is_supposition(words: str) -> bool:
+    """Whether a sentence that begins with these words speaks of a case that may not hold."""
+    return bool(_SUPPOSING.search(words))
 
 
 def _outranks(held: Statement, new: Statement) -> bool:
-    """A label is the form that was asked for, and a box is as deliberate."""
-    return held.form in ("label", "box") and new.form in ("phrase", "word")
+    return held.form in FIRM and new.form not in FIRM
 
 
 def _overrides(new: Statement, held: Statement, between: str) -> bool:
     """Whether a later statement replaces an earlier one, and does not merely contradict it."""
-    if new.form in ("label", "box") or new.is_final or _REVISING.search(between):
+    if new.form in FIRM or new.is_final or _REVISING.search(between):
         return True
     return new.form == "phrase" and new.concludes and not _outranks(held, new)
 

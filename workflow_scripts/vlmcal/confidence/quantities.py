@@ -11,7 +11,7 @@ _QUANTITY = re.compile(
     rf"""(?P<sign>[-\u2212])?(?<![\w.])(?P<value>{NUMBER})(?!\d|e[-+\d])[\])>]?\ ?
     (?P<percent>\\?[%\uff05]|percent|per\ cent)?
     (?P<range>{_UP_TO}\.?\d|\+(?!/)|\ ?or\ (?:more|less|higher|lower|above|below)\b)?
-    (?:\ ?\(?(?:/|out\ of)\ ?(?P<total>{NUMBER}))?""",
+    (?:\ ?\(?(?:/|(?:out\ )?of)\ ?(?P<total>{NUMBER}))?""",
     _FLAGS,
 )
 _BOUND = re.compile(
@@ -23,10 +23,14 @@ _BOUND = re.compile(
 )
 _SPAN = rf"(?P<low>{NUMBER})\ ?%?(?:{_UP_TO}|\ (?=\d))(?P<high>{NUMBER})"
 _SCALE_OF_LABEL = re.compile(
-    rf"{_SPAN}|(?:out\ of\ |/)(?P<top>{NUMBER})|(?P<percent>%|percent)|point|likert|scale", _FLAGS
+    rf"""{_SPAN} | (?:out\ of\ |/)(?P<top>{NUMBER}) | (?P<percent>%|percent\b)
+    | \d[\ -]point | likert | scale(?!\D{{0,10}}\d) | \d\ ?(?:=|is\b|being\b)""",
+    _FLAGS,
 )
 _SCALE_OF_VALUE = re.compile(
-    rf"""(?:scale\W{{1,3}}(?:of\ |from\ )?|[(\[]|\bon\ an?\ ){_SPAN}|\d-point|likert""", _FLAGS
+    rf"""(?:scale\W{{1,3}}(?:of\ |from\ )?|[(\[]|\bon\ an?\ ){_SPAN}(?=%?(?:[)\].,]|\ scale|$))
+    | \d[\ -]point | likert | \d\ ?= | \blowest\b""",
+    _FLAGS,
 )
 
 

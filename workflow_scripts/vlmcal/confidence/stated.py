@@ -1,9 +1,17 @@
 """Read the confidence that a model states in words. Every pattern runs in linear time."""
 
 import re
+from collections import deque
 from typing import NamedTuple
 
-from vlmcal.confidence.parsing import plain, read_open, read_yes_no, statements
+from vlmcal.confidence.parsing import (
+    MOST_STATEMENTS,
+    is_supposition,
+    plain,
+    read_open,
+    read_yes_no,
+    statements,
+)
 from vlmcal.confidence.quantities import NUMBER, is_bare_percentage, read_quantity
 from vlmcal.confidence.terms import TERMS
 from vlmcal.data.answers import normalise, tidy
@@ -34,7 +42,9 @@ _OF_THE_ANSWER = re.compile(
     r"\b(?:answer|guess|response|correct(?:ness)?|accurate|(?:is|am|being)\ right)\b", _FLAGS
 )
 _OF_SOMETHING_ELSE = re.compile(
-    r"(?<!scale\ )(?<!out\ )\b(?:of|that|for|it|there|interval|threshold|wrong|incorrect)\b", _FLAGS
+    r"""(?<!scale\ )(?<!out\ )
+    \b(?:of|that|for(?!\ this)|it|there|interval|threshold|wrong|incorrect)\b""",
+    _FLAGS,
 )
 _WRONG = re.compile(r"\b(?:wrong|incorrect|not|other|alternative|opposite)\b", _FLAGS)
 _SUBJECT_FOLLOWS = re.compile(rf"{NUMBER}\ ?%?(?:\ probability)?(?P<about>\ (?:of|that|for)\b.*)")
@@ -42,6 +52,7 @@ _SUBJECT_BEFORE = re.compile(
     r"\n[-\ ]{0,4}(?!(?:my|the|final|overall|estimated|revised|updated|answer)\b)[a-z\ -]+\ \Z",
     _FLAGS,
 )
+_BREAK = re.compile(r"[.!?]\s|\n")
 _BARE = re.compile(rf"{NUMBER} ?%?\.?")
 _GUESS = re.compile(r"[-\#\s]{0,5}(?:(?:guess|answer|g)\ ?\d?\ ?[:.)]|\d[.):](?!\d))", _FLAGS)
 _NEXT_GUESS = re.compile(r"\ (?=guess\ ?\d\ ?:)", _FLAGS)  # several on one line
@@ -91,11 +102,16 @@ def _values(text: str, asked: str) -> list[Value]:
     """
     for pattern in (_LABEL, _IN_A_SENTENCE):
         ranked = []
-        for found in pattern.finditer(text):
+        for found in deque(pattern.finditer(text), MOST_STATEMENTS):
             line = text[found.end() : found.end() + LONGEST_VALUE].strip().partition("\n")[0]
-            if _is_of_the_answer(found, line):
+            before = text[max(0, found.start() - LONGEST_VALUE) : found.start()]
+            lead = _BREAK.split(before)[-1]
+            if _is_of_the_answer(found, line) and (
+                found[0][:1].isupper() or not is_supposition(lead)
+            ):
+                label = lead + found[0] if "scale" in lead.lower() else found[0]
                 rank = (found["word"] or asked).lower() == asked, " in " not in found[0]
-                ranked.append((rank, found.start(), Value(found[0], line, found.start())))
+                ranked.append((rank, found.start(), Value(label, line, found.start())))
         if ranked:
             return [value for *_, value in sorted(ranked, reverse=True)]
     return []
@@ -145,7 +161,7 @@ def _is_revised(text: str, start: int) -> bool:
 
 def _best_guess(text: str) -> tuple[str | None, float | None]:
     """The most probable guess; the earliest of equals, or of those without a probability."""
-    guesses = _guesses(_NEXT_GUESS.sub("\n", text).splitlines())
+    guesses = _guesses(list(filter(str.strip, _NEXT_GUESS.sub("\n", text).splitlines())))
     if not guesses:
         return read_open(text), _number(_values(text, "probability"))[0]
     in_percent = any(is_bare_percentage(written.line) for _, written in guesses)
@@ -158,6 +174,7 @@ def _best_guess(text: str) -> tuple[str | None, float | None]:
 
 def _guesses(lines: list[str]) -> list[tuple[str, Value]]:
     """Each guess with its probability as written, which may be on a later line."""
+    lines = lines[:MOST_STATEMENTS]
     numbering = [_GUESS.match(line) for line in lines]
     is_numbered = any(numbering)
     guesses: list[tuple[str, Value]] = []

@@ -15,7 +15,8 @@ BOXED = "Boxed answer:"
 UNREADABLE = "?"  # an answer that holds no word, and so is read as none
 MOST_OBJECTS = 50  # a reply with more is a loop, and parsing each is slow
 LONGEST_LITERAL, DEEPEST = 10_000, 10  # beyond which Python's and YAML's parsers are not linear
-ANSWER_KEYS = ("final answer", "answer", "prediction", "verdict", "response", "result", "label")
+ANSWER_KEYS = ("final answer", "answer", "prediction", "verdict")
+LOOSE_KEYS = ("response", "result", "label")  # as apt for a detected object as for the answer
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _FENCE = re.compile(r"```(?:json5?|python|ya?ml|text|latex|markdown|xml)\b", _FLAGS)
@@ -127,11 +128,13 @@ def _lines(value: Any) -> list[str]:
         keys = [key for key in ANSWER_KEYS if key in flat] + list(
             filter(_GUESS_KEY.fullmatch, flat)
         )
-        keys = keys or (others if len(others) == 1 and not nested else [])
+        loose = [key for key in LOOSE_KEYS if key in flat]
+        loose += others if len(others) == 1 and not nested else []
         answers = [f"Answer: {flat[key]}" for key in keys[:1]]
+        answers = answers or [f"Possible answer: {flat[key]}" for key in loose[:1]]
     answers += [line for lines in nested.values() for line in lines] if not answers else []
     labelled = [f"{key.replace('certainty', 'confidence')}: {flat[key]}" for key in stated]
-    return asked + answers + labelled or [f"Answer: {UNREADABLE}"] * bool(remarks)
+    return asked + answers + labelled or [f"Possible answer: {UNREADABLE}"] * bool(remarks)
 
 
 def _words(key: Any) -> str:

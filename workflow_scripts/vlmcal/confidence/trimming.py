@@ -4,10 +4,11 @@ import re
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _THOUGHT = r"(?:\w{1,8}:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratchpad|reflection)"
-# As tags, and as Magistral, Kimi, gpt-oss, Gemma and MedGemma write them.
+# As tags, and as Magistral, Kimi, gpt-oss, Gemma, MedGemma and Qwen3.5 write them.
 _REASONING = re.compile(
     rf"""(?P<opens> <{_THOUGHT}> | \[think\] | \u25c1think\u25b7 | <\|begin_of_thought\|>
-        | <\|channel\|?>(?:analysis|thought) | <unused94> | \Aanalysis(?=(?-i:[A-Z][a-z])) )
+        | <\|channel\|?>(?:analysis|thought) | <unused94> | \Aanalysis(?=(?-i:[A-Z][a-z]))
+        | \A\s*thinking\ process: )
     | </{_THOUGHT}> | \[/think\] | \u25c1/think\u25b7 | <\|end_of_thought\|>
     | <\|channel\|>final<\|message\|> | assistantfinal | <channel\|> | <unused95>""",
     _FLAGS,
@@ -20,9 +21,10 @@ _END_OF_TURN = re.compile(
 )
 _OWN_TURN = re.compile(r"\s*(?:assistant|model)(?::|\r?\n)", _FLAGS)
 _NAMED = r"""(?:(?:next|new|another|follow-up)\ )?
-    (?:question|q|user|human|instruction|problem|prompt)\ ?\#?\d{0,3}"""
+    (?:question|q|user|human|instruction|problem(?=\ \d)|prompt)\ ?\#?\d{0,3}"""
 _QUESTION = re.compile(
     rf"""^[\#>\ \t-]{{0,8}}(?:\d{{1,3}}[.)]\ )?{_NAMED}(?:\ ?[:\uff1a]|(?<=\d)[.)]|\ *\r?$)
+    | (?<=\n)answer\ the\ (?:following|question)\b
     | (?<=\s)(?-i:Question|QUESTION|Q|USER|User|Human)\ ?\d{{0,3}}:""",
     _FLAGS,
 )
@@ -42,7 +44,7 @@ _STATED = re.compile(
 )
 _PREAMBLE = re.compile(
     r"""[\#\s]{0,8}(?:
-        (?:reasoning|analysis|thinking(?:\ process)?|thoughts?)\ ?(?::|\r?$) | step\ \d
+        (?:reasoning|analysis|thinking|thoughts?)\ ?(?::|\r?$) | step\ \d
         | let(?:['\u2019]s|\ me|\ us)\b | (?:okay|ok|alright|sure|certainly|hmm)[,.!]
         | to\ (?:answer|determine)\b | answer\ the\ question\b | the\ user\b | i\ need\ to\b
         | [^\n]{0,200}:\ {0,3}\r?$
