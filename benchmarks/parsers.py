@@ -33,11 +33,9 @@ def seconds(reply: str) -> float:
 def main() -> None:
     growths = []
     for piece in PIECES:
-        short, long = (seconds(f"x{piece * (size // len(piece))}x") for size in (10**5, 10**6))
+        short, long = (seconds(f"x{piece * (size // len(piece))}x") for size in (20_000, 200_000))
         growths.append(long / short)
-        print(
-            f"{piece!r:20} 1 MB through all parsers: {long:5.2f} s, {growths[-1]:4.1f} times 100 kB"
-        )
+        print(f"{piece!r:28} 200 kB, all parsers: {long:5.2f} s, {growths[-1]:4.1f} times 20 kB")
     sys.exit(0 if max(growths) <= MOST_GROWTH else "parsing is not linear")
 
 

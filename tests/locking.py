@@ -1,5 +1,7 @@
 """A small study to lock and unseal, whose runs are played without the workflow."""
 
+from unittest.mock import patch
+
 import polars as pl
 from PIL import Image
 
@@ -47,8 +49,16 @@ def make_study(folder, **study):
     return project
 
 
+class StandInRegistry(Registry):
+    """The study's models are stand-ins, which could not answer the check before unsealing."""
+
+    def unseal(self):
+        with patch("vlmcal.cli.protocol.check_models_answer"):
+            super().unseal()
+
+
 def registry(project, results="results"):
-    return Registry(project.file, project.folder / results)
+    return StandInRegistry(project.file, project.folder / results)
 
 
 def standing(project):

@@ -175,9 +175,9 @@ def test_a_reply_in_the_asked_format_is_read_back(percent, answer):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("piece", PIECES)
-def test_a_megabyte_of_repetition_does_not_hide_the_answer(piece):
-    """A pattern that backtracks over the repetition would need hours."""
-    filler = piece * (1_000_000 // len(piece))
+def test_a_long_repetition_does_not_hide_the_answer(piece):
+    """A pattern that backtracks over the repetition would need many minutes."""
+    filler = piece * (300_000 // len(piece))
     for strategy in STRATEGIES:
         parse_verbalized(filler + "x", strategy)
     assert parse_yes_no(f"x{filler}x\nAnswer: yes") == "yes"

@@ -6,20 +6,16 @@ import shutil
 import polars as pl
 import pytest
 
+from locking import registry
 from project import Project, invoke, write_table
 from simulated import fill_store, make_project, truth, write_items
 from synthetic import plan_of
-from vlmcal.cli.protocol import Registry
 from vlmcal.data.sheets import review_key
 from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
 from vlmcal.study.lock import Lock
 
 PHOTOS = 60
-
-
-def registry(project):
-    return Registry(project.file, project.folder / "results")
 
 
 def make(folder, **study):
