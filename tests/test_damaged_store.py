@@ -66,6 +66,7 @@ def lose_its_records(file):
         (cut_short, "not a whole Parquet file"),
         (lambda file: file.write_bytes(b""), "not a whole Parquet file"),
         (edit_a_value, "not those that its job wrote"),
+        (lambda file: pl.read_parquet(file).write_parquet(file), "not those that its job wrote"),
         (lambda file: shutil.copy(file.with_stem("b"), file), "not those that its job wrote"),
         (lambda file: stored_output(file.parents[1], logprob=math.nan), "NaN"),
         (lose_its_records, "cannot be checked"),
@@ -90,6 +91,13 @@ def test_an_outputs_sidecar_and_its_ledger_entry_mend_each_other(tmp_path, name)
     cut_short(tmp_path / name)
     set_aside_damaged_outputs(tmp_path, [file])
     assert (output_fault(file), (tmp_path / name).read_text()) == (None, whole)
+
+
+def test_an_output_that_was_supplied_from_outside_is_left_alone(tmp_path):
+    (file := tmp_path / "readout/a.parquet").parent.mkdir()
+    pl.DataFrame({"text": ["yes"]}).write_parquet(file)
+    set_aside_damaged_outputs(tmp_path, [file])
+    assert list(file.parent.iterdir()) == [file]
 
 
 def test_planning_opens_no_output_that_has_passed_before(tmp_path, monkeypatch):

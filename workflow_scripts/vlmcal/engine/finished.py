@@ -63,6 +63,8 @@ def was_lost(file: Path) -> bool:
 
 def _check_and_mend_sidecar(file: Path) -> None:
     record, beside = _maker(file), file.with_suffix(sidecar.SUFFIX)
+    if record is None:
+        return
     ledger = Ledger(file.parents[1])
     if sidecar.read(beside) != record:
         set_aside(beside, "is not the record of its job")
@@ -72,14 +74,20 @@ def _check_and_mend_sidecar(file: Path) -> None:
             ledger.add(record)
 
 
-def _maker(file: Path) -> sidecar.Record:
-    """The record of the job that wrote these very bytes under this name."""
+def _maker(file: Path) -> sidecar.Record | None:
+    """The record of the job that wrote these very bytes under this name.
+
+    None for an output that was supplied from outside: it bears no job's id, and has no sidecar.
+    """
     found = file_digest(file)
     try:
         job_id = pl.read_parquet_metadata(file).get(JOB_ID, "")
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise _DamagedError("is damaged: it is not a whole Parquet file") from None
-    kept = (Ledger(file.parents[1]).get(job_id), sidecar.read(file.with_suffix(sidecar.SUFFIX)))
+    beside = file.with_suffix(sidecar.SUFFIX)
+    if not job_id and not beside.exists():
+        return None
+    kept = (Ledger(file.parents[1]).get(job_id), sidecar.read(beside))
     records = [record for record in kept if record and isinstance(record.get("outputs"), dict)]
     if not records:
         raise _DamagedError("cannot be checked: the store has no record of its job")
