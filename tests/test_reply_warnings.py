@@ -4,11 +4,14 @@ import math
 
 import polars as pl
 
+from synthetic import make_project, plan_of
 from test_replies import ASKED, USUAL
-from vlmcal.analyses import replies
+from vlmcal.analyses import datasets, replies
 from vlmcal.confidence.replies import read_replies
 from vlmcal.engine.outputs import OUTPUT_SCHEMA
+from vlmcal.planning import params
 from vlmcal.reporting.cautions import Examples, reply_examples, unusable_readouts
+from vlmcal.reporting.report import render_report
 from vlmcal.reporting.tables import replies as table
 
 
@@ -51,3 +54,18 @@ def test_readouts_of_low_mass_are_counted_as_unread():
     found = statistics("logit", [{"option_logprobs": [math.log(p)] * 2} for p in chances])
     assert found["replies"].select("parse_rate", "low_mass_rate").row(0) == (0.75, 0.25)
     assert "m, logit: 1 of 4" in unusable_readouts(found)
+
+
+def test_the_report_warns_and_shows_a_reply_as_text(tmp_path):
+    plan = plan_of(make_project(tmp_path, {"m": {}}, {"d": (6, 6, 0)}, analyses=[]))
+    items = plan.items["d"].with_columns(dataset=pl.lit("d"))
+    unread = statistics("sampling", [{"text": "<script>alert(1)</script>"}])["replies"]
+    faint = statistics("logit", [{"option_logprobs": [-12.0, -12.0]}])["replies"]
+    found = {
+        "datasets": datasets.compute(items, params.analyse(plan, "datasets")[0]),
+        "replies": pl.concat([unread, faint]),
+    }
+    page = render_report(found, {}, params.report(plan)[0])
+    assert "Share parsed: m (sampling 0%, logit 0%)" in page
+    assert "Unusable readouts" in page
+    assert ("&lt;script&gt;alert(1)" in page, "<script>" in page) == (True, False)

@@ -69,7 +69,7 @@ def _top_of(scale: dict[str, str | None], value: Decimal) -> Decimal:
     )
     low = _decimal(scale["low"] or "0")
     is_fraction = top > 1 and 0 < value < 1  # which may have ignored the scale
-    return top if (low == 0 or (low, top) == (1, 100)) and not is_fraction else Decimal(0)
+    return top if (low == 0 or (low == 1 and top == 100)) and not is_fraction else Decimal(0)
 
 
 def is_bare_percentage(line: str) -> bool:

@@ -36,7 +36,7 @@ _NO_CREDIT = re.compile(r"insufficient[ _](?:quota|balance|credit|funds)|billing
 
 
 class _Retry(urllib3.Retry):
-    def increment(self, *arguments: Any, **keywords: Any) -> Self:  # type: ignore[override]
+    def increment(self, *arguments: Any, **keywords: Any) -> Self:
         """Waiting refills no account, so a spent quota uses up the retries at once."""
         response = keywords.get("response")
         retry = self.new(total=0) if response is not None and _is_spent(response) else self
