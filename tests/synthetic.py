@@ -86,7 +86,7 @@ def replies(plan, model, dataset, gaps):
     items = plan.items[dataset].select("image_id", "question", "kind")
     random = np.random.default_rng([list(gaps).index(model), list(plan.items).index(dataset)])
     n, closed = items.height, (items["kind"] == "closed").to_numpy()
-    chance = random.integers(4, 15, n) / 20
+    chance = random.integers(7, 16, n) / 20
     right = random.random(n) < chance
     confidence = chance + gaps[model]
     answer = np.where(closed, np.where(right, "yes", "no"), np.where(right, *ORGANS[:2]))

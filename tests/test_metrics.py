@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import vlmcal
 from conftest import cases
-from vlmcal.stats.bootstrap import ImageTally, UndefinedError, bootstrap, interval, p_value
+from vlmcal.stats.bootstrap import GroupTally, UndefinedError, bootstrap, interval, p_value
 from vlmcal.stats.calibration_error import calibration_errors
 
 METRICS = ["ece", "ace", "auroc", "aurc", "brier"]
@@ -123,7 +123,7 @@ def test_a_weighted_resample_equals_the_rows_repeated(metric):
     image, weights = np.arange(60) % 12, random.integers(0, 3, (6, 12))
     correct, confidence = random.integers(0, 2, 60).astype(float), random.integers(0, 9, 60) / 8
     found = (
-        ImageTally(correct, confidence, image).weighted(weights.astype(float)).metric(metric, 15)
+        GroupTally(correct, confidence, image).weighted(weights.astype(float)).metric(metric, 15)
     )
     repeated = [(correct.repeat(w[image]), confidence.repeat(w[image])) for w in weights]
     assert found == pytest.approx([getattr(vlmcal, metric)(*rows) for rows in repeated])
@@ -131,14 +131,14 @@ def test_a_weighted_resample_equals_the_rows_repeated(metric):
 
 def test_resampling_whole_images_keeps_copies_from_narrowing_the_interval():
     correct, image = np.repeat([0.0, 1] * 50, 10), np.repeat(np.arange(100), 10)
-    tally = ImageTally(correct, correct, image)
+    tally = GroupTally(correct, correct, image)
     low, high = interval(bootstrap(lambda w: tally.weighted(w).accuracy(), image, 4000, 0))
     assert (low, high) == pytest.approx((0.40, 0.60), abs=0.011)  # of 100 coins, not 1,000
 
 
 def test_a_resample_with_one_class_is_drawn_again():
     correct, image = np.array([1.0, 1, 1, 0]), np.arange(4)
-    tally = ImageTally(correct, correct, image)
+    tally = GroupTally(correct, correct, image)
     assert bootstrap(lambda w: tally.weighted(w).auroc(), image, 500, 0).tolist() == [1] * 500
     with pytest.raises(UndefinedError):
         bootstrap(lambda w: np.full(len(w), np.nan), image, 5, 0)

@@ -8,7 +8,7 @@ from vlmcal.analyses.reliability import _bins
 def test_a_sparse_bin_joins_its_nearest_neighbour():
     confidence = np.array([0.15] * 10 + [0.75] * 2 + [0.95] * 10)
     correct = np.array([0.0] * 10 + [0] * 2 + [1] * 9 + [0])
-    low, high = _bins(correct, confidence)
+    low, high = _bins(correct, confidence, np.arange(22))
     assert (low["items"], low["accuracy"], low["accuracy_low"]) == (10, 0, 0)
     assert (high["items"], high["accuracy"]) == (12, 0.75)
     assert high["confidence"] == pytest.approx(11 / 12)

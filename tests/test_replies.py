@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from vlmcal.confidence.replies import read_replies
-from vlmcal.confidence.scores import assemble_scores
+from vlmcal.confidence.scores import assemble_scores, read_shares
 from vlmcal.data.datasets import ITEM_SCHEMA
 from vlmcal.engine.outputs import OUTPUT_SCHEMA
 from vlmcal.judging.grading import judge_answers
@@ -45,7 +45,9 @@ def score(role, outputs, reference, judge=None, draws=20, clustering="representa
         "clustering": clustering,
     }
     judged = judge_answers(answers, items, judge or ExactJudge(), settings)
-    return assemble_scores(judged, answers.filter(draw=0), [], {}).row(0, named=True)
+    return assemble_scores(judged, answers.filter(draw=0), read_shares(answers.lazy()), [], {}).row(
+        0, named=True
+    )
 
 
 def drawn(*texts):

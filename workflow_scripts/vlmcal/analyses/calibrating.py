@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import CELL, Cell, Row, cells
-from vlmcal.analyses.folds import assign_folds, cross_validate, obstacle
+from vlmcal.analyses.folds import cross_validate, folds_of, obstacle
 from vlmcal.calibration.pipeline import CalibrationPipeline
 
+KEPT = ["item_id", "image_id", "group", "correct", "confidence", "read_share"]
 FIT_SCHEMA = dict.fromkeys([*CELL, "method", "fold", "parameters"], pl.String) | {"fold": pl.Int64}
 
 
@@ -21,7 +22,7 @@ def calibrate(scores: pl.DataFrame, settings: dict[str, Any]) -> tuple[pl.DataFr
 
 
 def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame, list[Row]]:
-    fold = assign_folds(cell, settings)
+    fold = folds_of(cell, settings)
     reason, names, states = obstacle(cell, fold), settings["hac_scores"], settings.get("states")
     scored = cell.rows["confidence"].is_not_null().to_numpy()
 
@@ -46,5 +47,5 @@ def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame,
             ]
         columns |= {method: spread(calibrated), f"{method}_note": pl.lit(note, pl.String)}
     key = {name: pl.lit(value) for name, value in cell.key.items()}
-    kept = cell.rows.select("item_id", "image_id", "correct", "confidence", from_dataset="dataset")
+    kept = cell.rows.select(KEPT, from_dataset="dataset")
     return kept.with_columns(**key, **columns), fits

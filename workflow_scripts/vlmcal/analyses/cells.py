@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 
 from vlmcal.stats.arrays import Floats
+from vlmcal.stats.bootstrap import Resampler
 from vlmcal.study.catalogue import POOLED
 
 CELL = ["model", "dataset", "strategy", "kind"]
 ALL = "all"  # closed and open questions together
 NO_CONFIDENCE = "no answer has a confidence"
-FEWEST_IMAGES = 5  # to resample; an interval from fewer would say nothing
-TOO_FEW_IMAGES = f"fewer than {FEWEST_IMAGES} images to resample"
 Row = dict[str, Any]
 
 
@@ -41,6 +40,15 @@ class Cell:
     def column(self, name: str) -> Floats:
         return self.scored[name].to_numpy().astype(np.float64)
 
+    @property
+    def read_share(self) -> float:
+        """The share of the model's replies that could be read, counting each draw."""
+        return float(self.rows["read_share"].to_numpy().mean())
+
+    def resampler(self, settings: dict[str, Any]) -> Resampler:
+        """The resampler of the scored rows."""
+        return Resampler(self.scored["group"], settings["resamples"], settings["seed"])
+
     def header(self) -> Row:
         return self.key | {
             "n": self.rows.height,
@@ -50,6 +58,8 @@ class Cell:
 
 def cells(scores: pl.DataFrame) -> Iterator[Cell]:
     """Each data set and kind, with the pooled set and all kinds first where there are several."""
+    if "group" in scores.columns:  # named by content, so that what a user calls it moves no fold
+        scores = scores.with_columns(group=pl.col("image_id").min().over("group"))
     if "wording" in scores.columns:
         scores = scores.filter(wording="original").drop_nulls("correct")
     for dataset, in_dataset in _whole_and_parts(scores, "dataset", POOLED):

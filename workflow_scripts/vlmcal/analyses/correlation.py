@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import CELL, cells, to_frame
-from vlmcal.analyses.folds import assign_folds
+from vlmcal.analyses.folds import folds_of
 from vlmcal.analyses.signals import held_out_signal
 
 
@@ -14,7 +14,7 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     """Pearson's r, over the answers that have a confidence."""
     signals, rows = ["confidence", *settings["hallucination"]], []
     for cell in cells(scores):
-        row, fold = cell.header(), assign_folds(cell, settings)
+        row, fold = cell.header(), folds_of(cell, settings)
         for signal in signals:
             values = held_out_signal(cell, fold, signal, settings.get("states"))
             if len(values) > 2 and np.ptp(values) > 1e-12 and np.ptp(cell.correct):

@@ -4,18 +4,20 @@ Such a frame has a row for each item, with its `label`, an arm's `logit`, its `f
 `group` of copies of its source photo.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vlmcal.analyses.cells import FEWEST_IMAGES, TOO_FEW_IMAGES, Row
-from vlmcal.analyses.verdicts import FEW_ANSWERS, summarise
+from vlmcal.analyses.cells import Row
+from vlmcal.analyses.verdicts import FEW_ANSWERS, doubt_of, summarise
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import UndefinedError, bootstrap, interval, number_images
+from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval, share_ends, unbiased
 from vlmcal.stats.calibration_error import calibration_errors
 from vlmcal.stats.decisions import Decisions, at
+from vlmcal.stats.groups import effective_groups, effective_rows, number_groups
+from vlmcal.stats.significance import mcnemar
 
 ITEM = ["dataset", "item_id"]
 DECISION = [*ITEM, "group", "family", "split", "label"]
@@ -24,35 +26,12 @@ SELECTIVE = ["coverage", "accuracy"]
 Settings = dict[str, Any]
 
 
-class Resampler:
-    """By source photo; or with `unit: item`, by item within family and label, as in the paper."""
-
-    def __init__(self, rows: pl.DataFrame, settings: Settings) -> None:
-        self._settings, self.label = settings, column(rows, "label")
-        self._strata: tuple[int, ...] = ()
-        self.image = number_images(rows["group"].to_list())
-        if settings["unit"] == "item":
-            stratum = 2 * number_images(rows["family"].to_list()) + self.label.astype(np.int64)
-            self.image = np.argsort(np.argsort(stratum, kind="stable"))
-            self._strata = tuple(np.unique(stratum, return_counts=True)[1].tolist())
-
-    def decisions(self, logit: Floats) -> Decisions:
-        return Decisions(self.label, logit, self.image)
-
-    def draw(self, statistic: Callable[[Floats], Floats], names: list[str]) -> Floats | None:
-        """None with too few images. A resample with one class is drawn again for AUROC's sake."""
-        if self.image.max() + 1 < FEWEST_IMAGES:
-            return None
-        resamples, seed = self._settings["resamples"], self._settings["seed"]
-        needed = [name == "auroc" and bool(np.ptp(self.label)) for name in names]
-        try:
-            return bootstrap(statistic, self.image, resamples, seed, self._strata, needed)
-        except UndefinedError:
-            return None
-
-    def values(self, side: Decisions, names: list[str], weights: Floats) -> Floats:
-        bins = self._settings["decision_bins"]
-        return np.column_stack([side.metric(name, weights, bins) for name in names])
+def resampler_of(rows: pl.DataFrame, settings: Settings) -> Resampler:
+    """By group; or with `unit: item`, by item within family and label, as in the paper."""
+    strata = None
+    if settings["unit"] == "item":
+        strata = 2 * number_groups(rows["family"]) + column(rows, "label").astype(np.int64)
+    return Resampler(rows["group"], settings["resamples"], settings["seed"], strata)
 
 
 def metric_names(thresholds: Iterable[float]) -> list[str]:
@@ -69,22 +48,26 @@ def describe(rows: pl.DataFrame, names: list[str], settings: Settings) -> Row:
     rows = rows.drop_nulls("logit")
     if rows.is_empty():
         return {"n": 0, "note": NO_LOGITS}
-    resampler = Resampler(rows, settings)
-    side = resampler.decisions(column(rows, "logit"))
-    row: Row = {name: side.observed(name, settings["decision_bins"]) for name in names}
-    draws = resampler.draw(lambda weights: resampler.values(side, names, weights), names)
-    for name, values in zip(names, () if draws is None else draws.T, strict=False):
-        if len(defined := values[~np.isnan(values)]):
-            row[f"{name}_low"], row[f"{name}_high"] = interval(defined)
+    resampler, bins = resampler_of(rows, settings), settings["decision_bins"]
+    side = Decisions(column(rows, "label"), column(rows, "logit"), resampler.group)
+    row: Row = {name: side.observed(name, bins) for name in names}
+    notes = [_why_undefined(name) for name in names if np.isnan(row[name])]
+    try:
+        draws = resampler.draw(lambda w: _values(side, names, w, bins), _needed(side, names))
+    except UndefinedError as error:
+        notes.append(str(error))
+    else:
+        for name, values in zip(names, draws.T, strict=True):
+            if len(defined := values[~np.isnan(values)]):
+                ends = _ends(resampler, side, name, defined, bins)
+                row[f"{name}_low"], row[f"{name}_high"] = ends
     if "ece" in names:
         floor = settings | {"bins": settings["decision_bins"], "ace_ties": "share"}
         row["ece_floor"] = calibration_errors(side.correct, side.confidence, floor)["ece_floor"]
-    notes = [_why_undefined(name) for name in names if np.isnan(row[name])]
-    notes += [TOO_FEW_IMAGES] if draws is None else []
     for name in (name for name in names if name.startswith("accuracy@")):
         threshold = float(name.partition("@")[2])
         if 0 < (covered := int((side.confidence >= threshold).sum())) < FEW_ANSWERS:
-            notes.append(f"only {covered} reach {threshold:.3g}, so that interval is too narrow")
+            notes.append(f"only {covered} reach {threshold:.3g}, so that interval is rough")
     return row | {"n": rows.height, "note": "; ".join(notes) or None}
 
 
@@ -107,23 +90,38 @@ def compare(paired: pl.DataFrame, names: list[str], settings: Settings) -> dict[
     """For each metric, the first arm less the second, with its interval and p."""
     if paired.is_empty():
         return {name: {"n": 0, "note": NO_LOGITS} for name in names}
-    resampler = Resampler(paired, settings)
-    a, b = (resampler.decisions(column(paired, name)) for name in ("logit", "other"))
-    draws = resampler.draw(
-        lambda weights: resampler.values(a, names, weights) - resampler.values(b, names, weights),
-        names,
-    )
+    resampler, bins = resampler_of(paired, settings), settings["decision_bins"]
+    label = column(paired, "label")
+    a, b = (Decisions(label, column(paired, side), resampler.group) for side in ("logit", "other"))
     tests: dict[str, Row] = {}
-    for index, name in enumerate(names):
-        first, second = (side.observed(name, settings["decision_bins"]) for side in (a, b))
+    for name in names:
+        first, second = a.observed(name, bins), b.observed(name, bins)
         tests[name] = {"n": paired.height, "a": first, "b": second, "difference": first - second}
-        if np.isnan(first - second):
-            tests[name] |= {"note": _why_undefined(name)}
-        elif draws is None:
-            tests[name] |= {"note": TOO_FEW_IMAGES}
-        else:
-            tests[name] |= summarise(first, second, draws[~np.isnan(draws[:, index]), index])
+    try:
+        draws = resampler.draw(
+            lambda w: _values(a, names, w, bins) - _values(b, names, w, bins), _needed(a, names)
+        )
+    except UndefinedError as error:
+        return {name: test | {"note": str(error)} for name, test in tests.items()}
+    for (name, test), values in zip(tests.items(), draws.T, strict=True):
+        if np.isnan(test["difference"]):
+            test["note"] = _why_undefined(name)
+            continue
+        support = max(_support(resampler, side, name) for side in (a, b))
+        biases = (_bias(resampler, a, bins), _bias(resampler, b, bins)) if name == "ece" else None
+        test |= summarise(
+            resampler, (test["a"], test["b"]), values[~np.isnan(values)], support, biases
+        )
     return tests
+
+
+def compare_accuracy(rows: pl.DataFrame, a: Floats, b: Floats, settings: Settings) -> Row:
+    """McNemar's test of two sets of outcomes on these rows, over the study's unit."""
+    resampler = resampler_of(rows, settings)
+    groups = resampler.support()
+    test = {"a": a.mean(), "b": b.mean(), "difference": (a - b).mean(), "groups": groups}
+    doubt = doubt_of(None, groups, groups)
+    return test | {"p": mcnemar(a, b, resampler.group.tolist()), "doubt": doubt}
 
 
 def column(rows: pl.DataFrame, name: str) -> Floats:
@@ -142,6 +140,42 @@ def frame_of(
     schema: dict[str, Any] = dict.fromkeys(text, pl.String) | {"n": pl.Int64}
     schema |= dict.fromkeys(numbers, pl.Float64) | dict.fromkeys(flags, pl.Boolean)
     return pl.DataFrame(rows, schema=schema | {"note": pl.String}).fill_nan(None)
+
+
+def _values(side: Decisions, names: list[str], weights: Floats, bins: int) -> Floats:
+    return np.column_stack([side.metric(name, weights, bins) for name in names])
+
+
+def _needed(side: Decisions, names: list[str]) -> list[bool]:
+    """A resample with one class is drawn again for AUROC's sake."""
+    return [name == "auroc" and bool(np.ptp(side.label)) for name in names]
+
+
+def _support(resampler: Resampler, side: Decisions, name: str) -> float:
+    """AUROC contrasts the yeses with the noes, and AURC the right answers with the wrong."""
+    return resampler.support({"auroc": side.label, "aurc": side.correct}.get(name))
+
+
+def _bias(resampler: Resampler, side: Decisions, bins: int) -> float:
+    return resampler.most_bias(lambda weights: side.gaps(weights, bins))
+
+
+def _ends(
+    resampler: Resampler, side: Decisions, name: str, draws: Floats, bins: int
+) -> tuple[float, float]:
+    seen, (kind, _, threshold) = side.observed(name, bins), name.partition("@")
+    if kind in SELECTIVE:
+        covered = side.confidence >= float(threshold or 0)
+        hits, group = covered.astype(np.float64), resampler.group
+        if kind == "accuracy":
+            hits, group = side.correct[covered], group[covered]
+        draws = resampler.widened(draws, effective_groups(group))
+        return share_ends(draws, seen, effective_rows(hits, group))
+    draws = resampler.widened(draws, _support(resampler, side, name))
+    if name == "ece":
+        draws = unbiased(draws, seen, _bias(resampler, side, bins), 0)
+    low, high = interval(draws).clip(0, 1)
+    return low, high
 
 
 def _why_undefined(name: str) -> str:

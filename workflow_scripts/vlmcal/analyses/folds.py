@@ -11,7 +11,7 @@ from vlmcal.analyses.signals import signals
 from vlmcal.calibration.fitting import Parameters
 from vlmcal.calibration.out_of_fold import Mask, calibrate_out_of_fold, why_unfittable
 from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
-from vlmcal.data.splits import grouped_folds, stratified_folds
+from vlmcal.data.folds import assign_folds
 from vlmcal.stats.arrays import Floats, Integers
 
 PAPER_HAC = "hac_platt_confidence"  # Equation 1 of the medical paper
@@ -24,13 +24,13 @@ class Fitted:
     warnings: list[str]
 
 
-def assign_folds(cell: Cell, settings: dict[str, Any]) -> Integers:
-    """The fold of each scored row. By image, all models and strategies share the same folds."""
+def folds_of(cell: Cell, settings: dict[str, Any]) -> Integers:
+    """The fold of each scored row. By group, all models and strategies share the same folds."""
     count, seed = settings["folds"]["folds"], settings["seed"]
     if settings["folds"]["group_by"] == "question":
-        return stratified_folds(cell.correct, count, seed)
+        return assign_folds(None, count, seed, cell.correct)
     has_confidence = cell.rows["confidence"].is_not_null().to_numpy()
-    return np.asarray(grouped_folds(cell.rows["image_id"].to_list(), count, seed)[has_confidence])
+    return np.asarray(assign_folds(cell.rows["group"], count, seed)[has_confidence])
 
 
 def obstacle(cell: Cell, fold: Integers) -> str | None:

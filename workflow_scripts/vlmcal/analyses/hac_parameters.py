@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
-from vlmcal.analyses.folds import assign_folds, obstacle
+from vlmcal.analyses.folds import folds_of, obstacle
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.signals import signals
 from vlmcal.calibration.fitting import Options, Signals
@@ -30,7 +30,7 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
 
 
 def _parameters(cell: Cell, bounded: bool, settings: dict[str, Any]) -> Row:
-    fold = assign_folds(cell, settings)
+    fold = folds_of(cell, settings)
     if reason := obstacle(cell, fold):
         return {"note": reason}
     calibrator = platt(on_logit=False, hac=True, signed=bounded)

@@ -1,7 +1,7 @@
-"""Does HAC raise AUROC? A paired bootstrap over images, on the mean within-fold difference.
+"""Does HAC raise AUROC? A paired bootstrap over groups, on the mean within-fold difference.
 
 The one declared family is models x confidences x kinds, on pooled data. The fits stay fixed while
-images are resampled.
+groups are resampled.
 """
 
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vlmcal.analyses.cells import CELL, FEWEST_IMAGES, TOO_FEW_IMAGES, Cell, Row, cells, to_frame
+from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
 from vlmcal.analyses.fold_metrics import ONE_CLASS_IN_EACH_FOLD
-from vlmcal.analyses.folds import PAPER_HAC, assign_folds, cross_validate, obstacle
+from vlmcal.analyses.folds import PAPER_HAC, cross_validate, folds_of, obstacle
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.verdicts import TEST_NUMBERS, judge_family, summarise
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import ImageTally, UndefinedError, bootstrap, number_images
+from vlmcal.stats.bootstrap import GroupTally, UndefinedError
 
 
 def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
@@ -34,35 +34,31 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
 
 
 def hac_gain(cell: Cell, names: list[str], settings: dict[str, Any]) -> Row:
-    fold = assign_folds(cell, settings)
+    fold = folds_of(cell, settings)
     if reason := obstacle(cell, fold):
         return {"note": reason}
-    if cell.scored["image_id"].n_unique() < FEWEST_IMAGES:
-        return {"note": TOO_FEW_IMAGES}
     ranked = [fold == k for k in np.unique(fold) if np.ptp(cell.correct[fold == k])]
     if not ranked:
         return {"note": ONE_CLASS_IN_EACH_FOLD}
 
     pipeline = CalibrationPipeline(PAPER_HAC)
     calibrated = cross_validate(cell, fold, pipeline, names, settings.get("states")).calibrated
-    image = number_images(cell.scored["image_id"].to_list())
-    images = int(image.max()) + 1
+    resampler = cell.resampler(settings)
     hac, raw = (
-        [ImageTally(cell.correct[rows], confidence[rows], image[rows], images) for rows in ranked]
+        [
+            GroupTally(cell.correct[rows], confidence[rows], resampler.group[rows], resampler.count)
+            for rows in ranked
+        ]
         for confidence in (calibrated, cell.confidence)
     )
 
-    def auroc(folds: list[ImageTally], weights: Floats) -> Floats:
+    def auroc(folds: list[GroupTally], weights: Floats) -> Floats:
         return np.asarray(np.mean([tally.weighted(weights).auroc() for tally in folds], axis=0))
 
     try:
-        differences = bootstrap(
-            lambda weights: auroc(hac, weights) - auroc(raw, weights),
-            image,
-            settings["resamples"],
-            settings["seed"],
-        )
+        differences = resampler.draw(lambda weights: auroc(hac, weights) - auroc(raw, weights))
     except UndefinedError as error:
         return {"note": str(error)}
-    once = np.ones((1, images))
-    return summarise(auroc(hac, once)[0], auroc(raw, once)[0], differences)
+    seen = (auroc(hac, resampler.once)[0], auroc(raw, resampler.once)[0])
+    support = resampler.support(cell.correct)
+    return summarise(resampler, seen, differences, support, read_share=cell.read_share)

@@ -6,7 +6,7 @@ import polars as pl
 
 from vlmcal.analyses.cells import CELL, cells, to_frame
 from vlmcal.analyses.fold_metrics import FOLD_METRICS, fold_metrics
-from vlmcal.analyses.folds import PAPER_HAC, assign_folds, cross_validate, obstacle
+from vlmcal.analyses.folds import PAPER_HAC, cross_validate, folds_of, obstacle
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.study.catalogue import UNCALIBRATED
@@ -15,7 +15,7 @@ from vlmcal.study.catalogue import UNCALIBRATED
 def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     rows = []
     for cell in cells(main_strategies(scores)):
-        fold = assign_folds(cell, settings)
+        fold = folds_of(cell, settings)
         reason = obstacle(cell, fold)
         for score in (UNCALIBRATED, *settings["hallucination"]):
             row = cell.header() | {"score": score, "note": reason}

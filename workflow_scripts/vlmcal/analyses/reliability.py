@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import CELL, Row, broadest, saved_cells, to_frame
-from vlmcal.stats.arrays import Floats
-from vlmcal.stats.significance import jeffreys_interval
+from vlmcal.stats.arrays import Floats, Integers
+from vlmcal.stats.groups import number_groups
+from vlmcal.stats.significance import share_interval
 from vlmcal.stats.tally import bin_index
 
 BINS = 10
@@ -22,12 +23,13 @@ def compute(calibrated: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
             confidence = cell.column(column)
             if len(confidence) and not np.isnan(confidence).any():
                 header = cell.header() | {"stage": stage}
-                rows += [header | point for point in _bins(cell.correct, confidence)]
+                group = number_groups(cell.scored["group"])
+                rows += [header | point for point in _bins(cell.correct, confidence, group)]
     return to_frame(rows, [*CELL, "stage"], NUMBERS).drop("note")
 
 
-def _bins(correct: Floats, confidence: Floats) -> list[Row]:
-    """Equal-width bins with Jeffreys intervals. A sparse bin joins the nearest filled one."""
+def _bins(correct: Floats, confidence: Floats, group: Integers) -> list[Row]:
+    """Equal-width bins with their intervals. A sparse bin joins the nearest filled one."""
     index = bin_index(confidence, BINS)
     while True:
         filled, counts = np.unique(index, return_counts=True)
@@ -38,15 +40,7 @@ def _bins(correct: Floats, confidence: Floats) -> list[Row]:
         index[index == sparse] = others[np.abs(others - sparse).argmin()]
     points = []
     for members in (index == k for k in np.unique(index)):
-        items, hits = members.sum(), correct[members].sum()
-        low, high = map(float, jeffreys_interval(hits, items))
-        accuracy = hits / items
-        values = [
-            items,
-            confidence[members].mean(),
-            accuracy,
-            min(low, accuracy),
-            max(high, accuracy),
-        ]
+        ends = share_interval(correct[members], group[members])
+        values = [members.sum(), confidence[members].mean(), correct[members].mean(), *ends]
         points.append(dict(zip(NUMBERS, map(float, values), strict=True)))
     return points

@@ -9,15 +9,17 @@ SHARED = ["dataset", "strategy", "kind"]
 COMPARED = ["accuracy", "gap", "ece", "ace", "auroc"]
 
 
-def compute(overconfidence: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
-    """Each model against the next larger of its lineage. A change is larger minus smaller."""
+def steps_up(settings: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """Each lineage, with one of its models and the next larger."""
     sizes, lineages = settings["sizes"], settings["lineages"]
     ranked = sorted((lineages[m], size, m) for m, size in sizes.items() if size and lineages[m])
-    steps = pl.DataFrame(
-        [(a[0], a[2], b[2]) for a, b in pairwise(ranked) if a[0] == b[0] and a[1] < b[1]],
-        schema=["lineage", "smaller", "larger"],
-        orient="row",
-    )
+    return [(a[0], a[2], b[2]) for a, b in pairwise(ranked) if a[0] == b[0] and a[1] < b[1]]
+
+
+def compute(overconfidence: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+    """Each model against the next larger of its lineage. A change is larger minus smaller."""
+    schema = dict.fromkeys(["lineage", "smaller", "larger"], pl.String)
+    steps = pl.DataFrame(steps_up(settings), schema=schema, orient="row")
 
     def side(name: str) -> pl.DataFrame:
         own = {f"{column}_{name}": column for column in (*COMPARED, "parse_rate", "note")}

@@ -4,17 +4,18 @@ The gain is that of `hac_test`. The price is the model time that the score's req
 charged when they ran. Holm's correction covers all rows.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vlmcal.analyses.cells import CELL, FEWEST_IMAGES, Cell, Row, cells, to_frame
+from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
 from vlmcal.analyses.hac_test import hac_gain
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.verdicts import TEST_NUMBERS, judge_family
 from vlmcal.data.questions import ASKED
-from vlmcal.stats.bootstrap import bootstrap, interval, number_images
+from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval
 from vlmcal.study.catalogue import HALLUCINATION_SCORES, SAMPLED_SCORES
 
 UNSAMPLED = "all without sampling"
@@ -50,17 +51,14 @@ def _roles(names: list[str]) -> set[str]:
 
 def _cost(cell: Cell, names: list[str], spent: pl.DataFrame, settings: dict[str, Any]) -> Row:
     """Seconds for one question."""
-    asked = spent.filter(pl.col("role").is_in(_roles(names))).join(cell.rows, on=ASKED, how="semi")
-    asked = asked.group_by(ASKED).agg(pl.col("seconds").sum()).sort(ASKED)
-    image = number_images(asked["image_id"].to_list())
-    seconds, counts = np.bincount(image, asked["seconds"]), np.bincount(image)
+    questions = cell.rows.select(*ASKED, "group").unique()
+    asked = spent.filter(pl.col("role").is_in(_roles(names))).join(questions, on=ASKED)
+    asked = asked.group_by(*ASKED, "group").agg(pl.col("seconds").sum()).sort(ASKED)
+    resampler = Resampler(asked["group"], settings["resamples"], settings["seed"])
+    seconds, counts = np.bincount(resampler.group, asked["seconds"]), np.bincount(resampler.group)
     row = {"seconds": seconds.sum() / counts.sum()}
-    if len(counts) >= FEWEST_IMAGES:
-        means = bootstrap(
-            lambda weights: weights @ seconds / (weights @ counts),
-            image,
-            settings["resamples"],
-            settings["seed"],
-        )
-        row["seconds_low"], row["seconds_high"] = interval(means)
+    with suppress(UndefinedError):
+        means = resampler.draw(lambda weights: weights @ seconds / (weights @ counts))
+        ends = interval(resampler.widened(means, resampler.support()))
+        row["seconds_low"], row["seconds_high"] = ends.clip(0)
     return row

@@ -1,7 +1,7 @@
 """The hallucination scores that HAC is fitted on and applied to, one column each.
 
 The probe is the one score that is itself fitted: a logistic regression from the hidden state to
-the answer being wrong. It sees only the rows that HAC is fitted on, and never the image of the row
+the answer being wrong. It sees only the rows that HAC is fitted on, and never the group of the row
 that it scores. So HAC's own training rows, too, get scores from probes that did not see them.
 """
 
@@ -15,11 +15,12 @@ from sklearn.preprocessing import StandardScaler
 
 from vlmcal.analyses.cells import Cell
 from vlmcal.analyses.features import hidden_of
+from vlmcal.data.folds import assign_folds
 from vlmcal.data.questions import QUESTION
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.study.catalogue import PROBE
 
-PROBE_C, PROBE_GROUPS = 0.01, 5
+PROBE_C, PROBE_FOLDS = 0.01, 5
 Mask = NDArray[np.bool_]
 
 
@@ -53,16 +54,16 @@ def _probe(
         rows = pl.concat([trained.scored.filter(seen), tested.scored.filter(held_out)])
         on = ["model", *QUESTION]
         hidden = hidden_of(rows.select(on).join(states, on=on, how="left", maintain_order="left"))
-        group = np.array([int(image[-8:], 16) % PROBE_GROUPS for image in rows["image_id"]])
+        fold = assign_folds(rows["group"], PROBE_FOLDS, seed=0)
         wrong, values = 1 - trained.correct[seen], np.zeros(rows.height)
-        for number in np.unique(group):
-            fitted = np.flatnonzero(group[: len(wrong)] != number)
+        for number in np.unique(fold):
+            fitted = np.flatnonzero(fold[: len(wrong)] != number)
             if len(np.unique(wrong[fitted])) == 2:
                 scaler = StandardScaler().fit(hidden[fitted])
                 probe = LogisticRegression(C=PROBE_C, max_iter=1000)
                 probe.fit(scaler.transform(hidden[fitted]), wrong[fitted])
-                # No intercept: it would rank a group by the labels of the others, against its own.
-                values[group == number] = scaler.transform(hidden[group == number]) @ probe.coef_[0]
+                # No intercept: it would rank a fold by the labels of the others, against its own.
+                values[fold == number] = scaler.transform(hidden[fold == number]) @ probe.coef_[0]
         trained.memo[key] = (values[: len(wrong)], values[len(wrong) :])
     fitting, scoring = trained.memo[key]
     return fitting, scoring

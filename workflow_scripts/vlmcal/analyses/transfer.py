@@ -1,6 +1,6 @@
 """Does HAC fitted on one data set work on another? Figures 10 to 12 of the medical paper.
 
-Each fold of the target is calibrated by a fit on the source's other folds, less any image that
+Each fold of the target is calibrated by a fit on the source's other folds, less any group that
 they share. So a data set's own fit is held out too, and all sources are scored on the same folds.
 """
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, to_frame
 from vlmcal.analyses.fold_metrics import FOLD_METRICS, fold_metrics
-from vlmcal.analyses.folds import PAPER_HAC, assign_folds
+from vlmcal.analyses.folds import PAPER_HAC, folds_of
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.signals import signals
 from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
@@ -29,7 +29,7 @@ def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
     for cell in cells(main_strategies(scores)):
         if cell.key["dataset"] != POOLED:
             key = tuple(cell.key[name] for name in ("model", "strategy", "kind"))
-            groups[key].append((cell, assign_folds(cell, settings)))
+            groups[key].append((cell, folds_of(cell, settings)))
     rows = [
         target[0].header()
         | {"fitted_on": source[0].key["dataset"] if source else NO_FIT}
@@ -54,8 +54,8 @@ def _transfer(source: Folded | None, target: Folded, settings: dict[str, Any]) -
     for k in np.unique(fold):
         held_out, seen = fold == k, source_fold != k
         if trained is not tested:
-            shown = tested.scored["image_id"].filter(held_out).implode()
-            seen &= ~trained.scored["image_id"].is_in(shown).to_numpy()
+            shown = tested.scored["group"].filter(held_out).implode()
+            seen &= ~trained.scored["group"].is_in(shown).to_numpy()
         if len(np.unique(trained.correct[seen])) < 2:
             return {"note": "a fold's training answers are too few, or of one class"}
         fitting, scoring = signals(trained, seen, tested, held_out, names, states)

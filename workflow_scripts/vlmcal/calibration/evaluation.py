@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from vlmcal.calibration import out_of_fold
 from vlmcal.calibration.pipeline import CalibrationPipeline
-from vlmcal.data.splits import grouped_folds, stratified_folds
+from vlmcal.data.folds import assign_folds
 from vlmcal.stats import arrays
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.tally import Tally
@@ -46,10 +46,10 @@ def evaluate_calibration(
 
 def folds_for(correct: Floats, groups: Sequence[Hashable] | None, seed: int) -> Integers:
     if groups is None:
-        fold = stratified_folds(correct, FOLDS, seed)
+        fold = assign_folds(None, FOLDS, seed, correct)
     else:
         arrays.same_length(correctness=correct, groups=groups)
-        fold = grouped_folds(groups, FOLDS, seed)
+        fold = assign_folds(groups, FOLDS, seed)
     if reason := out_of_fold.why_unfittable(correct, fold):
         raise ValueError(f"cannot calibrate out of fold: {reason}")
     return fold

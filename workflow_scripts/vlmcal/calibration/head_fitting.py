@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
 from vlmcal.calibration.head import Head
 from vlmcal.calibration.readout import TooFewLabelsError, fit_platt
+from vlmcal.data.folds import assign_folds
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.decisions import Decisions
 
@@ -47,8 +47,8 @@ def head_folds(label: Floats, groups: Sequence[str], seed: int) -> list[tuple[In
         raise TooFewLabelsError(
             f"a head needs {FOLDS} photos of each answer, and there are {yes} yes and {no} no"
         )
-    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed % 2**32)
-    return list(splitter.split(label, label, groups))
+    fold = assign_folds(groups, FOLDS, seed, label)
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
 def _regressions(hidden: Floats, label: Floats, grid: Sequence[float]) -> list[Head]:

@@ -68,7 +68,7 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
             say(f"warning: {warning.message}")
         defined = {m: {k: _or_null(v) for k, v in own.items()} for m, own in metrics.items()}
         (draft / METRICS).write_text(json.dumps(defined, indent=2) + "\n", encoding="utf-8")
-        save_diagrams(metrics, correct, {RAW: confidence, chosen: held_out[chosen]}, draft)
+        save_diagrams(metrics, correct, {RAW: confidence} | held_out, groups, bins, chosen, draft)
 
     shown = Table("Method", "ECE", "ACE", "Brier", "AUROC", "AURC", title=f"{len(correct)} rows")
     for name, own in metrics.items():

@@ -6,12 +6,13 @@ from vlmcal.confidence.hallucination import clean_scores, hallucination_scores
 from vlmcal.confidence.replies import READOUT_COLUMNS
 from vlmcal.data.ordering import in_order
 from vlmcal.data.questions import ASKED
+from vlmcal.stats.groups import join_groups
 from vlmcal.study.catalogue import HALLUCINATION_SCORES, READOUTS
 
 COLUMNS = [
     *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
     *["strategy", "wording", "answer", "confidence", "correct", "status", *READOUT_COLUMNS],
-    *["group", "label", "label_source"],
+    *["group", "label", "label_source", "read_share"],
     *["all_draws", "all_draws_confidence", "all_draws_correct"],
 ]
 
@@ -19,6 +20,7 @@ COLUMNS = [
 def assemble_scores(
     judged: pl.DataFrame,
     first_draws: pl.DataFrame,
+    shares: pl.DataFrame,
     hallucination: list[pl.DataFrame],
     order: dict[str, list[str]],
 ) -> pl.DataFrame:
@@ -38,10 +40,28 @@ def assemble_scores(
         .otherwise(pl.lit("ok"))
     )
     scores = judged.join(details, on=[*ASKED, "strategy"], how="left", validate="m:1")
-    scores = scores.with_columns(status=status).select(COLUMNS)
+    scores = scores.join(shares, on=[*ASKED, "strategy"], how="left", validate="m:1")
+    scores = scores.with_columns(
+        status=status,
+        read_share=pl.col("read_share").fill_null(0) * pl.col("confidence").is_not_null(),
+    ).select(COLUMNS)
+    scores = _with_joined_groups(scores)
     for frame in hallucination:
         scores = scores.join(frame, on=ASKED, how="left", validate="m:1")
     return scores.sort(*in_order(order), "item_id", "wording")
+
+
+def read_shares(answers: pl.LazyFrame) -> pl.DataFrame:
+    """For each question and strategy, the share of its replies in which an answer was found."""
+    asked = answers.group_by(*ASKED, strategy="role")
+    return asked.agg(read_share=pl.col("answer").is_not_null().mean()).collect()
+
+
+def _with_joined_groups(scores: pl.DataFrame) -> pl.DataFrame:
+    """One image is one piece of evidence, even where two tables put it in different groups."""
+    group, image = scores.select("group", "image_id").unique().get_columns()
+    joined = join_groups(group.to_list(), image.to_list())
+    return scores.with_columns(pl.col("group").replace(dict(zip(group, joined, strict=True))))
 
 
 def score_hallucination(clusters: pl.DataFrame, names: list[str], alpha: float) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Seeded splits and folds that can keep groups, such as an image's questions, together."""
+"""Seeded splits that can keep groups, such as an image's questions, together."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vlmcal.digests import digest
-from vlmcal.stats.arrays import Floats, Integers, same_length
+from vlmcal.stats.arrays import group_names, same_length
 
 Rows = TypeVar("Rows")
 
@@ -28,7 +28,7 @@ def train_val_test_split(
     rows: Any = dataset
     if isinstance(rows, dict):
         raise ValueError(f"dataset holds several splits or columns; pass one of {list(rows)}")
-    keys = _names(range(len(rows)) if groups is None else _group_values(rows, groups))
+    keys = group_names(range(len(rows)) if groups is None else _group_values(rows, groups))
     same_length(dataset=rows, groups=keys)
     sizes = Counter(keys)
     if len(sizes) < 2:
@@ -42,36 +42,9 @@ def train_val_test_split(
     return _take(rows, validation), _take(rows, test)
 
 
-def grouped_folds(groups: Iterable[Hashable], folds: int, seed: int) -> Integers:
-    """Each row's fold. Groups go whole, in seeded order, to the fold that is smallest so far."""
-    keys = _names(groups)
-    sizes = Counter(keys)
-    filled = [0] * folds
-    fold_of = {}
-    for key in seeded_order(sizes, seed):
-        fold_of[key] = filled.index(min(filled))
-        filled[fold_of[key]] += sizes[key]
-    return np.array([fold_of[key] for key in keys], dtype=np.int64)
-
-
-def stratified_folds(labels: Floats, folds: int, seed: int) -> Integers:
-    """Each row's fold, with every label dealt evenly among the folds."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
-    return np.argsort(order).astype(np.int64) % folds
-
-
 def seeded_order(keys: Iterable[str], seed: int) -> list[str]:
     """A shuffle in which adding or removing a key leaves the others in their order."""
     return sorted(keys, key=lambda key: digest([int(seed), key]))
-
-
-def _names(groups: Iterable[Hashable]) -> list[str]:
-    names = []
-    for position, group in enumerate(groups):
-        if group is None or group != group:
-            raise ValueError(f"groups has a missing value at position {position}")
-        names.append(str(group))
-    return names
 
 
 def _group_values(rows: Any, groups: str | Iterable[Hashable]) -> Iterable[Hashable]:

@@ -15,9 +15,10 @@ from vlmcal.decider.scorers import Scorer, score
 from vlmcal.decider.wishes import Wishes
 from vlmcal.digests import seed_from
 from vlmcal.errors import InputError
-from vlmcal.stats.arrays import Floats
+from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.decisions import Decisions
-from vlmcal.stats.significance import jeffreys_interval
+from vlmcal.stats.groups import number_groups
+from vlmcal.stats.significance import share_interval
 
 READOUT, HEAD = "calibrated readout", "head"
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -60,7 +61,7 @@ def choose(
     sides: tuple[Mask, Mask],
 ) -> tuple[Scorer, dict[str, Any]]:
     """Each method is fitted whole within each fold, so that its own choices cannot flatter it."""
-    names = np.array(groups)
+    names, group = np.array(groups), number_groups(groups)
 
     def readout(rows: Any) -> Scorer:
         return fit_platt(readings.logit[rows], label[rows], smoothed=True)
@@ -92,7 +93,7 @@ def choose(
         "yes": int(label[fitting].sum()),
         "warning": platt and platt.warning,
         "compared": compared,
-        "cross_validated": expectations(decided[best], THRESHOLDS),
+        "cross_validated": expectations(decided[best], group[fitting], THRESHOLDS),
         "held_out_photos": len(held_out),
         "held_out": [],
         "certified_threshold": None,
@@ -104,21 +105,23 @@ def choose(
                 tested.correct, tested.confidence, wishes.target, wishes.delta
             )
         own = filter(None, [*THRESHOLDS, found["certified_threshold"]])
-        found["held_out"] = expectations(tested, sorted(set(own)))
+        found["held_out"] = expectations(tested, group[held_out], sorted(set(own)))
     return scorer, found
 
 
-def expectations(decisions: Decisions, thresholds: Any) -> list[dict[str, Any]]:
+def expectations(decisions: Decisions, group: Integers, thresholds: Any) -> list[dict[str, Any]]:
     rows = []
     for threshold in thresholds:
-        right = decisions.correct[decisions.confidence >= threshold]
+        decided = decisions.confidence >= threshold
+        right = decisions.correct[decided]
         row = {
             "threshold": threshold,
             "decided": len(right),
             "coverage": len(right) / len(decisions.correct),
         }
-        ends = jeffreys_interval(right.sum(), np.asarray(len(right)))
-        values = [float(x) for x in (right.mean(), *ends)] if len(right) else [None] * 3
+        values: list[float | None] = [None] * 3
+        if len(right):
+            values = [float(right.mean()), *share_interval(right, group[decided])]
         rows.append(
             row | dict(zip(("accuracy", "accuracy_low", "accuracy_high"), values, strict=True))
         )

@@ -6,6 +6,7 @@ statistics. It leans on scikit-learn and scipy, and prefers the plain way to the
 
 import json
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,11 +92,10 @@ class Recomputation:
             yield Check(what, row["difference"], first - second, EXACT)
             if row["metric"] == "accuracy":
                 right_a, right_b = (sides >= 0) == label
-                differing = int((right_a != right_b).sum())
-                p = (
-                    stats.binomtest(int((right_a > right_b).sum()), differing).pvalue
-                    if differing
-                    else 1
+                by_item = self._params("work/statistics/declared")["unit"] == "item"
+                leads = both.with_row_index().with_columns(lead=right_a.astype(int) - right_b)
+                p = _sign_flips(
+                    leads.group_by("index" if by_item else "group").agg(pl.sum("lead"))["lead"]
                 )
                 yield Check(f"{what}, p", row["p"], p, EXACT)
 
@@ -153,7 +153,10 @@ class Recomputation:
                 "option_logprobs", pl.col("hidden").first()
             )
             frames.append(items.join(asked, on=["image_id", wording]))
-        items = pl.concat(frames).sort("dataset", "item_id")
+        groups = pl.read_parquet(self._results / "scores.parquet", glob=False)
+        groups = groups.select("dataset", "item_id", "group").unique()  # as joined across tables
+        items = pl.concat(frames).drop("group").join(groups, on=["dataset", "item_id"])
+        items = items.sort("dataset", "item_id")
         chances = softmax(np.array(items["option_logprobs"].to_list()), axis=2).mean(axis=1)
         return items.with_columns(
             label=pl.col("references").list.first() == "yes",
@@ -216,6 +219,18 @@ def _metrics(label: Array, logit: Array, bins: int, thresholds: list[float]) -> 
     return found
 
 
+def _sign_flips(leads: Array) -> float:
+    """The chance of so lopsided a total, if each unit's lead could have gone either way."""
+    chances: dict[int, float] = {0: 1.0}
+    for lead in filter(None, leads):
+        following: dict[int, float] = defaultdict(float)
+        for total, chance in chances.items():
+            following[total + lead] += chance / 2
+            following[total - lead] += chance / 2
+        chances = following
+    return min(1, sum(chance for total, chance in chances.items() if abs(total) >= abs(sum(leads))))
+
+
 def _platt(logit: Array, label: Array, queries: Array) -> Array:
     fit = LogisticRegression(C=np.inf, tol=1e-10, max_iter=10_000)
     return fit.fit(np.array(logit)[:, None], np.array(label)).decision_function(queries[:, None])
@@ -241,6 +256,20 @@ def _head(train: pl.DataFrame, test: pl.DataFrame, seed: int) -> Array:
     return (
         _platt(held_out, label, logit) if _metrics(label, held_out, 10, [])["ece"] > 0.05 else logit
     )
+
+
+def _with_t_tails(drawn: Array, units: pl.DataFrame) -> Array:
+    """Stretch the draws where fewer than 100 effective groups lie under the AUROC."""
+
+    def effective(rows: pl.DataFrame) -> float:
+        return float(rows.height**2 / (rows["unit"].unique_counts().to_numpy() ** 2.0).sum())
+
+    yes, no = (effective(units.filter(label=value)) for value in (True, False))
+    groups = max(2, min(effective(units), (1 / yes + 1 / no) ** 2 / (yes**-3 + no**-3)))
+    if groups >= 100:
+        return drawn
+    stretch = np.sqrt(groups / stats.chi2(groups - 1).rvs(len(drawn), random_state=0))
+    return drawn.mean() + (drawn - drawn.mean()) * np.maximum(1, stretch)
 
 
 def _gain(
@@ -285,6 +314,10 @@ def _gain(
             method="percentile",
             rng=0,
         ).bootstrap_distribution
+    units = test.with_row_index().select(
+        "label", unit="index" if settings["unit"] == "item" else "group"
+    )
+    drawn = _with_t_tails(drawn[~np.isnan(drawn)], units)
     # The 2.5th percentile of B draws has a standard error of about 2.7 sd / sqrt(B).
     error = 2.7 * np.nanstd(drawn) * np.sqrt(1 / INTERVAL_RESAMPLES + 1 / settings["resamples"])
     for end, value in zip(("low", "high"), np.nanpercentile(drawn, [2.5, 97.5]), strict=True):

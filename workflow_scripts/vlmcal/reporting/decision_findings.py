@@ -6,35 +6,58 @@ from collections.abc import Callable
 import polars as pl
 
 from vlmcal.analyses.deciding import parts
-from vlmcal.reporting.finding import Finding, of
+from vlmcal.analyses.verdicts import HEAD_VERDICTS, INCONCLUSIVE
+from vlmcal.reporting.finding import NO_CLEAR_DIFFERENCE, Finding, Row, change, of, tested
+
+GAIN_OR_HARM = dict(zip(HEAD_VERDICTS, ("raised AUROC", "lowered AUROC"), strict=True))
 
 
 def _benchmark(frame: pl.DataFrame) -> Finding | None:
-    rows = frame.drop_nulls("auroc").sort("auroc").to_dicts()
+    """It names no winner, which only the declared comparisons can."""
+    rows = frame.drop_nulls("auroc").to_dicts()
     if not rows:
         return None
-    low, high = rows[0], rows[-1]
-    span = f"is {high['auroc']:.3f}"
-    if low is not high:
-        span = "runs from " + " to ".join(f"{r['auroc']:.3f} ({r['model']})" for r in (low, high))
-    both, details = frame.drop_nulls("shared_ece"), []
-    if both.height:
-        lowered = both.filter(pl.col("shared_ece") < pl.col("ece")).height
-        details.append(
-            "Calibration fitted on the other families lowered ECE for "
-            f"{of(lowered, both.height, 'model')}."
-        )
-    return Finding(f"On the {high['split']} split, pooled AUROC {span}.", details)
+    low, high = (end(row["auroc"] for row in rows) for end in (min, max))
+    span = f"is {high:.3f}" if len(rows) == 1 else f"runs from {low:.3f} to {high:.3f}"
+    details = [f"{row['model']}: {row['auroc']:.3f} ({_auroc_interval(row)})." for row in rows]
+    if len(rows) > 1:
+        details.append("This is no ranking: only a declared comparison tests a difference.")
+    return Finding(f"On the {rows[0]['split']} split, pooled AUROC {span}.", details)
+
+
+def _auroc_interval(row: Row) -> str:
+    if row["auroc_low"] is None or row["auroc_low"] == row["auroc_high"]:
+        return "too little data for an interval"
+    return f"95% interval {row['auroc_low']:.3f} to {row['auroc_high']:.3f}"
+
+
+def _shared(frame: pl.DataFrame) -> Finding | None:
+    if not frame["verdict"].count():
+        return None
+    return tested(
+        frame,
+        "Calibration fitted on the other families",
+        {"lower": "lowered the ECE", "higher": "raised the ECE"},
+        "model",
+        lambda row: change(row, f"{row['model']}, ECE"),
+    )
 
 
 def _declared(frame: pl.DataFrame) -> Finding:
     details = []
     for key, rows in parts(frame, "test_family"):
-        verdicts = Counter(rows["verdict"].fill_null("not run").sort())
+        verdicts = Counter(
+            rows["verdict"]
+            .replace(INCONCLUSIVE, f"with {NO_CLEAR_DIFFERENCE}")
+            .fill_null("not run")
+            .sort()
+        )
         counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
         details.append(f"{key['test_family'][0].upper()}{key['test_family'][1:]}: {counts}.")
     primary = frame.filter(test_family="primary")
     decided = primary.filter(pl.col("verdict").str.ends_with("better")).height
+    if not decided:
+        return Finding(f"The primary tests found {NO_CLEAR_DIFFERENCE} between models.", details)
     return Finding(
         f"{of(decided, primary.height, 'primary test')} found one model better.", details
     )
@@ -46,22 +69,26 @@ def _usability(frame: pl.DataFrame) -> Finding | None:
         f"{of(rows.filter('arm_passes').height, rows.height, 'model')} in the {key['arm']} arm"
         for key, rows in parts(arms, "arm")
     ]
-    return Finding(f"The usability bar was passed by {'; '.join(counts)}.", []) if counts else None
+    if not counts:
+        return None
+    return Finding(
+        "The usability bar, a declared rule on point estimates, was passed by "
+        f"{'; '.join(counts)}.",
+        ["It is no test: the intervals in its table show how sure each pass is."],
+    )
 
 
 def _few_labels(frame: pl.DataFrame) -> Finding | None:
-    run = frame.drop_nulls("gain")
+    run = frame.drop_nulls("verdict")
     if run.is_empty():
         return None
-    run = run.filter(pl.col("labels") == pl.col("labels").min())
-    always = run.filter(pl.col("gain_low") > 0).height
-    return Finding(
-        f"With {run['labels'][0]:.0f} labels, a head beat Platt scaling in every draw in "
-        f"{of(always, run.height, 'pairing')} of model and family.",
-        [
-            f"{key['family']}: mean gain in AUROC {rows['gain'].to_numpy().mean():+.3f}."
-            for key, rows in parts(run, "family")
-        ],
+    labels = run["labels"].to_numpy().min()
+    return tested(
+        frame.filter(labels=labels),
+        f"With {labels:.0f} labels, a head in place of Platt scaling",
+        GAIN_OR_HARM,
+        "test",
+        lambda row: change(row, f"{row['model']}, {row['family']}, mean AUROC over the draws"),
     )
 
 
@@ -69,29 +96,37 @@ def _incumbent(frame: pl.DataFrame) -> Finding:
     incumbent, chosen = frame.select("incumbent", "chosen").row(0)
     if chosen != incumbent:
         return Finding(f"{chosen} replaces {incumbent}: its AURC is significantly lower.", [])
-    tested = frame["verdict"].count()
-    return Finding(f"{incumbent} stays: no challenger beat it ({tested} tested).", [])
+    count = frame["verdict"].count()
+    return Finding(f"{incumbent} stays: no challenger clearly beat it ({count} tested).", [])
 
 
 def _criteria(frame: pl.DataFrame) -> Finding:
     words = {True: "passed", False: "failed", None: "not judged"}
     criteria = frame.unique(["model", "task", "criterion"], keep="first", maintain_order=True)
-    gains = criteria.filter(criterion="gain over calibration")
-    return Finding(
-        f"{of(gains.filter('passed').height, gains.height, 'head')} gained over calibration.",
-        [
-            f"{key['model']}, {key['task']}: "
-            + "; ".join(
-                f"{name} {words[passed]}" for name, passed in rows["criterion", "passed"].rows()
-            )
-            + "."
-            for key, rows in parts(criteria, "model", "task")
-        ],
+    headline, details = tested(
+        criteria.filter(criterion="gain over calibration"),
+        "A head in place of calibration",
+        GAIN_OR_HARM,
+        "test",
+        lambda row: change(row, f"{row['model']}, {row['task']}, AUROC"),
     )
+    details.append(
+        "The declared criteria are rules on point estimates and uncorrected intervals, not tests."
+    )
+    details += [
+        f"By those rules, {key['model']}, {key['task']}: "
+        + "; ".join(
+            f"{name} {words[passed]}" for name, passed in rows["criterion", "passed"].rows()
+        )
+        + "."
+        for key, rows in parts(criteria, "model", "task")
+    ]
+    return Finding(headline, details)
 
 
 WRITERS: dict[str, Callable[[pl.DataFrame], Finding | None]] = {
     "benchmark": _benchmark,
+    "shared_test": _shared,
     "declared": _declared,
     "usability": _usability,
     "few_labels": _few_labels,

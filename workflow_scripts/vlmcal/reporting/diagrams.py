@@ -9,34 +9,43 @@ from matplotlib.figure import Figure
 
 from vlmcal.reporting import style
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.significance import jeffreys_interval
-from vlmcal.stats.tally import Tally
+from vlmcal.stats.groups import number_groups
+from vlmcal.stats.significance import share_interval
+from vlmcal.stats.tally import Tally, bin_index
 
 COVERAGE = np.linspace(0.02, 1, 50)
 
 
 def save_diagrams(
-    metrics: dict[str, dict[str, Any]], correct: Floats, compared: dict[str, Floats], folder: Path
+    metrics: dict[str, dict[str, Any]],
+    correct: Floats,
+    confidences: dict[str, Floats],
+    groups: list[str] | None,
+    bins: int,
+    chosen: str,
+    folder: Path,
 ) -> None:
-    bins = pl.DataFrame(
-        [{"method": m} | row for m, own in metrics.items() for row in own["bin_data"]]
-    )
-    low, high = jeffreys_interval(
-        (bins["accuracy"] * bins["size"]).to_numpy(), bins["size"].to_numpy()
-    )
-    bins = bins.with_columns(accuracy_low=low, accuracy_high=high)
+    """`confidences` are those of each method in `metrics`, the raw ones first."""
+    group = np.arange(len(correct)) if groups is None else number_groups(groups)
+    rows = []
+    for method, own in metrics.items():
+        index = bin_index(confidences[method], bins)
+        for row, filled in zip(own["bin_data"], np.unique(index), strict=True):
+            low, high = share_interval(correct[index == filled], group[index == filled])
+            rows.append({"method": method} | row | {"accuracy_low": low, "accuracy_high": high})
+    points = pl.DataFrame(rows)
     curves = pl.concat(
         pl.DataFrame(
             {
                 "method": name,
                 "coverage": COVERAGE,
-                "accuracy": 1 - Tally.of(correct, own).risk(COVERAGE)[0],
+                "accuracy": 1 - Tally.of(correct, confidences[name]).risk(COVERAGE)[0],
             }
         )
-        for name, own in compared.items()
+        for name in (next(iter(confidences)), chosen)
     )
     with style.paper_style():
-        style.save(_reliability(bins, metrics), bins, folder / "reliability")
+        style.save(_reliability(points, metrics), points, folder / "reliability")
         style.save(_coverage(curves), curves, folder / "accuracy_vs_coverage")
 
 

@@ -1,115 +1,127 @@
-"""The findings in plain sentences, computed from the statistics."""
+"""The findings in plain sentences. Each that names a difference rests on one family of tests."""
 
 from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
-from vlmcal.analyses.scope import across_kinds, by_kind, pooled
+from vlmcal.analyses.scope import across_kinds, pooled
+from vlmcal.analyses.verdicts import LEAST_READ
 from vlmcal.reporting import decision_findings
-from vlmcal.reporting.finding import Finding, of
-from vlmcal.study.catalogue import UNCALIBRATED
+from vlmcal.reporting.finding import NO_CLEAR_DIFFERENCE, Finding, Row, change, of, tested
 
-Row = dict[str, Any]
+BY_ITEM = (
+    "As the study asks, these intervals resample items and not groups. They are too narrow if "
+    "items share a photo."
+)
 
 
 def findings(statistics: dict[str, pl.DataFrame], study: dict[str, Any]) -> dict[str, Finding]:
     """By the statistic that each is drawn from."""
-    writers: dict[str, Callable[[pl.DataFrame], Finding | None]] = {
-        **decision_findings.WRITERS,
-        "overconfidence": _overconfidence,
-        "posthoc": lambda frame: _posthoc(frame, study["calibration"]["headline"]),
-        "risk_coverage": _abstention,
-        "comparison": _comparison,
-        "scaling": _scaling,
-        "prompting": _prompting,
-        "hac_test": _hac,
+    found = {
+        name: finding
+        for name, write in (decision_findings.WRITERS | WRITERS).items()
+        if name in statistics and (finding := write(statistics[name]))
     }
-    found = {name: write(statistics[name]) for name, write in writers.items() if name in statistics}
-    return {name: finding for name, finding in found.items() if finding is not None}
+    if study["bootstrap"]["unit"] == "item":
+        for name in found.keys() & decision_findings.WRITERS.keys() - {"usability"}:
+            found[name].details.append(BY_ITEM)
+    return found
 
 
-def _lead(frame: pl.DataFrame, needed: str) -> list[Row]:
-    """Each model's broadest row under one strategy: sampling, or else the study's first."""
-    rows = across_kinds(pooled(frame)).drop_nulls(needed)
+def _lead(frame: pl.DataFrame) -> pl.DataFrame:
+    """The broadest rows of one strategy, chosen without a look at any result.
+
+    It is the one whose replies could be read in most rows: sampling, or else the study's first.
+    """
+    rows = across_kinds(pooled(frame))
     if rows.is_empty():
-        return []
-    strategy = "sampling" if "sampling" in rows["strategy"] else rows["strategy"][0]
-    return rows.filter(strategy=strategy).to_dicts()
+        return rows
+    read = (pl.col("read_share") >= LEAST_READ).sum().alias("read")
+    ranked = rows.group_by("strategy", maintain_order=True).agg(read)
+    ranked = ranked.sort(
+        "read", pl.col("strategy") == "sampling", descending=True, maintain_order=True
+    )
+    return rows.filter(strategy=ranked["strategy"][0])
 
 
 def _overconfidence(frame: pl.DataFrame) -> Finding:
-    rows = _lead(frame, "gap")
-    if not rows:
+    rows = _lead(frame)
+    if not rows["gap"].count():
         return Finding("No answer had a confidence that could be read.", [])
-    details, clearly = [], 0
-    for row in rows:
-        reading = "with too few images for an interval"
-        if row["gap_low"] is not None:
-            side = "overconfident" if row["gap_low"] > 0 else "no clear gap"
-            side = "underconfident" if row["gap_high"] < 0 else side
-            clearly += side == "overconfident"
-            low, high = row["gap_low"] * 100, row["gap_high"] * 100
-            reading = f"95% interval {low:+.0f} to {high:+.0f}: {side}"
-        details.append(
-            f"{row['model']} was right on {row['scored_accuracy']:.0%} of "
-            f"{round(row['n'] * row['parse_rate'])} questions, with a mean confidence of "
-            f"{row['confidence']:.0%}. The gap is {row['gap'] * 100:+.0f} points ({reading})."
-        )
+    counts = {side: rows.filter(verdict=f"{side}confident").height for side in ("over", "under")}
+    said = [
+        f"{side}confidence is clear in {of(count, rows.height, 'model')}"
+        for side, count in counts.items()
+        if count
+    ]
+    headline = ", and ".join(said) or f"confidence and accuracy show {NO_CLEAR_DIFFERENCE}"
     return Finding(
-        f"With {rows[0]['strategy']} confidence, overconfidence is clear in "
-        f"{of(clearly, len(rows), 'model')}.",
-        details,
+        f"With {rows['strategy'][0]} confidence, {headline}.", list(map(_gap, rows.to_dicts()))
     )
 
 
-def _posthoc(frame: pl.DataFrame, method: str) -> Finding:
-    after = _lead(frame.filter(method=method), "ece")
-    if not after:
-        return Finding("There was too little data to fit a calibrator out of fold.", [])
-    raw = across_kinds(pooled(frame)).filter(method=UNCALIBRATED, strategy=after[0]["strategy"])
-    before = dict(raw.select("model", "all_folds_ece").iter_rows())
-    lowered = sum(row["all_folds_ece"] < before[row["model"]] for row in after)
-    return Finding(
-        f"On held-out answers, {method} calibration lowered the ECE of {after[0]['strategy']} "
-        f"confidence for {of(lowered, len(after), 'model')}.",
-        [
-            f"{row['model']}: from {before[row['model']]:.3f} to {row['all_folds_ece']:.3f}. "
-            f"Perfect calibration would show about {row['all_folds_ece_floor']:.3f} on this many "
-            "answers."
-            for row in after
-        ],
+def _gap(row: Row) -> str:
+    if row["gap"] is None:
+        return f"{row['model']} gave no confidence that could be read."
+    if row["doubt"]:
+        reading = f"no finding, as {row['doubt']}"
+    else:
+        low, high = row["gap_low"] * 100, row["gap_high"] * 100
+        reading = f"95% interval {low:+.0f} to {high:+.0f}: {row['verdict']}"
+        if row["verdict"] == "no clear gap" and (low > 0 or high < 0):
+            reading += " once the number of tests is allowed for"
+    return (
+        f"{row['model']} was right on {row['scored_accuracy']:.0%} of "
+        f"{round(row['n'] * row['parse_rate'])} questions, with a mean confidence of "
+        f"{row['confidence']:.0%}. The gap is {row['gap'] * 100:+.0f} points ({reading})."
+    )
+
+
+def _posthoc(frame: pl.DataFrame) -> Finding:
+    rows = _lead(frame)
+    if not rows["verdict"].count():
+        return Finding("There was too little data to test a calibrator out of fold.", [])
+    return tested(
+        rows,
+        f"On held-out answers, {rows['method'][0]} calibration of {rows['strategy'][0]} confidence",
+        {"lower": "lowered the ECE", "higher": "raised the ECE"},
+        "model",
+        lambda row: change(row, f"{row['model']}, ECE of all folds together"),
     )
 
 
 def _abstention(frame: pl.DataFrame) -> Finding | None:
-    half, whole = (_lead(frame.filter(coverage=share), "risk") for share in (0.5, 1.0))
-    if not half:
+    rows = _lead(frame)
+    if not rows["a"].count():
         return None
-    pairs = list(zip(whole, half, strict=True))
-    helped = sum(kept["risk"] < every["risk"] - 1e-9 for every, kept in pairs)
-    return Finding(
-        f"Answering only the more confident half, by {half[0]['strategy']}, lowered the error rate "
-        f"of {of(helped, len(pairs), 'model')}.",
-        [
-            f"{every['model']}: from {every['risk']:.0%} to {kept['risk']:.0%}."
-            for every, kept in pairs
-        ],
+    return tested(
+        rows,
+        f"Answering only the more confident half, by {rows['strategy'][0]},",
+        {"lower": "lowered the error rate", "higher": "raised the error rate"},
+        "model",
+        lambda row: change(row, f"{row['model']}, error rate"),
     )
 
 
 def _comparison(frame: pl.DataFrame) -> Finding:
-    run = frame.drop_nulls("verdict")
-    if run.is_empty():
+    rows = _lead(frame)
+    if not rows["verdict"].count():
         return Finding("There was too little data to compare the models.", [])
-    decided = run.filter(pl.col("verdict").str.ends_with("better"))
+    decided = rows.filter(pl.col("verdict").str.ends_with("better"))
+    subject = f"With {rows['strategy'][0]} confidence,"
+    if decided.is_empty():
+        return Finding(
+            f"{subject} {rows.height} paired tests found {NO_CLEAR_DIFFERENCE} between the models.",
+            [],
+        )
     winner = pl.when(verdict="A better").then("model_a").otherwise("model_b")
     wins = decided.group_by(winner.alias("winner"), maintain_order=True).agg(
         pl.len(), pl.col("metric").unique(maintain_order=True)
     )
     return Finding(
-        f"{of(decided.height, run.height, 'paired test')} found a difference between models, "
-        "after Holm's correction within each strategy.",
+        f"{subject} {of(decided.height, rows.height, 'paired test')} found a difference between "
+        "models, after Holm's correction.",
         [
             f"{name} was better in {count} ({', '.join(on)})."
             for name, count, on in wins.iter_rows()
@@ -118,53 +130,63 @@ def _comparison(frame: pl.DataFrame) -> Finding:
 
 
 def _scaling(frame: pl.DataFrame) -> Finding | None:
-    rows = _lead(frame, "ace_change")
-    if not rows:
+    rows = _lead(frame)
+    if not rows["verdict"].count():
         return None
-    lowered = sum(row["ace_change"] < 0 for row in rows)
-    return Finding(
-        f"The next larger model had a lower ACE in {of(lowered, len(rows), 'step')} "
-        f"({rows[0]['strategy']}; not tested for significance).",
-        [
-            f"{row['smaller']} to {row['larger']}: ACE {row['ace_change']:+.3f}, accuracy "
-            f"{row['accuracy_change'] * 100:+.0f} points."
-            for row in rows
-        ],
+    return tested(
+        rows,
+        f"With {rows['strategy'][0]} confidence, taking the next larger model",
+        {"lower": "lowered the ACE", "higher": "raised the ACE"},
+        "step",
+        lambda row: change(row, f"{row['smaller']} to {row['larger']}, ACE"),
     )
 
 
 def _prompting(frame: pl.DataFrame) -> Finding | None:
-    rows = (
-        by_kind(pooled(frame)).filter(pl.col("parse_rate") >= 0.9, is_mean=False).drop_nulls("ace")
-    )
-    rows = rows.filter(pl.len().over("model", "kind") > 1)
-    best = rows.sort("ace").group_by("model", "kind").first().sort("kind", "model")
-    if best.is_empty():
+    if not frame["verdict"].count():
         return None
-    winners = best["strategy"].unique().to_list()
-    headline = "No one strategy had the lowest ACE for every model and kind of question."
-    if len(winners) == 1:
-        headline = f"The {winners[0]} strategy had the lowest ACE wherever there was a choice."
-    details = [
-        f"Lowest on {kind} questions: "
-        + "; ".join(f"{r['strategy']} for {r['model']} ({r['ace']:.3f})" for r in group.to_dicts())
-        + "."
-        for (kind,), group in best.group_by("kind", maintain_order=True)
+    won = frame.filter(verdict="lowest")
+    said = [
+        f"{strategy} had the lowest ACE in {of(count, frame.height, 'pairing')}"
+        for strategy, count in won.group_by("strategy", maintain_order=True).len().rows()
     ]
+    headline = f"The best strategies showed {NO_CLEAR_DIFFERENCE} in ACE."
+    if said:
+        headline = f"The strategy {', and '.join(said)} of model and kind of question."
+    details = [
+        f"{row['model']}, {row['kind']} questions: {row['strategy']} ({row['a']:.3f}) beats "
+        f"{row['rival']} ({row['b']:.3f}) by {-row['difference']:.3f} (95% interval "
+        f"{-row['difference_high']:.3f} to {-row['difference_low']:.3f}), and every other strategy."
+        for row in won.to_dicts()
+    ]
+    if 0 < won.height < frame.height:
+        details.append(f"In the other pairings there is {NO_CLEAR_DIFFERENCE} among the best.")
     return Finding(headline, [*details, "Only strategies with 90% or more parsed are compared."])
 
 
 def _hac(frame: pl.DataFrame) -> Finding:
-    run = frame.drop_nulls("verdict")
-    if run.is_empty():
+    if not frame["verdict"].count():
         return Finding("There was too little data to test hallucination-aware calibration.", [])
-    raised, lowered = (run.filter(verdict=f"HAC {way}").height for way in ("better", "worse"))
-    means = run.group_by("kind").agg(pl.col("difference").mean()).sort("kind").rows()
-    details = [f"The mean change on {kind} questions was {mean:+.3f}." for kind, mean in means]
-    if hollow := run.filter(pl.col("a") <= 0.5, verdict="HAC better").height:
-        details.append(f"In {hollow} of the gains, the ranking is still no better than chance.")
-    return Finding(
-        f"Adding {run['score'][0]} to the calibrator (HAC) raised AUROC in "
-        f"{of(raised, run.height, 'test')} and lowered it in {lowered}, after Holm's correction.",
-        details,
+    finding = tested(
+        frame,
+        f"Adding {frame['score'][0]} to the calibrator (HAC)",
+        {"HAC better": "raised AUROC", "HAC worse": "lowered AUROC"},
+        "test",
+        lambda row: change(row, f"{row['model']}, {row['strategy']}, {row['kind']} questions"),
     )
+    if hollow := frame.filter(pl.col("a") <= 0.5, verdict="HAC better").height:
+        finding.details.append(
+            f"In {hollow} of the gains, the ranking is still no better than chance."
+        )
+    return finding
+
+
+WRITERS: dict[str, Callable[[pl.DataFrame], Finding | None]] = {
+    "overconfidence": _overconfidence,
+    "posthoc_test": _posthoc,
+    "abstention_test": _abstention,
+    "comparison": _comparison,
+    "scaling_test": _scaling,
+    "prompting_test": _prompting,
+    "hac_test": _hac,
+}

@@ -11,7 +11,7 @@ from vlmcal.stats.decisions import at
 UNDEFINED = "\u2013"
 FLOOR_NOTE = (
     "In brackets is the noise floor: the error that a perfectly calibrated predictor with the "
-    "same confidences would show on this many answers."
+    "same confidences would show on this many independent answers."
 )
 Row = dict[str, Any]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from vlmcal.confidence.scores import assemble_scores, score_hallucination, score_traces
+from vlmcal.confidence.scores import assemble_scores, read_shares, score_hallucination, score_traces
 from vlmcal.data import seen
 from vlmcal.provenance.sidecar import now
 from vlmcal.stages.job import Job
@@ -19,7 +19,8 @@ def run(job: Job) -> None:
     frames = score_traces(first_draws, names)
     if sampled := [name for name in names if name in SAMPLED_SCORES]:
         frames.insert(0, score_hallucination(job.read("clusters"), sampled, job.settings["alpha"]))
-    scores = assemble_scores(job.read("judged"), first_draws, frames, job.settings["order"])
+    shares = read_shares(job.scan("answers"))
+    scores = assemble_scores(job.read("judged"), first_draws, shares, frames, job.settings["order"])
     record_as_seen(scores, Path.cwd(), job.site)
     job.write(scores)
 

@@ -1,6 +1,6 @@
 """Turn what callers pass into checked arrays."""
 
-from collections.abc import Sized
+from collections.abc import Hashable, Iterable, Sized
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,15 @@ def outcomes(correct: ArrayLike, confidence: ArrayLike) -> tuple[Floats, Floats]
     hits, scores = labels(correct, "correct"), probabilities(confidence, "confidence")
     same_length(correct=hits, confidence=scores)
     return hits, scores
+
+
+def group_names(groups: Iterable[Hashable]) -> list[str]:
+    names = []
+    for position, group in enumerate(groups):
+        if group is None or group != group:
+            raise ValueError(f"groups has a missing value at position {position}")
+        names.append(str(group))
+    return names
 
 
 def same_length(**arrays: Sized) -> None:

@@ -1,4 +1,4 @@
-"""Metrics of yes/no decisions, under any weighting of the images.
+"""Metrics of yes/no decisions, under any weighting of the groups.
 
 AUROC and the Brier score set P(yes) against the label. ECE, AURC and coverage set the
 confidence, max(P, 1 - P), against correctness.
@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from vlmcal.stats.arrays import Floats, Integers
-from vlmcal.stats.bootstrap import ImageTally
+from vlmcal.stats.bootstrap import GroupTally
 from vlmcal.stats.tally import Tally, bin_index
 
 CELLS_IN_CACHE = 80_000
@@ -31,19 +31,19 @@ def confidence_of(logit: Floats) -> Floats:
 class Decisions:
     """Rankings use the logit, which keeps apart the items whose probability rounds to 1."""
 
-    def __init__(self, label: Floats, logit: Floats, image: Integers | None = None) -> None:
+    def __init__(self, label: Floats, logit: Floats, group: Integers | None = None) -> None:
         self.label, self.logit = label, logit
         self.correct = ((logit >= 0) == (label == 1)).astype(np.float64)
         self.confidence = confidence_of(logit)
-        self._image = np.arange(len(label)) if image is None else image
-        self._member = csr_array((np.ones(len(label)), (self._image, np.arange(len(label)))))
+        self._group = np.arange(len(label)) if group is None else group
+        self._member = csr_array((np.ones(len(label)), (self._group, np.arange(len(label)))))
         self._sizes = self._member @ np.ones(len(label))
 
     def observed(self, name: str, bins: int = 0) -> float:
         return float(self.metric(name, np.ones((1, len(self._sizes))), bins)[0])
 
     def metric(self, name: str, weights: Floats, bins: int = 0) -> Floats:
-        """One value for each row of `weights`, which has a column for each image."""
+        """One value for each row of `weights`, which has a column for each group."""
         if name == "auroc":
             return _in_slices(Tally.auroc, self._by_logit, weights)
         if name == "aurc":
@@ -51,9 +51,7 @@ class Decisions:
         if name == "brier":
             return self._mean((expit(self.logit) - self.label) ** 2, weights)
         if name == "ece":
-            in_bin = np.equal.outer(bin_index(self.confidence, bins), np.arange(bins))
-            gaps = weights @ (self._member @ (in_bin * (self.confidence - self.correct)[:, None]))
-            return np.asarray(np.abs(gaps).sum(axis=1) / (weights @ self._sizes))
+            return np.asarray(np.abs(self.gaps(weights, bins)).sum(axis=1))
         kind, _, threshold = name.partition("@")
         covered = (self.confidence >= float(threshold or 0)).astype(np.float64)
         coverage = self._mean(covered, weights)
@@ -64,23 +62,25 @@ class Decisions:
             np.divide(hits, coverage, out=np.full(len(hits), np.nan), where=coverage > 0)
         )
 
-    def accuracy_curve(self, coverage: Floats, weights: Floats) -> Floats:
-        """The accuracy of the most confident share of the items, for each share."""
-        return 1 - self._by_confidence.weighted(weights).risk(coverage)
+    def gaps(self, weights: Floats, bins: int) -> Floats:
+        """Each bin's weighted excess of confidence. Their sizes add up to the ECE."""
+        in_bin = np.equal.outer(bin_index(self.confidence, bins), np.arange(bins))
+        gaps = weights @ (self._member @ (in_bin * (self.confidence - self.correct)[:, None]))
+        return np.asarray(gaps / (weights @ self._sizes)[:, None])
 
     def _mean(self, values: Floats, weights: Floats) -> Floats:
         return np.asarray(weights @ (self._member @ values) / (weights @ self._sizes))
 
     @cached_property
-    def _by_logit(self) -> ImageTally:
-        return ImageTally(self.label, self.logit, self._image)
+    def _by_logit(self) -> GroupTally:
+        return GroupTally(self.label, self.logit, self._group)
 
     @cached_property
-    def _by_confidence(self) -> ImageTally:
-        return ImageTally(self.correct, np.abs(self.logit), self._image)
+    def _by_confidence(self) -> GroupTally:
+        return GroupTally(self.correct, np.abs(self.logit), self._group)
 
 
-def _in_slices(metric: Callable[[Tally], Floats], outcomes: ImageTally, weights: Floats) -> Floats:
+def _in_slices(metric: Callable[[Tally], Floats], outcomes: GroupTally, weights: Floats) -> Floats:
     """A ranking metric passes over its arrays many times, so they should stay in the cache."""
     parts = np.array_split(weights, min(len(weights), weights.size // CELLS_IN_CACHE + 1))
     return np.concatenate([metric(outcomes.weighted(part)) for part in parts])

@@ -10,6 +10,8 @@ from scipy.special import digamma
 
 from vlmcal.stats.arrays import Floats, Integers
 
+BINNED = ("ece", "ace")
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -45,16 +47,21 @@ class Tally:
         member = np.equal.outer(bin_index(self.confidence, bins), np.arange(bins)).astype(float)
         return self.count @ member, self.hits @ member, (self.count * self.confidence) @ member
 
-    def ece(self, bins: int) -> Floats:
-        _, hits, confidence = self.binned(bins)
-        return np.asarray(np.abs(confidence - hits).sum(axis=1) / self.n)
-
-    def ace(self, bins: int) -> Floats:
+    def gaps(self, name: str, bins: int) -> Floats:
+        """Each bin's weighted excess of confidence. Their sizes add up to the ECE or the ACE."""
+        if name == "ece":
+            _, hits, confidence = self.binned(bins)
+            return (confidence - hits) / self.n[:, None]
         edges = equal_count_edges(self.n, bins)
         excess = self.count * self.confidence - self.hits
-        gaps = np.diff(_total_up_to(edges, self.count, excess))
-        sizes = np.diff(edges)
-        return np.asarray(np.abs(gaps / np.maximum(sizes, 1)).sum(axis=1) / (sizes > 0).sum(axis=1))
+        gaps, sizes = np.diff(_total_up_to(edges, self.count, excess)), np.diff(edges)
+        return np.asarray(gaps / np.maximum(sizes, 1) / (sizes > 0).sum(axis=1, keepdims=True))
+
+    def ece(self, bins: int) -> Floats:
+        return np.asarray(np.abs(self.gaps("ece", bins)).sum(axis=1))
+
+    def ace(self, bins: int) -> Floats:
+        return np.asarray(np.abs(self.gaps("ace", bins)).sum(axis=1))
 
     def auroc(self) -> Floats:
         """The chance that a hit outranks a miss, ties counting half. NaN with one class."""
@@ -80,7 +87,7 @@ class Tally:
 
     def metric(self, name: str, bins: int) -> Floats:
         method = getattr(self, name)
-        return np.asarray(method(bins) if name in ("ece", "ace") else method())
+        return np.asarray(method(bins) if name in BINNED else method())
 
     def if_calibrated(self, random: np.random.Generator) -> "Tally":
         """For each row, the outcomes of a perfectly calibrated predictor with its confidences."""

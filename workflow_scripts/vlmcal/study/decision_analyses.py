@@ -9,9 +9,11 @@ _TESTS = (*_BOOTSTRAP, "evaluated", "margins")
 # Statistics that fit many heads, and so run as one job for each model.
 PROBES = {
     "few_label_draws": Part(
-        "benchmark.few_label_draws", "scores", ("few_labels", "readouts", "usable_at", "seed")
+        "benchmark.few_label_draws", "scores", ("few_labels", "readouts", "usable_at", *_BOOTSTRAP)
     ),
-    "learning_draws": Part("heads.learning_draws", "scores", ("tasks", "learning_curve", "seed")),
+    "learning_draws": Part(
+        "heads.learning_draws", "scores", ("tasks", "learning_curve", *_BOOTSTRAP)
+    ),
     "source_probe": Part("heads.source_probe", "scores", ("tasks", "seed")),
 }
 # `published_decisions` reads whichever of these the study has.
@@ -24,18 +26,21 @@ STATISTICS = {
     "arms": Part("benchmark.arms", "scores", ("readouts", "folds", "seed"), also=("calibrators",)),
     "benchmark_arms": Part("benchmark.metrics", "arms", (*_SCORING, "evaluated")),
     "benchmark": Part("benchmark.summary", "benchmark_arms", ("thresholds",), also=("gates",)),
+    "shared_test": Part("benchmark.shared_test", "arms", (*_BOOTSTRAP, "evaluated")),
     "declared": Part("benchmark.declared", "arms", (*_TESTS, "comparisons", "equal_readouts")),
     "usability": Part("benchmark.usability", "arms", (*_BOOTSTRAP, "evaluated", "usability")),
     "operating_point": Part(
         "benchmark.operating_point", "arms", (*_BOOTSTRAP, "evaluated", "target")
     ),
-    "few_labels": Part("benchmark.few_labels", "few_label_draws"),
+    "few_labels": Part("benchmark.few_labels", "few_label_draws", ("resamples",)),
     "paraphrase": Part("benchmark.paraphrase", "arms", (*_BOOTSTRAP, "evaluated")),
     "dev_vs_test": Part("benchmark.dev_vs_test", "arms", _BOOTSTRAP),
     "incumbent": Part(
         "benchmark.incumbent", "arms", (*_TESTS, "incumbent", "sizes"), also=("gates",)
     ),
-    "rivals": Part("benchmark.rivals", "arms", ("rivals",), also=("items", "rival_replies")),
+    "rivals": Part(
+        "benchmark.rivals", "arms", (*_BOOTSTRAP, "rivals"), also=("items", "rival_replies")
+    ),
     "head_arms": Part("heads.metrics", "predictions", _SCORING),
     "head_criteria": Part(
         "heads.criteria", "predictions", (*_BOOTSTRAP, "criteria", "near_ceiling")
@@ -57,6 +62,7 @@ TABLES = {
         for name in ("gates", "calibrators", "declared", "paraphrase", "dev_vs_test", "incumbent")
     },
     "few_labels": Part("benchmark.few_labels", "few_labels", ("usable_at",)),
+    "shared_test": Part("paired_test", "shared_test", (), {"test": "shared_test"}),
     "benchmark": Part("benchmark.summary", "benchmark", ("thresholds",)),
     "benchmark_arms": Part("benchmark.metrics", "benchmark_arms", ("thresholds",)),
     "usability": Part("benchmark.usability", "usability", ("usability",)),
@@ -84,7 +90,11 @@ _HEADS = ("heads", "test", "unsealed")
 ANALYSES = {
     "gates": Analysis("Gates", [], ["gates"], ("readout", "fitting"), ("gates",)),
     "benchmark": Analysis(
-        "Yes/no benchmark", [], ["benchmark", "benchmark_arms", "calibrators"], _DEV, ("gates",)
+        "Yes/no benchmark",
+        [],
+        ["benchmark", "shared_test", "benchmark_arms", "calibrators"],
+        _DEV,
+        ("gates",),
     ),
     "declared": Analysis(
         "Declared comparisons",

@@ -5,6 +5,8 @@ from vlmcal.study.parts import Analysis, Part
 _ERRORS = ("bins", "ace_ties", "floor_simulations", "seed")
 _HAC = ("folds", "hallucination", "hac_scores", "seed")
 _METRICS = ("ace", "ece", "auroc")
+_TESTS = ("bins", "floor_simulations", "seed", "resamples")
+_PAIRED = ("abstention_test", "posthoc_test", "scaling_test", "prompting_test")
 _CUT = {"ace_ties": "cut"}
 
 STATISTICS = {
@@ -12,6 +14,10 @@ STATISTICS = {
     "overconfidence": Part("overconfidence", "scores", (*_ERRORS, "resamples")),
     "overconfidence_ties_cut": Part("overconfidence", "scores", (*_ERRORS, "resamples"), _CUT),
     "risk_coverage": Part("risk_coverage", "scores", ("resamples", "seed")),
+    "abstention_test": Part("abstention_test", "scores", ("resamples", "seed")),
+    "posthoc_test": Part("posthoc_test", "calibrated", (*_TESTS, "headline")),
+    "scaling_test": Part("scaling_test", "scores", (*_TESTS, "sizes", "lineages")),
+    "prompting_test": Part("prompting_test", "scores", _TESTS),
     "scaling": Part("scaling", "overconfidence", ("sizes", "lineages")),
     "prompting": Part("prompting", "overconfidence", ("sizes",)),
     "comparison": Part("comparison", "scores", (*_ERRORS, "resamples", "margins")),
@@ -38,6 +44,7 @@ TABLES = {
             *("hallucination_ablation", "transfer", "sample_size", "published", "signal_cost"),
         )
     },
+    **{name: Part("paired_test", name, (), {"test": name}) for name in _PAIRED},
     **{f"posthoc_{m}": Part("posthoc_metric", "posthoc", (), {"metric": m}) for m in _METRICS},
 }
 FIGURES = {
@@ -56,23 +63,23 @@ ANALYSES = {
     "overconfidence": Analysis(
         "Overconfidence",
         ["confidence_vs_accuracy", "risk_coverage"],
-        ["overconfidence"],
+        ["overconfidence", "abstention_test"],
         ("labels",),
     ),
     "posthoc": Analysis(
         "Post-hoc calibration",
         ["reliability", "calibration_error"],
-        ["posthoc", *(f"posthoc_{m}" for m in _METRICS), "platt_input"],
+        ["posthoc_test", "posthoc", *(f"posthoc_{m}" for m in _METRICS), "platt_input"],
         ("labels",),
     ),
     "comparison": Analysis(
         "Models compared", [], ["comparison"], ("labels", "two_models"), ("margins",)
     ),
-    "scaling": Analysis("Model size", [], ["scaling"], ("labels", "lineage")),
+    "scaling": Analysis("Model size", [], ["scaling_test", "scaling"], ("labels", "lineage")),
     "prompting": Analysis(
         "Strategies compared",
         [f"prompting_{m}" for m in _METRICS],
-        ["prompting"],
+        ["prompting_test", "prompting"],
         ("labels", "two_strategies"),
     ),
     "hac": Analysis(

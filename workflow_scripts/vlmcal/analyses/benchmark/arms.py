@@ -13,7 +13,7 @@ import polars as pl
 from vlmcal.analyses.benchmark.readouts import CLIPPED, FAMILY, RAW, native
 from vlmcal.analyses.deciding import DECISION, column, parts
 from vlmcal.calibration.readout import Platt, TooFewLabelsError, clipped, fit_platt
-from vlmcal.data.splits import grouped_folds
+from vlmcal.data.folds import assign_folds
 from vlmcal.stats.arrays import Floats
 
 
@@ -52,7 +52,7 @@ def _calibrated(rows: pl.DataFrame, fit: dict[str, Any], settings: dict[str, Any
     calibrated = Platt(fit["slope"], fit["intercept"])(logit)
     if fit["arm"].startswith(FAMILY):
         dev = np.flatnonzero(rows["split"] == "dev")
-        fold = grouped_folds(rows["group"][dev], settings["folds"]["folds"], settings["seed"])
+        fold = assign_folds(rows["group"][dev], settings["folds"]["folds"], settings["seed"])
         calibrated[dev] = np.nan
         for number in np.unique(fold):
             fitted, scored = dev[fold != number], dev[fold == number]

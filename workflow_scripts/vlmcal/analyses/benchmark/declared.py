@@ -6,10 +6,9 @@ import polars as pl
 
 from vlmcal.analyses.benchmark.readouts import CLIPPED, RAW, SHARED
 from vlmcal.analyses.cells import Row
-from vlmcal.analyses.deciding import NO_LOGITS, column, compare, frame_of, pair
-from vlmcal.analyses.verdicts import ALPHA, TEST_NUMBERS, judge_family
+from vlmcal.analyses.deciding import NO_LOGITS, column, compare, compare_accuracy, frame_of, pair
+from vlmcal.analyses.verdicts import TEST_NUMBERS, judge_family
 from vlmcal.stats.decisions import Decisions
-from vlmcal.stats.significance import holm, mcnemar
 
 METRICS = ["auroc", "brier", "aurc"]
 BETTER = ("A better", "B better")
@@ -64,12 +63,9 @@ def _accuracies(arms: pl.DataFrame, settings: dict[str, Any]) -> list[Row]:
         if paired.height:
             label = column(paired, "label")
             a, b = (Decisions(label, column(paired, side)).correct for side in ("logit", "other"))
-            test = {"a": a.mean(), "b": b.mean(), "difference": (a - b).mean(), "p": mcnemar(a, b)}
+            test = compare_accuracy(paired, a, b, settings)
         rows.append(
             header | {"test_family": MCNEMAR, "metric": "accuracy", "n": paired.height} | test
         )
-    for row, adjusted in zip(rows, holm([row.get("p", 1.0) for row in rows]), strict=True):
-        if "p" in row:
-            verdict = BETTER[int(row["difference"] < 0)] if adjusted <= ALPHA else "inconclusive"
-            row |= {"p_holm": adjusted, "tests": len(rows), "verdict": verdict}
+    judge_family(rows, settings, BETTER)
     return rows

@@ -8,6 +8,7 @@ from vlmcal.analyses.benchmark.readouts import native
 from vlmcal.analyses.deciding import frame_of, parts
 from vlmcal.analyses.features import with_hidden
 from vlmcal.analyses.few_shots import ARMS, draw_subsets
+from vlmcal.analyses.verdicts import TEST_NUMBERS
 from vlmcal.stats.decisions import at
 
 
@@ -22,8 +23,8 @@ def compute(scores: pl.DataFrame, features: pl.DataFrame, settings: dict[str, An
             own.filter(split="test"),
             settings["few_labels"],
             metrics,
-            settings["seed"],
+            settings,
         )
     ]
     numbers = ["labels", "draw", *(f"{arm}_{name}" for arm in ARMS for name in metrics)]
-    return frame_of(rows, ["model", "family"], numbers)
+    return frame_of(rows, ["model", "family", "doubt"], [*numbers, *TEST_NUMBERS])

@@ -6,11 +6,10 @@ from typing import Any
 import polars as pl
 
 from vlmcal.analyses.benchmark.readouts import FAMILY
-from vlmcal.analyses.deciding import ITEM, NO_LOGITS, column, frame_of, parts
+from vlmcal.analyses.deciding import ITEM, NO_LOGITS, column, compare_accuracy, frame_of, parts
 from vlmcal.confidence.parsing import committed_words
 from vlmcal.data.answers import normalise
 from vlmcal.stats.decisions import Decisions
-from vlmcal.stats.significance import mcnemar
 
 _DENIAL = re.compile(r"\b(?:no|not|never|neither|without)\b|n['\u2019]t\b")
 NUMBERS = ["accuracy", "rival_accuracy", "unread", "only_ours", "only_rival", "p"]
@@ -36,7 +35,8 @@ def compute(
         theirs = (verdicts.eq_missing(rivals["means_yes"]) == own["label"]).to_numpy()
         ours = Decisions(column(own, "label"), column(own, "logit")).correct
         counts = [verdicts.null_count(), (ours > theirs).sum(), (theirs > ours).sum()]
-        values = [ours.mean(), theirs.mean(), *counts, mcnemar(ours, theirs)]
+        test = compare_accuracy(own, ours, theirs.astype(float), settings)
+        values = [test["a"], test["b"], *counts, test["p"]]
         rows.append(key | {"n": own.height} | dict(zip(NUMBERS, values, strict=True)))
     return frame_of(rows, ["model", "rival"], NUMBERS)
 

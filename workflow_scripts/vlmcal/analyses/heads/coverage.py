@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import Row
-from vlmcal.analyses.deciding import Resampler, column, frame_of, parts, with_intervals
+from vlmcal.analyses.curves import accuracy_curve
+from vlmcal.analyses.deciding import column, frame_of, parts, resampler_of, with_intervals
 from vlmcal.analyses.heads.arms import R1_CLIPPED, own_arms
-from vlmcal.stats.bootstrap import interval
+from vlmcal.stats.decisions import Decisions
 from vlmcal.study.catalogue import DECISIVE
 
 COVERAGES = np.arange(2, 21) / 20
@@ -25,11 +26,10 @@ def compute(predictions: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame
 
 
 def _curve(rows: pl.DataFrame, settings: dict[str, Any]) -> list[Row]:
-    resampler = Resampler(rows, settings)
-    side = resampler.decisions(column(rows, "logit"))
-    curve = {"coverage": COVERAGES}
-    curve["accuracy"] = side.accuracy_curve(COVERAGES, np.ones((1, resampler.image.max() + 1)))[0]
-    draws = resampler.draw(lambda weights: side.accuracy_curve(COVERAGES, weights), ["accuracy"])
-    if draws is not None:
-        curve["accuracy_low"], curve["accuracy_high"] = interval(draws)
-    return pl.DataFrame(curve).with_columns(n=rows.height).to_dicts()
+    side = Decisions(column(rows, "label"), column(rows, "logit"))
+    curve = accuracy_curve(side.correct, abs(side.logit), COVERAGES, resampler_of(rows, settings))
+    return [
+        {"n": rows.height, "coverage": coverage}
+        | dict(zip(with_intervals(["accuracy"]), point, strict=True))
+        for coverage, point in zip(COVERAGES, curve, strict=True)
+    ]

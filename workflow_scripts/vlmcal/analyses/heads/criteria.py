@@ -16,22 +16,28 @@ from vlmcal.analyses.deciding import (
     with_intervals,
 )
 from vlmcal.analyses.heads.arms import H_SHARED, H_TASK, R1, own_arms
+from vlmcal.analyses.verdicts import HEAD_VERDICTS, TEST_NUMBERS, judge_family
 from vlmcal.stats.decisions import at
 from vlmcal.study.catalogue import DECISIVE
 
 GAIN, USABLE, SHARED_PASS = "gain over calibration", "usable coverage", "shared pass"
+GAIN_MEASURE = "AUROC, H-task less R1"
 ROUNDING = 1e-12
 
 
 def compute(predictions: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
-    """A row for each check. `passed` is the whole criterion's; the shared pass needs every task."""
+    """A row for each check. `passed` is the whole criterion's; the shared pass needs every task.
+
+    The criteria stand as declared. Beside them, the gains are tested as one family.
+    """
     rows = [
         key | check
         for key, own in parts(own_arms(predictions).filter(test_set=DECISIVE), "model", "task")
         for check in _checks(own, key["task"] in settings["near_ceiling"], settings)
     ]
-    labels = ["model", "task", "criterion", "measure", "needs"]
-    frame = frame_of(rows, labels, with_intervals(["value"]), ["met"])
+    judge_family([row for row in rows if row["measure"] == GAIN_MEASURE], settings, HEAD_VERDICTS)
+    labels = ["model", "task", "criterion", "measure", "needs", "verdict"]
+    frame = frame_of(rows, labels, [*with_intervals(["value"]), *TEST_NUMBERS], ["met"])
     met, in_task = pl.col("met"), ["model", "task", "criterion"]
     return frame.with_columns(
         passed=pl.when(criterion=GAIN)
@@ -45,14 +51,8 @@ def compute(predictions: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame
 def _checks(own: pl.DataFrame, near_ceiling: bool, settings: dict[str, Any]) -> Iterator[Row]:
     bar, head = settings["criteria"], own.filter(arm=H_TASK)
     gain = compare(pair(head, own.filter(arm=R1)), ["auroc"], settings)["auroc"]
-    yield _check(
-        GAIN,
-        "AUROC, H-task less R1",
-        "interval above 0",
-        gain,
-        "difference",
-        lambda _, low: low > 0,
-    )
+    check = _check(GAIN, GAIN_MEASURE, "interval above 0", gain, "difference", lambda _, x: x > 0)
+    yield gain | {"metric": "auroc"} | check
     if near_ceiling:
         yield _check(
             GAIN,

@@ -18,8 +18,6 @@ def compute(scores: pl.DataFrame, features: pl.DataFrame, settings: dict[str, An
             {"model": scores["model"][0], "task": task},
         )
         sides = training(own), tested(own, test_sets[DECISIVE])
-        drawn = draw_subsets(
-            *sides, settings["learning_curve"], {"auroc": "auroc"}, settings["seed"]
-        )
+        drawn = draw_subsets(*sides, settings["learning_curve"], {"auroc": "auroc"}, settings)
         rows += [key | row for row in drawn]
     return frame_of(rows, ["model", "task"], ["labels", "draw", "head_auroc", "platt_auroc"])

@@ -7,7 +7,7 @@ import polars as pl
 from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, TEST, Table, estimate, text
 
 CAPTION = (
-    "A minus B, with 95% intervals from a paired bootstrap over images. Holm's correction covers "
+    "A minus B, with 95% intervals from a paired bootstrap over groups. Holm's correction covers "
     "each strategy's tests. A model is better if the corrected test rejects at 0.05; two are "
     "equivalent if the interval lies within 0.02 of AUROC, or 0.01 of AURC or Brier score. "
     "Accuracy counts all n items, and the rest those parsed for both. " + FLOOR_NOTE

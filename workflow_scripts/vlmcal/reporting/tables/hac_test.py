@@ -8,7 +8,7 @@ from vlmcal.reporting.table import CELL, COUNTS, TEST, Table, number, text
 
 CAPTION = (
     "The mean within-fold AUROC of hac_platt_confidence, against the uncalibrated confidence. "
-    "Intervals are 95%, from a paired bootstrap over images, and Holm's correction covers all "
+    "Intervals are 95%, from a paired bootstrap over groups, and Holm's correction covers all "
     "rows."
 )
 

@@ -9,7 +9,7 @@ from vlmcal.reporting.table import CELL, COUNTS, TEST, Table, estimate, number, 
 CAPTION = (
     "The gain in mean within-fold AUROC from giving each score to hac_platt_confidence, and the "
     "model's seconds for one question. Requests that shared a batch share its time. Intervals are "
-    "95%, from a bootstrap over images, and Holm's correction covers all rows."
+    "95%, from a bootstrap over groups, and Holm's correction covers all rows."
 )
 
 

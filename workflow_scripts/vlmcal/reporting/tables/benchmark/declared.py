@@ -9,7 +9,7 @@ from vlmcal.reporting.table import TEST, N, Table, text
 CAPTION = (
     "A less B, all families pooled, with 95% intervals from a paired bootstrap. Lower Brier "
     "scores and AURC are better. Holm's correction covers each test family. Accuracy has an "
-    "exact McNemar test."
+    "exact McNemar test over the same unit."
 )
 
 

@@ -4,14 +4,16 @@ from typing import Any
 
 import polars as pl
 
-from vlmcal.reporting.table import N, Table, estimate, number, text
+from vlmcal.reporting.table import TEST, N, Table, estimate, number, text
 
 
 def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
     caption = (
-        "Both are fitted on the same stratified draws from a family's development items, and "
+        "Both are fitted on the same draws of whole groups from a family's development items, and "
         "scored on its whole test split. Numbers are means over the draws, with the least and "
-        f"greatest gain. Coverage and accuracy are at {settings['usable_at']:g}."
+        "greatest gain. The difference is the mean gain again, with its 95% interval from a paired "
+        "bootstrap of the test split, and Holm's correction covers the rows of one size. "
+        f"Coverage and accuracy are at {settings['usable_at']:g}."
     )
     columns = [
         text("model"),
@@ -23,6 +25,7 @@ def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
         number("platt_auroc", "Platt AUROC"),
         estimate("gain", "Gain", "+.3f"),
         number("share_positive", "Draws that gain", ".0%"),
+        *TEST,
         *(
             number(f"{arm}_{name}", f"{arm.capitalize()} {name}", ".1%")
             for arm in ("head", "platt")

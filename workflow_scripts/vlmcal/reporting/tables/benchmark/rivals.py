@@ -9,7 +9,7 @@ from vlmcal.reporting.table import N, Table, number, text
 CAPTION = (
     "Accuracy on the whole test split, after each family's own calibration and with no "
     "abstention. Any verdict but the one that means yes counts as no, and so does a reply that "
-    "could not be read. p is exact McNemar's, uncorrected."
+    "could not be read. p is exact McNemar's over the bootstrap's unit, uncorrected."
 )
 
 

@@ -12,7 +12,8 @@ def build(frame: pl.DataFrame, settings: dict[str, Any]) -> Table:
     caption = (
         f"A family meets the bar if, at a threshold of {bar['threshold']:g}, coverage is at "
         f"least {bar['coverage']:.0%} and accuracy on the covered items at least "
-        f"{bar['accuracy']:.0%}. An arm passes if {bar['families']:.0%} of the families do."
+        f"{bar['accuracy']:.0%}. An arm passes if {bar['families']:.0%} of the families do. "
+        "The bar is a declared rule on point estimates, and no test."
     )
     columns = [
         text("split"),

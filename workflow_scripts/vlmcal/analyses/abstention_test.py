@@ -1,0 +1,39 @@
+"""Is the more confident half of a model's answers wrong less often than all of them?
+
+Each strategy's models are one family.
+"""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, broadest, cells, to_frame
+from vlmcal.analyses.verdicts import LOWER_OR_HIGHER, TEST_NUMBERS, judge_each, summarise
+from vlmcal.stats.bootstrap import GroupTally, UndefinedError
+
+ALL_AND_HALF = np.array([1, 0.5])
+
+
+def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+    rows = [
+        cell.header() | {"metric": "error rate"} | _test(cell, settings)
+        for cell in broadest(cells(scores))
+    ]
+    judge_each(rows, "strategy", settings, LOWER_OR_HIGHER)
+    return to_frame(rows, [*CELL, "metric", "verdict"], TEST_NUMBERS)
+
+
+def _test(cell: Cell, settings: dict[str, Any]) -> Row:
+    if not cell.scored.height:
+        return {"note": NO_CONFIDENCE}
+    resampler = cell.resampler(settings)
+    tally = GroupTally(cell.correct, cell.confidence, resampler.group)
+    every, half = tally.weighted(resampler.once).risk(ALL_AND_HALF)[0]
+    try:
+        risks = resampler.draw(lambda weights: tally.weighted(weights).risk(ALL_AND_HALF))
+    except UndefinedError as error:
+        return {"a": half, "b": every, "note": str(error)}
+    support = resampler.support(cell.correct)
+    differences = risks[:, 1] - risks[:, 0]
+    return summarise(resampler, (half, every), differences, support, read_share=cell.read_share)
