@@ -10,7 +10,7 @@ from project import closed_project
 from vlmcal import CalibrationPipeline, auroc
 from vlmcal.analyses import signal_cost
 from vlmcal.analyses.cells import cells
-from vlmcal.analyses.folds import assign_folds
+from vlmcal.analyses.folds import folds_of
 from vlmcal.analyses.signals import held_out_signal, signals
 from vlmcal.digests import digest
 from vlmcal.study.catalogue import HALLUCINATION_SCORES
@@ -63,7 +63,12 @@ def planted(knows, images=80, each=5):
             "vase": random.normal(size=len(right)) - 2.0 * right,
         }
     ).with_columns(
-        model=pl.lit("m"), dataset=pl.lit("d"), strategy=pl.lit("sampling"), kind=pl.lit("open")
+        model=pl.lit("m"),
+        dataset=pl.lit("d"),
+        strategy=pl.lit("sampling"),
+        kind=pl.lit("open"),
+        group="image_id",
+        read_share=1.0,
     )
     return scores, scores.with_columns(hidden=pl.Series(hidden.tolist()))
 
@@ -73,7 +78,7 @@ def planted(knows, images=80, each=5):
 def test_the_probe_finds_what_is_there_and_cannot_memorise_images(group_by, knows, low, high):
     scores, states = planted(knows)
     (cell,) = cells(scores)
-    fold = assign_folds(cell, SETTINGS | {"folds": {"folds": 5, "group_by": group_by}})
+    fold = folds_of(cell, SETTINGS | {"folds": {"folds": 5, "group_by": group_by}})
     assert low <= auroc(cell.correct, expit(-held_out_signal(cell, fold, "probe", states))) <= high
     training, _ = signals(cell, fold != 0, cell, fold == 0, ["probe"], states)
     assert low <= auroc(cell.correct[fold != 0], expit(-training[:, 0])) <= high
@@ -82,7 +87,7 @@ def test_the_probe_finds_what_is_there_and_cannot_memorise_images(group_by, know
 def test_held_out_labels_reach_no_probe():
     scores, states = planted(0.3)
     (cell,) = cells(scores)
-    test = assign_folds(cell, SETTINGS) == 0
+    test = folds_of(cell, SETTINGS) == 0
     (flipped,) = cells(scores.with_columns(pl.col("correct") ^ pl.Series(test)))
     one, other = (signals(own, ~test, own, test, ["probe"], states) for own in (cell, flipped))
     assert [side.tolist() for side in one] == [side.tolist() for side in other]
