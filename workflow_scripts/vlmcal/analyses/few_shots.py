@@ -44,7 +44,8 @@ def draw_subsets(
             )
             yield header | {"note": lack}
             continue
-        rows, gains = [], []
+        rows: list[Row] = []
+        gains = []
         for draw in range(subsets["draws"]):
             taken = whole_groups(label, group, size, np.random.default_rng([seed, size, draw]))
             try:
@@ -54,7 +55,7 @@ def draw_subsets(
                 continue
             platt = fit_platt(logit[taken], label[taken])
             logits = (fit.head.logit(test_hidden), platt(column(test, "logit_yes")))
-            scored = {
+            scored: Row = {
                 f"{arm}_{key}": Decisions(test_label, values).observed(name)
                 for arm, values in zip(ARMS, logits, strict=True)
                 for key, name in metrics.items()

@@ -33,7 +33,7 @@ def _weakest_lead(strategies: list[Cell], settings: dict[str, Any]) -> Row:
     best, *rivals = sorted(
         strategies, key=lambda c: Tally.of(c.correct, c.confidence).ace(settings["bins"])[0]
     )
-    tests = [
+    tests: list[Row] = [
         compare_cells(best, rival, ["ace"], settings)[0] | {"rival": rival.key["strategy"]}
         for rival in rivals
     ]
