@@ -78,6 +78,8 @@ class Decider:
                 given["server"] = _confirmed_server(path, given["server"], base_url)
             decider = cls(path, about, find_model(given, about["max_side"]))
             check_digests(path, about)
+        except PermissionError:  # of the model or the store, for which the decider is not to blame
+            raise
         except (OSError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{path / DESCRIPTION} holds no readable decider ({error!r}). Restore it, or make "
