@@ -101,10 +101,10 @@ def _check_snapshot(folder: Path, memo: DigestMemo) -> None:
         if file.is_symlink():
             name = file.readlink().name
             touched = file.stat().st_ctime_ns > file.lstat().st_ctime_ns
-            changed = touched and _SHA256.fullmatch(name) and memo.digest(file) != name
+            changed = touched and bool(_SHA256.fullmatch(name)) and memo.digest(file) != name
         else:  # saving a model here replaces the link, and leaves the downloaded file behind
             names = _unlinked(blobs)
-            changed = names and memo.digest(file) not in names
+            changed = bool(names) and memo.digest(file) not in names
         if changed:
             raise WeightsChangedError(
                 f"{file} is not the file that was downloaded, so it was not used. Delete "
