@@ -26,6 +26,13 @@ def test_one_accent_at_the_end_of_a_long_file(tmp_path, encoding):
     assert read_text(tmp_path / "t") == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("cell", ["\x1b[31mno\x1b[0m", "two\x0blines", "caf\u00e9\x1a"])
+def test_pasted_control_characters_do_not_make_a_file_binary(tmp_path, encoding, cell):
+    (tmp_path / "t").write_bytes((text := f"image,answer\na.png,{cell}\n").encode(encoding))
+    assert read_text(tmp_path / "t") == text
+
+
 def test_an_empty_file_is_empty_text_and_a_binary_one_is_refused(tmp_path):
     (tmp_path / "t").touch()
     assert read_text(tmp_path / "t") == ""

@@ -9,7 +9,7 @@ import pydicom
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi
 
 from vlmcal.data.image_ids import ID_SUFFIX, UNPADDED

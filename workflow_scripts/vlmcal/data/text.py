@@ -16,6 +16,8 @@ ENCODINGS = [
     *["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"],
     WINDOWS,
 ]
+# Pasted cells hold line tabs and colour codes, for which chardet would call a short file binary.
+_PASTED_AS_SPACES = bytes.maketrans(b"\x0b\x1a\x1b", b"   ")
 
 
 def read_text(path: Path) -> str:
@@ -25,7 +27,10 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
     encoding = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
+        content.translate(_PASTED_AS_SPACES),
+        max_bytes=len(content) + 1,
+        include_encodings=ENCODINGS,
+        compat_names=False,
     )["encoding"]
     if encoding is None:
         raise InputError(f"{path}: not text. Save it as UTF-8.")
