@@ -225,6 +225,14 @@ def test_two_perfect_models_on_a_few_photos_are_not_called_equivalent(random):
     assert tests.filter(test_family="primary", metric="auroc")["verdict"].item() == "inconclusive"
 
 
+def test_readouts_of_low_mass_win_and_lose_no_comparison(random, group):
+    rows = readers(random, group, "model", {"a": 3, "b": 0})
+    rows = rows.with_columns(arm=pl.lit("raw"), read_share=(pl.col("model") == "a").cast(float))
+    tests = declared.compute(rows, ALL).drop_nulls("verdict")
+    assert tests["verdict"].to_list() == ["inconclusive"] * 4
+    assert "could not be read" in tests["note"][0]
+
+
 def test_findings_on_resampled_items_say_so(random, group):
     found = findings({"declared": pairs(random, group, 2)}, {"bootstrap": {"unit": "item"}})
     assert "resample items and not groups" in found["declared"].details[-1]

@@ -80,7 +80,7 @@ def describe_at(rows: pl.DataFrame, threshold: float, settings: Settings) -> Row
 
 def pair(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
     """The items on which both arms have a logit. The second's is `other`."""
-    others = b.select(*ITEM, other="logit")
+    others = b.select(*ITEM, pl.col("^read_share$").alias("other_read_share"), other="logit")
     return a.join(others, on=ITEM, maintain_order="left", validate="1:1").drop_nulls(
         ["logit", "other"]
     )
@@ -109,9 +109,8 @@ def compare(paired: pl.DataFrame, names: list[str], settings: Settings) -> dict[
             continue
         support = max(_support(resampler, side, name) for side in (a, b))
         biases = (_bias(resampler, a, bins), _bias(resampler, b, bins)) if name == "ece" else None
-        test |= summarise(
-            resampler, (test["a"], test["b"]), values[~np.isnan(values)], support, biases
-        )
+        seen, defined = (test["a"], test["b"]), values[~np.isnan(values)]
+        test |= summarise(resampler, seen, defined, support, biases, read_share(paired))
     return tests
 
 
@@ -120,8 +119,14 @@ def compare_accuracy(rows: pl.DataFrame, a: Floats, b: Floats, settings: Setting
     resampler = resampler_of(rows, settings)
     groups = resampler.support()
     test = {"a": a.mean(), "b": b.mean(), "difference": (a - b).mean(), "groups": groups}
-    doubt = doubt_of(None, groups, groups)
+    doubt = doubt_of(None, groups, groups, read_share(rows))
     return test | {"p": mcnemar(a, b, resampler.group.tolist()), "doubt": doubt}
+
+
+def read_share(rows: pl.DataFrame) -> float:
+    """Of the arm whose readouts were least often readable. A head reads no reply, and has none."""
+    shares = [name for name in ("read_share", "other_read_share") if name in rows.columns]
+    return min((float(column(rows, name).mean()) for name in shares), default=1)
 
 
 def column(rows: pl.DataFrame, name: str) -> Floats:

@@ -53,8 +53,8 @@ def assemble_scores(
 
 def read_shares(answers: pl.LazyFrame) -> pl.DataFrame:
     """For each question and strategy, the share of its replies in which an answer was found."""
-    asked = answers.group_by(*ASKED, strategy="role")
-    return asked.agg(read_share=pl.col("answer").is_not_null().mean()).collect()
+    read = pl.col("answer").is_not_null() & ~pl.col("low_mass").fill_null(False)
+    return answers.group_by(*ASKED, strategy="role").agg(read_share=read.mean()).collect()
 
 
 def _with_joined_groups(scores: pl.DataFrame) -> pl.DataFrame:

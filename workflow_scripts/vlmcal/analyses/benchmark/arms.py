@@ -39,7 +39,7 @@ def compute(
 
 def _arm(rows: pl.DataFrame, arm: str, logit: pl.Expr) -> pl.DataFrame:
     return rows.with_columns(arm=pl.lit(arm), logit=logit).select(
-        "model", "arm", *DECISION, "logit"
+        "model", "arm", *DECISION, "logit", "read_share"
     )
 
 
