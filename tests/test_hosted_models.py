@@ -105,7 +105,9 @@ def test_a_readout_with_almost_no_mass_is_not_ok(server):
     assert outcome(score("logit", [unlisted], "yes")) == (None, None, False, "low_mass")
 
 
-def test_a_decider_neither_fits_nor_decides_on_such_a_readout(server, tmp_path, monkeypatch):
+def test_a_decider_neither_fits_nor_decides_on_such_a_readout(
+    server, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setenv("VLMCAL_STORE", str(tmp_path / "store"))
     write_photos(tmp_path, 24)
     flags = ["--question", "Red?", "--backend", "openai", "--base-url", server.base_url]
@@ -115,6 +117,12 @@ def test_a_decider_neither_fits_nor_decides_on_such_a_readout(server, tmp_path, 
     with pytest.raises(InputError, match="almost none to the two letters"):
         Decider.load(tmp_path / "d", base_url=server.base_url).decide(photo(1))
     assert "almost none to the letters, for 24 photos" in invoke(*fit, "other", status=2).stderr
+
+    for file in (tmp_path / "d").rglob("*.json"):  # as the first release wrote them
+        stored = json.loads(file.read_text())
+        file.write_text(json.dumps({k: stored[k] for k in stored.keys() - {"checksum", "digests"}}))
+    assert 0 < Decider.load(tmp_path / "d", base_url=server.base_url).decide(photo(1)).p_yes < 1
+    assert "may mean nothing" in capsys.readouterr().err
 
 
 def run_shard(server, store, requests, concurrency=1):

@@ -14,7 +14,13 @@ from scipy.special import expit
 from vlmcal.calibration.head import Head
 from vlmcal.checksums import edited, is_edited
 from vlmcal.data.images import Source, load_image, prepare_image
-from vlmcal.decider.folder import DESCRIPTION, check_digests, check_values, read_description
+from vlmcal.decider.folder import (
+    DESCRIPTION,
+    DIGESTS,
+    check_digests,
+    check_values,
+    read_description,
+)
 from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.readings import Asker, Readings, readings_of
 from vlmcal.decider.scorers import load_scorer, score
@@ -54,6 +60,8 @@ class Decider:
             t: load_scorer(folder / "tasks" / t, self._asker.setup) for t in self.tasks
         }
         self._both_orders = not all(isinstance(own, Head) for own in self._scorers.values())
+        # A decider of the first release may have been fitted on such readouts, and decides as ever.
+        self._keeps_low_mass = self._both_orders and DIGESTS not in about
         self._lock, self._checked = threading.Lock(), False
 
     @classmethod
@@ -118,7 +126,8 @@ class Decider:
             for batch in answering.batches(asks, sights):
                 for request, record in batch.items():
                     rows += output_rows(asks[request].labels(), request, record)
-        return readings_of(pl.DataFrame(rows, schema=OUTPUT_SCHEMA))
+        outputs = pl.DataFrame(rows, schema=OUTPUT_SCHEMA)
+        return readings_of(outputs, keep_low_mass=self._keeps_low_mass)
 
     def judge(self, readings: Readings, threshold: float | None) -> Decision:
         tasks = {task: self._judge(task, readings, threshold) for task in self.tasks}

@@ -13,6 +13,7 @@ from vlmcal.confidence.replies import read_replies
 from vlmcal.confidence.strategies import swap
 from vlmcal.engine.asks import Ask
 from vlmcal.engine.requests import SEMANTICS_VERSION, View
+from vlmcal.progress import say
 from vlmcal.stats.arrays import Floats
 
 
@@ -44,10 +45,15 @@ class Asker:
         return asks if both_orders else asks[:1]
 
 
-def readings_of(outputs: pl.DataFrame) -> Readings:
+def readings_of(outputs: pl.DataFrame, *, keep_low_mass: bool = False) -> Readings:
     """In the order of the image ids. The logit is NaN where the readout failed or had low mass."""
-    usable = pl.when(~pl.col("low_mass")).then("logit_yes")
-    read = read_replies(outputs.drop("hidden")).select(usable)
+    replies = read_replies(outputs.drop("hidden"))
+    if keep_low_mass and replies["low_mass"].any():
+        say(
+            "warning: the model gave almost no probability to the two letters, so this decision "
+            "may mean nothing. Fit the decider again."
+        )
+    read = replies.select(pl.when(~pl.col("low_mass") | keep_low_mass).then("logit_yes"))
     logit = read.to_series().to_numpy().astype(np.float64)
     first = outputs.filter(step="yes_first").sort("image_id")
     return Readings(
