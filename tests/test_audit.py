@@ -168,7 +168,7 @@ def test_verify_says_so_when_it_cannot_see_the_study(closed_run, tmp_path):
     archive = shutil.copytree(closed_run.results, tmp_path / "archive")
     (archive / "origin.json").unlink()
     done = command("vlmcal", "verify", archive)
-    assert (done.returncode, "were not checked" in done.stderr) == (0, True)
+    assert (done.returncode, "scores.parquet: unchecked" in done.stdout) == (1, True)
     assert command("vlmcal", "verify", tmp_path).returncode == 2
 
 

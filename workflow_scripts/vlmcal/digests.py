@@ -29,6 +29,12 @@ def path_digest(path: Path) -> str:
     return digest({name: file_digest(path / name) for name in visible_files(path)})
 
 
+def part_digests(folder: Path) -> dict[str, str]:
+    """The digest of each file and folder inside one, so that each can be traced on its own."""
+    parts = sorted(folder.rglob("*"))
+    return {part.relative_to(folder).as_posix(): path_digest(part) for part in parts}
+
+
 def visible_files(folder: Path) -> list[str]:
     """Links are followed: a folder from Snakemake's cache consists of them."""
     files = []

@@ -98,12 +98,15 @@ def verify(
     recompute: Annotated[
         bool, typer.Option("--recompute", help="Derive the yes/no numbers again by separate code.")
     ] = False,
+    study: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where the study file is, if it has moved.")
+    ] = None,
 ) -> None:
-    """Name every result that was edited, is missing or is stale. Exit status 1 if any is."""
+    """Name every result that is edited, missing, stale or unchecked. Exit status 1 if any is."""
     from vlmcal.cli.verify import verify_results
 
     with exit_on_input_error():
-        raise typer.Exit(verify_results(folder, recompute=recompute))
+        raise typer.Exit(verify_results(folder, recompute=recompute, study=study))
 
 
 @app.command()

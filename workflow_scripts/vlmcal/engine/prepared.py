@@ -29,7 +29,7 @@ class PreparedImages:
 
     def prepare(self, source: Path, image_id: str) -> bytes:
         """The PNG from the store if that is sound, and otherwise from the photo at `source`."""
-        stored = self._stored(image_id)
+        stored = self.stored(image_id)
         if found := self._read(stored, image_id):
             return found[0]
         image, text = load_hashed(source, image_id, self._max_side), PngInfo()
@@ -46,7 +46,7 @@ class PreparedImages:
         """The bytes and the pixels of a copy named `<image id>.png`, or else of the store's."""
         if found := self._read(copy, copy.stem):
             return found
-        if found := self._read(self._stored(copy.stem), copy.stem):
+        if found := self._read(self.stored(copy.stem), copy.stem):
             say(f"warning: {copy} was edited or lost, so the store's image is used instead.")
             return found
         raise InputError(f"{copy.absolute()} was edited or lost. Delete its folder, and run again.")
@@ -55,7 +55,14 @@ class PreparedImages:
         """Reads the copies in `folder` by image id."""
         return lambda image_id: self.checked(folder / f"{image_id}.png")[1]
 
-    def _stored(self, image_id: str) -> Path:
+    def is_damaged(self, source: Path, image_id: str) -> bool:
+        """Whether the store has an image of this id that does not show the photo at `source`."""
+        stored = self.stored(image_id)
+        if not stored.exists() or self._read(stored, image_id):
+            return False
+        return not _shows(stored.read_bytes(), load_hashed(source, image_id, self._max_side))
+
+    def stored(self, image_id: str) -> Path:
         return self._folder / image_id[:2] / f"{image_id}.png"
 
     def _read(self, file: Path, image_id: str) -> tuple[bytes, Image.Image] | None:

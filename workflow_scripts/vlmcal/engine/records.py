@@ -53,21 +53,30 @@ class Records:
         self._records |= records
 
 
+def is_whole(file: Path) -> bool:
+    """Whether a batch matches its checksum. A damaged one is left where it is."""
+    return _parse_batch(file) is not None
+
+
+def _parse_batch(file: Path) -> dict[str, Any] | None:
+    try:
+        batch = json.loads(file.read_bytes())
+        if batch["format_version"] <= FORMAT_VERSION:
+            signed = isinstance(batch.get("job"), str | None)
+            return dict(batch) if signed and batch["checksum"] == digest(batch["records"]) else None
+    except (ValueError, KeyError, TypeError):
+        return None
+    raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use this store.")
+
+
 def _read_batch(file: Path) -> dict[str, Any]:
     """A batch that is damaged or cannot be read holds no records."""
     try:
-        batch = json.loads(file.read_bytes())
-        newer = batch["format_version"] > FORMAT_VERSION
-        signed = isinstance(batch.get("job"), str | None)
-        if not newer and signed and batch["checksum"] == digest(batch["records"]):
-            return dict(batch)
+        if batch := _parse_batch(file):
+            return batch
     except OSError as error:
         _pass_over(file, f"cannot be read ({error.strerror})")
         return {"records": {}}
-    except (ValueError, KeyError, TypeError):
-        newer = False
-    if newer:
-        raise InputError(f"{file} was written by a newer vlmcal. Upgrade to use this store.")
     try:
         set_aside(file, "is damaged")
     except OSError:  # the store may be read-only

@@ -63,11 +63,13 @@ class Plan(BaseModel):
     def targets(self) -> list[str]:
         # Snakemake makes a missing input again only if a later job has to run, so these are named.
         lost = [self.output_of(job) for job in self.model_jobs if was_lost(self.stored_output(job))]
-        return ["scores.parquet", "report.html", *self._shown, *blank_sheets(self.study), *lost]
+        return [*self.result_files, *blank_sheets(self.study), *lost]
 
     @property
     def result_files(self) -> list[str]:
-        return ["scores.parquet", "report.html", *self._shown]
+        fits_heads = self.results.reads("predictions") or self.results.reads("head_fits")
+        heads = [f"heads/{model}" for model in self.study.models] if fits_heads else []
+        return ["scores.parquet", "report.html", *self._shown, *heads]
 
     def spec_of(self, dataset: str) -> dict[str, Any]:
         """All that a stage needs to read a data set's items as planning did."""

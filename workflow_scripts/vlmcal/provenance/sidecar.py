@@ -23,6 +23,12 @@ DISTRIBUTIONS = [
     "sentence-transformers",
 ]
 Record = dict[str, Any]
+_BEGUN: dict[str, type] = {
+    **dict.fromkeys(["id", "rule", "stage", "code_digest", "host", "started"], str),
+    **dict.fromkeys(["wildcards", "params", "inputs", "git", "packages"], dict),
+    "parents": list,
+}
+_FINISHED: dict[str, type] = {"outputs": dict, "paths": list, "finished": str}
 
 
 def begin(job: dict[str, Any]) -> Record:
@@ -58,7 +64,9 @@ def read(path: Path) -> Record | None:
         return None
     if newer:
         raise InputError(f"{path} was written by a newer vlmcal. Upgrade to read it.")
-    return record if {"id", "rule", "params", "inputs"} <= record.keys() else None
+    keys = _BEGUN | (_FINISHED if "outputs" in record else {})
+    whole = all(isinstance(record.get(key), kind) for key, kind in keys.items())
+    return record if whole else None
 
 
 def beside(output: Path) -> tuple[Path, Record] | None:
