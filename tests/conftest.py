@@ -57,6 +57,14 @@ def closed_run(tmp_path_factory, tiny_folder):
     return project
 
 
+@pytest.fixture(scope="session")
+def sealed_run(tmp_path_factory):
+    """A finished, sealed study with heads and a judge. Copy it to change it."""
+    from small_study import make_sealed_study
+
+    return make_sealed_study(tmp_path_factory.mktemp("sealed") / "project")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_store_in_the_users_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

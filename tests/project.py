@@ -148,5 +148,5 @@ def reinstall(project, folder, file=None, edit=None):
 def invoke(*arguments, status=0):
     """The command in this process, which spares importing torch again."""
     done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == status, done.output
+    assert status in (None, done.exit_code), done.output
     return done
