@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 REFERENCE := .venv-reference
+# A file's tests share one worker, and so its fixtures.
+IN_PARALLEL := --numprocesses 2 --dist loadfile
 SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
@@ -11,10 +13,10 @@ run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
 
 test: $(READY)
-	$(BIN)/pytest -m "not (slow or cluster or install)"
+	$(BIN)/pytest $(IN_PARALLEL) -m "not (slow or cluster or install)"
 
 test-slow: $(READY)-slow
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest $(IN_PARALLEL) -m slow
 
 test-cluster: $(READY)
 	$(BIN)/pytest -m cluster
