@@ -59,7 +59,7 @@ def verify_results(results: Path, *, recompute: bool, study: Path | None = None)
 
 
 def _verify(results: Path, plan: Plan | None) -> Verification:
-    stores = filter(None, [origin.store_of(results), plan and plan.site.store])
+    stores = filter(None, [origin.store_of(results), plan.site.store if plan else None])
     found = Verification(results, Ledger(results, *dict.fromkeys(stores)), partial(_compare, plan))
     if plan is None:
         found.check_results(verify.FILES)

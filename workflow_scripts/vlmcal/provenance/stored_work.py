@@ -61,7 +61,7 @@ def _batches(plan: Plan) -> Iterator[Path]:
 
 
 def _photos(plan: Plan) -> dict[str, Path]:
-    photos = {}
+    photos: dict[str, Path] = {}
     for dataset, items in plan.items.items():
         folder = locate_images(plan.study.spec_of(dataset), plan.site.data_roots)
         photos |= {key: folder / name for key, name in items.select("image_id", "image").rows()}
