@@ -1,6 +1,6 @@
 """Run a study's real stages in this process, in the order in which a real run once ran them.
 
-This is `vlmcal run --forceall` without Snakemake, at a twentieth of the cost. It serves studies
+This is `vlmcal run --forceall` without Snakemake or a process for each job. It serves studies
 with the same models, data sets and analyses as the one whose jobs it is given.
 """
 

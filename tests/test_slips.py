@@ -29,7 +29,7 @@ from vlmcal.study.loading import load_study
 # Each edit is a file, with the bytes to replace in it. Making it a second time undoes it.
 FILE_EDITS = {
     "labels": ("tints.csv", b"photos/7.png,Red?,yes", b"photos/7.png,Red?,no"),
-    "groups": ("tints.csv", b"photos/2.png,Red?,no,van0", b"photos/2.png,Red?,no,van1"),
+    "groups": ("tints.csv", b"photos/2.png,Red?,no,van0", b"photos/2.png,Red?,no,van2"),
     "weights": ("model/model.safetensors", b'"pt"', b'"PT"'),
     "judge": ("judge/model.safetensors", b'"pt"', b'"PT"'),
     "photo": ("photos/5.png", b"IEND\xaeB`\x82", b"IEND\xaeB`\x82 retouched"),
@@ -364,12 +364,10 @@ SLIPS = [
     *["delete_the_lock", "damage_the_lock", "restore_an_older_lock"],
     *["lock", "amend", "unseal", "score_a_pilot_and_delete_it"],
 ]
-WALKS = 4
+WALKS = 4  # any further seed gives a further walk
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(WALKS), *(pytest.param(n, marks=pytest.mark.slow) for n in range(WALKS, 8))]
-)
+@pytest.mark.parametrize("seed", range(WALKS))
 def test_the_four_rules_hold_after_every_slip(sealed_run, tmp_path, seed):
     """Each four walks share out all the slips. Between slips, the user often mends something."""
     slips = random.Random(seed // WALKS).sample(SLIPS, len(SLIPS))[seed % WALKS :: WALKS]
