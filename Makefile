@@ -28,6 +28,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
@@ -52,7 +53,7 @@ bench-parsers: $(READY)
 	$(BIN)/python benchmarks/parsers.py
 
 bench-analysis: $(READY)
-	PYTHONPATH=tests $(BIN)/python benchmarks/analysis.py
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/analysis.py
 
 bench-comparisons: $(READY)
 	$(BIN)/python benchmarks/comparisons.py

@@ -1,6 +1,7 @@
-from vlmcal.planning.launch import load_workflow
+from vlmcal.snakemake_glue.launch import load_workflow
 
 plan, wiring = load_workflow(workflow)
+MODELS, DATASETS = list(plan.study.models), list(plan.study.datasets)
 
 
 workdir: plan.folder

@@ -15,10 +15,9 @@ import psutil
 
 from synthetic import ORGANS, make_project, parsed, plan_of
 from vlmcal.judging.embedding import cluster_draws
-from vlmcal.judging.grading import judge_answers
+from vlmcal.judging.grading import Grading, judge_answers
 from vlmcal.judging.judge import ExactJudge
 from vlmcal.locations import WORKFLOW
-from vlmcal.planning import params
 from vlmcal.study.loading import load_study
 
 SIZES = {"rad": (203, 251, 200), "slake": (96, 355, 706), "med": (500, 64, 436)}
@@ -49,7 +48,7 @@ def prepare(folder: Path, scale: int) -> None:
                 confidence=pl.when(~unparsed).then("confidence")  # so that pairs differ in items
             )
             answers.write_parquet(plan.folder / "work" / "answers" / model / f"{dataset}.parquet")
-            judged.append(judge_answers(answers, items, ExactJudge(), params.judge(plan)[0]))
+            judged.append(judge_answers(answers, items, ExactJudge(), Grading.of(plan)))
             clusters.append(cluster_draws(answers, lambda texts: [vectors[t] for t in texts], 0.85))
     pl.concat(judged).write_parquet(plan.folder / "work" / "judged.parquet")
     pl.concat(clusters).write_parquet(plan.folder / "work" / "clusters.parquet")

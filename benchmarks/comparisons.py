@@ -12,8 +12,10 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from vlmcal.analyses.benchmark.declared import PRIMARY, bootstrap_family
+from vlmcal.analyses.declared import DeclaredSettings
+from vlmcal.analyses.declared.compute import PRIMARY, bootstrap_family
 from vlmcal.locations import WORKFLOW
+from vlmcal.planning.plan import Plan
 from vlmcal.study.loading import load_study
 
 FAMILIES = {"damage": 148, "attributes": 174, "presence": 299, "colour": 288}
@@ -60,11 +62,7 @@ def main():
     arms = pl.concat(
         items.with_columns(model=pl.lit(m), arm=pl.lit("raw"), logit=logits[m]) for m in logits
     )
-    settings = (
-        study.benchmark.model_dump() | study.bootstrap.model_dump() | study.metrics.model_dump()
-    )
-    settings |= {"seed": study.seed, "margins": study.margins.model_dump()}
-
+    settings = DeclaredSettings.of(Plan.model_construct(study=study), evaluated="test")
     started = time.perf_counter()
     tests = bootstrap_family(arms, PRIMARY, settings)
     ours = time.perf_counter() - started
@@ -78,16 +76,12 @@ def main():
             found.confidence_interval, [test["difference_low"], test["difference_high"]]
         )
         error = (
-            2.7
-            * found.standard_error
-            * np.sqrt(1 / REFERENCE_RESAMPLES + 1 / settings["resamples"])
+            2.7 * found.standard_error * np.sqrt(1 / REFERENCE_RESAMPLES + 1 / settings.resamples)
         )
         worst = max(worst, np.abs(apart).max() / error)
-    ratio = (time.perf_counter() - started) / REFERENCE_RESAMPLES / (ours / settings["resamples"])
+    ratio = (time.perf_counter() - started) / REFERENCE_RESAMPLES / (ours / settings.resamples)
 
-    print(
-        f"{len(tests)} tests, {settings['resamples']} resamples, {len(label)} items: {ours:.1f} s"
-    )
+    print(f"{len(tests)} tests, {settings.resamples} resamples, {len(label)} items: {ours:.1f} s")
     print(f"{ratio:.0f} times as fast for each resample as scipy.stats.bootstrap")
     print(f"the intervals' ends differ by at most {worst:.1f} Monte Carlo standard errors")
     met = ours < MOST_SECONDS and ratio >= LEAST_RATIO and worst <= MOST_ERRORS

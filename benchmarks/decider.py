@@ -20,7 +20,7 @@ import urllib3
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vlmcal import Decider, load_image
-from vlmcal.engine.snapshots import model_folder
+from vlmcal.models.snapshots import model_folder
 
 MODEL, VLMCAL = "HuggingFaceTB/SmolVLM-500M-Instruct", Path(sys.executable).parent / "vlmcal"
 QUESTION = "Does this car have a scratch, and does it have a broken or missing part?"

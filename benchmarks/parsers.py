@@ -4,7 +4,7 @@ import sys
 import time
 
 from vlmcal import parse_verbalized, parse_yes_no
-from vlmcal.confidence.stated import STRATEGIES
+from vlmcal.strategies.verbalized import Verbalized
 
 PIECES = ["Answer:", "answer is ", "Confidence:", "probability is ", "Guess 1:", "yes or ", "1."]
 PIECES += ["\n", " ", "*", "(", "-", "%", "9", "$", "\\boxed{", "5% "]
@@ -25,8 +25,8 @@ MOST_GROWTH = 20  # for ten times the length; quadratic growth would be 100
 def seconds(reply: str) -> float:
     started = time.process_time()
     parse_yes_no(reply)
-    for strategy in STRATEGIES:
-        parse_verbalized(reply, strategy)
+    for strategy in Verbalized.__subclasses__():
+        parse_verbalized(reply, strategy.name)
     return time.process_time() - started
 
 

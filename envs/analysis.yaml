@@ -14,6 +14,7 @@ dependencies:
       - pillow==13.0.0
       - pillow-heif==1.9.0
       - polars==2.2.0
+      - pydantic==2.14.4
       - pydicom==3.0.2
       - pyjpegls==1.5.1
       - pylibjpeg==2.1.0

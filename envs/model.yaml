@@ -11,6 +11,7 @@ dependencies:
       - numpy==2.4.6
       - pillow==13.0.0
       - polars==2.2.0
+      - pydantic==2.14.4
       - safetensors==0.8.0
       - scipy==1.17.1
       - sentence-transformers==6.3.0

@@ -2,7 +2,7 @@ rule calibrate:
     """Calibrate one model's confidences out of fold, with every method."""
     input:
         scores="scores.parquet",
-        states=wiring.states,
+        states="work/states/{model}.parquet" if plan.fitted_hac_scores else [],
     output:
         multiext("work/calibration/{model}", ".calibrated.parquet", ".fits.parquet", ".prov.json"),
     log:
@@ -16,7 +16,7 @@ rule calibrate:
         job=wiring.job("calibrate"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.calibrate {params.job:q}'
         " --scores {input.scores:q} --states {input.states:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -24,14 +24,13 @@ rule calibrate:
 rule statistics:
     """Compute the numbers that answer one research question."""
     input:
-        source=wiring.statistic_source,
-        states=wiring.states,
+        source=lambda wildcards: plan.inputs_of("statistics", wildcards.statistic),
     output:
         multiext("work/statistics/{statistic}", ".parquet", ".prov.json"),
     log:
         "logs/statistics/{statistic}.log",
     wildcard_constraints:
-        statistic="|".join(wiring.statistics),
+        statistic=wiring.statistics("statistics"),
     cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
@@ -41,15 +40,15 @@ rule statistics:
         job=wiring.job("statistics"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
-        " --source {input.source:q} --states {input.states:q}"
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.statistics {params.job:q}'
+        " --source {input.source:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 
 rule views:
     """Make the perturbed views of one image, to show them."""
     input:
-        dataset=plan.frames("photos")[0],
+        dataset=f"work/datasets/{DATASETS[0]}.photos.parquet",
     output:
         multiext("work/statistics/views", ".parquet", ".prov.json"),
     log:
@@ -62,7 +61,7 @@ rule views:
         job=wiring.job("views"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.views {params.job:q}'
         " --dataset {input.dataset:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -70,7 +69,7 @@ rule views:
 rule published:
     """Set our numbers beside the medical paper's."""
     input:
-        ours=wiring.ours_to_compare(),
+        source=plan.inputs_of("statistics", "published"),
     output:
         multiext("work/statistics/published", ".parquet", ".prov.json"),
     log:
@@ -83,6 +82,6 @@ rule published:
         job=wiring.job("published"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
-        " --ours {input.ours:q}"
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.statistics {params.job:q}'
+        " --source {input.source:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

@@ -2,7 +2,7 @@ import re
 
 
 wildcard_constraints:
-    dataset="|".join(map(re.escape, plan.study.datasets)),
+    dataset="|".join(map(re.escape, DATASETS)),
     model="|".join(map(re.escape, plan.study.all_models)),
     shard=r"\d+",
 
@@ -10,7 +10,7 @@ wildcard_constraints:
 rule ingest:
     """Read a data set, check it, and name its images by content."""
     input:
-        stamp=wiring.stamp,
+        stamp=".snakemake/stamp",
     output:
         multiext("work/datasets/{dataset}", ".photos.parquet", ".questions.parquet", ".prov.json"),
     log:
@@ -23,7 +23,7 @@ rule ingest:
         job=wiring.job("ingest"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.ingest {params.job:q}'
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 
@@ -42,6 +42,6 @@ rule preprocess:
     params:
         job=wiring.job("preprocess"),
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.preprocess {params.job:q}'
         " --questions {input.questions:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

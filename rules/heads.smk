@@ -1,8 +1,8 @@
 rule features:
     """Gather one model's hidden states."""
     input:
-        outputs=wiring.outputs("scores", rule="readout"),
-        stamp=wiring.stamp,
+        outputs=lambda wildcards: plan.raw_outputs("scores", rule="readout", **wildcards),
+        stamp=".snakemake/stamp",
     output:
         multiext("work/features/{model}", ".parquet", ".prov.json"),
     log:
@@ -15,7 +15,7 @@ rule features:
         job=wiring.job("features"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.features {params.job:q}'
         " --outputs {input.outputs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -39,7 +39,7 @@ rule fit_heads:
         job=wiring.job("fit_heads"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.fit_heads {params.job:q}'
         " --scores {input.scores:q} --features {input.features:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -52,7 +52,7 @@ rule apply_heads:
         # Snakemake has no checksum for a folder, so its sidecar tells when it has changed.
         heads=ancient("heads/{model}"),
         fitted="heads/{model}.prov.json",
-        baseline=wiring.outputs("baseline"),
+        baseline=plan.raw_outputs("baseline"),
     output:
         multiext("work/heads/{model}", ".predictions.parquet", ".fits.parquet", ".prov.json"),
     log:
@@ -65,7 +65,7 @@ rule apply_heads:
         job=wiring.job("apply_heads"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.apply_heads {params.job:q}'
         " --scores {input.scores:q} --features {input.features:q} --heads {input.heads:q} --baseline {input.baseline:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -80,7 +80,7 @@ rule probe:
     log:
         "logs/probe/{probe}/{model}.log",
     wildcard_constraints:
-        probe="|".join(wiring.probes),
+        probe=wiring.statistics("probe"),
     cache: wiring.cached
     conda:
         "../envs/analysis.yaml"
@@ -90,6 +90,6 @@ rule probe:
         job=wiring.job("probe"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.probe {params.job:q}'
         " --scores {input.scores:q} --features {input.features:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

@@ -1,7 +1,7 @@
 rule duplicates:
     """Find the test photos that repeat a training or development photo."""
     input:
-        photos=plan.frames("photos"),
+        photos=expand("work/datasets/{dataset}.photos.parquet", dataset=DATASETS),
     output:
         multiext("work/duplicates", ".parquet", ".prov.json"),
     log:
@@ -15,7 +15,7 @@ rule duplicates:
         job=wiring.job("duplicates"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.duplicates {params.job:q}'
         " --photos {input.photos:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -23,9 +23,9 @@ rule duplicates:
 rule label:
     """Settle the labels: drop duplicates, apply the review, and withhold what is sealed."""
     input:
-        duplicates=plan.frames("duplicates"),
-        ratings=wiring.outputs("ratings"),
-        stamp=wiring.stamp,
+        duplicates="work/duplicates.parquet" if plan.has_both_sides else [],
+        ratings=lambda wildcards: plan.raw_outputs("ratings", **wildcards),
+        stamp=".snakemake/stamp",
     output:
         multiext("work/labels/{dataset}", ".items.parquet", ".review.parquet", ".prov.json"),
     log:
@@ -38,7 +38,7 @@ rule label:
         job=wiring.job("label"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.label {params.job:q}'
         " --duplicates {input.duplicates:q} --ratings {input.ratings:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -60,6 +60,6 @@ rule sheet:
         job=wiring.job("sheet"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.sheet {params.job:q}'
         " --review {input.review:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

@@ -10,8 +10,8 @@ for model_rule in ["readout", "sample", "perturb", "verbalize", "measure"]:
         name:
             model_rule
         input:
-            questions=wiring.questions,
-            images=wiring.images,
+            questions=wiring.for_each_shard("work/datasets/{dataset}.questions.parquet"),
+            images=wiring.for_each_shard("work/images/{dataset}/shard-{shard}"),
         output:
             # `update` keeps Snakemake from deleting what another run has just put there.
             update(f"{plan.store}/{model_rule}/{{digest}}.parquet"),
@@ -26,7 +26,8 @@ for model_rule in ["readout", "sample", "perturb", "verbalize", "measure"]:
             **wiring.resources(model_rule),
         params:
             job=wiring.job(model_rule),
+            stage="measure" if model_rule == "measure" else "ask",
         shell:
-            '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+            '"$VLMCAL_PYTHON" -m vlmcal.stages.{params.stage} {params.job:q}'
             " --questions {input.questions:q} --images {input.images:q}"
             " --output {output:q} 2>&1 | tee {log:q} >&2"

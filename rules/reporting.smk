@@ -1,7 +1,7 @@
 rule table:
     """Write one table as CSV, Markdown and LaTeX."""
     input:
-        source=wiring.table_source,
+        source=lambda wildcards: plan.inputs_of("tables", wildcards.table),
     output:
         csv=report(
             "tables/{table}.csv",
@@ -24,7 +24,7 @@ rule table:
         job=wiring.job("table"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.table {params.job:q}'
         " --source {input.source:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -32,7 +32,7 @@ rule table:
 rule figure:
     """Draw one figure from one table, and save both."""
     input:
-        source=wiring.figure_source,
+        source=lambda wildcards: plan.inputs_of("figures", wildcards.figure),
     output:
         png=report(
             "figures/{figure}.png",
@@ -55,7 +55,7 @@ rule figure:
         job=wiring.job("figure"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.figure {params.job:q}'
         " --source {input.source:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -79,7 +79,7 @@ rule report:
         job=wiring.job("report"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.report {params.job:q}'
         " --statistics {input.statistics:q} --figures {input.figures:q}"
         " --figure_data {input.figure_data:q} --tables {input.tables:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

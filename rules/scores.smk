@@ -1,8 +1,8 @@
 rule parse:
     """Read answers and stated confidences out of raw outputs."""
     input:
-        outputs=wiring.outputs("scores"),
-        stamp=wiring.stamp,
+        outputs=lambda wildcards: plan.raw_outputs("scores", **wildcards),
+        stamp=".snakemake/stamp",
     output:
         multiext("work/answers/{model}/{dataset}", ".parquet", ".prov.json"),
     log:
@@ -15,7 +15,7 @@ rule parse:
         job=wiring.job("parse"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.parse {params.job:q}'
         " --outputs {input.outputs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -25,8 +25,8 @@ rule:
     name:
         plan.judge_rule
     input:
-        answers=plan.frames("answers"),
-        datasets=plan.frames("items"),
+        answers=expand("work/answers/{model}/{dataset}.parquet", model=MODELS, dataset=DATASETS),
+        datasets=expand("work/labels/{dataset}.items.parquet", dataset=DATASETS),
     output:
         multiext("work/judged", ".parquet", ".prov.json"),
     log:
@@ -41,7 +41,7 @@ rule:
         job=wiring.job(plan.judge_rule),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.judge {params.job:q}'
         " --answers {input.answers:q} --items {input.datasets:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -49,7 +49,7 @@ rule:
 rule cluster:
     """Cluster the draws behind the hallucination scores."""
     input:
-        answers=plan.frames("answers"),
+        answers=expand("work/answers/{model}/{dataset}.parquet", model=MODELS, dataset=DATASETS),
     output:
         multiext("work/clusters", ".parquet", ".prov.json"),
     log:
@@ -64,7 +64,7 @@ rule cluster:
         job=wiring.job("cluster"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.cluster {params.job:q}'
         " --answers {input.answers:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -73,8 +73,8 @@ rule score:
     """Gather one row for each model, item, strategy and wording."""
     input:
         judged="work/judged.parquet",
-        answers=plan.frames("answers"),
-        clusters=plan.frames("clusters"),
+        answers=expand("work/answers/{model}/{dataset}.parquet", model=MODELS, dataset=DATASETS),
+        clusters="work/clusters.parquet" if plan.has_sampled_scores else [],
     output:
         multiext("scores", ".parquet", ".prov.json"),
     log:
@@ -87,7 +87,7 @@ rule score:
         job=wiring.job("score"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.score {params.job:q}'
         " --judged {input.judged:q} --answers {input.answers:q} --clusters {input.clusters:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -95,8 +95,8 @@ rule score:
 rule timings:
     """Gather one model's timed runs."""
     input:
-        outputs=wiring.outputs("measured"),
-        stamp=wiring.stamp,
+        outputs=lambda wildcards: plan.raw_outputs("measured", **wildcards),
+        stamp=".snakemake/stamp",
     output:
         multiext("work/timings/{model}", ".parquet", ".prov.json"),
     log:
@@ -109,7 +109,7 @@ rule timings:
         job=wiring.job("timings"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.gather {params.job:q}'
         " --outputs {input.outputs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -117,8 +117,8 @@ rule timings:
 rule states:
     """Gather the hidden states of one model's greedy answers, for the probe."""
     input:
-        outputs=wiring.outputs("scores", rule="sample"),
-        stamp=wiring.stamp,
+        outputs=lambda wildcards: plan.raw_outputs("scores", rule="sample", **wildcards),
+        stamp=".snakemake/stamp",
     output:
         multiext("work/states/{model}", ".parquet", ".prov.json"),
     log:
@@ -131,7 +131,7 @@ rule states:
         job=wiring.job("states"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.states {params.job:q}'
         " --outputs {input.outputs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
@@ -139,8 +139,8 @@ rule states:
 rule rivals:
     """Gather one rival's verdicts."""
     input:
-        outputs=wiring.outputs("rival"),
-        stamp=wiring.stamp,
+        outputs=lambda wildcards: plan.raw_outputs("rival", **wildcards),
+        stamp=".snakemake/stamp",
     output:
         multiext("work/rivals/{model}", ".parquet", ".prov.json"),
     log:
@@ -153,6 +153,6 @@ rule rivals:
         job=wiring.job("rivals"),
         inputs=wiring.inputs,
     shell:
-        '"$VLMCAL_PYTHON" -m vlmcal.stages {params.job:q}'
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.gather {params.job:q}'
         " --outputs {input.outputs:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"

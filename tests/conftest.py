@@ -1,4 +1,3 @@
-import json
 import os
 from pathlib import Path
 
@@ -12,10 +11,6 @@ settings.load_profile("seeded")
 REAL_DATA = os.environ.get("VLMCAL_DATA")
 for variable in [name for name in os.environ if name.startswith("VLMCAL_")]:
     del os.environ[variable]  # no test may touch the user's own store or data
-
-
-def cases(name):
-    return json.loads((Path(__file__).parent / "cases" / f"{name}.json").read_text())
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +30,7 @@ def tiny_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def hub():
     """The folder of a real model, downloaded on first use."""
-    from vlmcal.engine import snapshots
+    from vlmcal.models import snapshots
 
     return lambda model_id: snapshots.download(model_id, None, snapshots.EVERYTHING)
 
@@ -84,3 +79,11 @@ def tinted(tmp_path_factory, tiny_folder):
     flags = ["--question", "Is it <b>red</b>?", "--model", tiny_folder, "--dtype", "float32"]
     invoke("fit", folder / "labels.csv", *flags, "--out", folder / "decider")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_plugin_outlives_its_test():
+    from vlmcal import registry
+
+    yield
+    registry.load_files([], Path())

@@ -18,9 +18,9 @@ from vlmcal.data.datasets import load_items, locate_images
 from vlmcal.data.images import MAX_SIDE
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.splits import seeded_order
-from vlmcal.engine import snapshots
-from vlmcal.engine.hardware import automatic_dtype
 from vlmcal.engine.prepared import PreparedImages
+from vlmcal.models import snapshots
+from vlmcal.models.hardware import automatic_dtype
 from vlmcal.study.schema import Study
 
 MODEL, HERE = "HuggingFaceTB/SmolVLM-500M-Instruct", Path(__file__).parent

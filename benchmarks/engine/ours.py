@@ -11,15 +11,16 @@ from pathlib import Path
 import polars as pl
 from torch.nn.modules import module
 
-from vlmcal.confidence.asking import list_asks
 from vlmcal.data.images import MAX_SIDE
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.questions import questions_of
-from vlmcal.engine import shard, transformers_backend
+from vlmcal.engine import shard
+from vlmcal.engine.backends.transformers import runner as transformers_backend
 from vlmcal.engine.prepared import PreparedImages
+from vlmcal.models.finder import ModelFinder
 from vlmcal.planning.inputs import resolve_vision
-from vlmcal.planning.models import ModelFinder
 from vlmcal.planning.shards import plan_model_jobs
+from vlmcal.strategies.asking import list_asks
 from vlmcal.study.schema import Study
 
 job, spent = json.load(sys.stdin), Counter()
@@ -35,7 +36,7 @@ models = resolve_vision(
     study, Path(), ModelFinder(Path(), Path("none"), {}, DigestMemo(), fetch=False)
 )
 backend = transformers_backend.load(models["m"], Path())
-shard.open_backend = lambda *_: backend  # both jobs of a VASE run are timed on one loaded model
+shard.open_runner = lambda *_: backend  # both jobs of a VASE run are timed on one loaded model
 
 
 def profile(name: str, part: module.Module) -> None:

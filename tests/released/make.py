@@ -1,7 +1,8 @@
 """Have a released vlmcal store one file of each kind, and describe its interface.
 
     git worktree add ../released COMMIT
-    PYTHONPATH=../released/workflow_scripts python tests/released/make.py tests/released/COMMIT
+    PYTHONPATH=../released/workflow_scripts:tests/helpers python \\
+        tests/released/make.py tests/released/COMMIT
 
 A fixture is made once, when its commit is released. It is never made again with later code.
 """
@@ -19,16 +20,16 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from interface import describe
 from PIL import Image
-from small_models import save_judge, save_vision_model
 from typer.testing import CliRunner
 
 import vlmcal
-from vlmcal.calibration.pipeline import CALIBRATORS
+from interface import describe
+from small_models import save_judge, save_vision_model
 from vlmcal.cli.app import app
-from vlmcal.decider.doorman import Limits
+from vlmcal.decider.request_guard import Limits
 from vlmcal.decider.server import make_app
+from vlmcal.study.methods import Calibration
 
 PHOTOS, DECIDER_PHOTOS = 48, 120
 UNRELATED_SEED = 1
@@ -135,7 +136,7 @@ def fit_calibrators():
     correct = random.random(200) < confidence * (1 - score / 2)
     query = {"confidences": [0, 0.2, 0.5, 0.9, 1], "hallucination_scores": [0.1, 0.9, 0.5, 0, 1]}
     calibrated = {}
-    for method in CALIBRATORS:
+    for method in Calibration().methods:
         pipeline = vlmcal.CalibrationPipeline(method).fit(confidence, correct, score)
         pipeline.save(f"calibrators/{method}.json")
         calibrated[method] = query | {"result": pipeline.transform(**query).tolist()}

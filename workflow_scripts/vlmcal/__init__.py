@@ -7,16 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vlmcal import register as register
+    from vlmcal.analyses.analysis import Analysis as Analysis
     from vlmcal.calibration.certification import certified_threshold as certified_threshold
     from vlmcal.calibration.evaluation import evaluate_calibration as evaluate_calibration
     from vlmcal.calibration.pipeline import CalibrationPipeline as CalibrationPipeline
     from vlmcal.calibration.pipeline import CalibrationWarning as CalibrationWarning
-    from vlmcal.confidence.hallucination import hallucination_scores as hallucination_scores
-    from vlmcal.confidence.parsing import parse_yes_no as parse_yes_no
-    from vlmcal.confidence.stated import parse_verbalized as parse_verbalized
+    from vlmcal.data.entries import Entry as Entry
+    from vlmcal.data.formats.format import Format as Format
     from vlmcal.data.images import load_image as load_image
     from vlmcal.data.splits import train_val_test_split as train_val_test_split
     from vlmcal.decider.decider import Decider as Decider
+    from vlmcal.engine.backends.backend import Backend as Backend
+    from vlmcal.scores.sampled import hallucination_scores as hallucination_scores
+    from vlmcal.scores.score import Score as Score
     from vlmcal.stats.metrics import ace as ace
     from vlmcal.stats.metrics import aurc as aurc
     from vlmcal.stats.metrics import auroc as auroc
@@ -24,12 +28,23 @@ if TYPE_CHECKING:
     from vlmcal.stats.metrics import ece as ece
     from vlmcal.stats.significance import holm as holm
     from vlmcal.stats.significance import mcnemar as mcnemar
+    from vlmcal.strategies.parsers.answers import parse_yes_no as parse_yes_no
+    from vlmcal.strategies.strategy import Strategy as Strategy
+    from vlmcal.strategies.verbalized import parse_verbalized as parse_verbalized
+    from vlmcal.study.section import Settings as Settings
 
 # Loaded on first use, so that importing one submodule does not import them all.
-_EXPORTS = {
+EXPORTS = {
+    "Analysis": "analyses.analysis",
+    "Backend": "engine.backends.backend",
     "CalibrationPipeline": "calibration.pipeline",
     "CalibrationWarning": "calibration.pipeline",
     "Decider": "decider.decider",
+    "Entry": "data.entries",
+    "Format": "data.formats.format",
+    "Score": "scores.score",
+    "Settings": "study.section",
+    "Strategy": "strategies.strategy",
     "ace": "stats.metrics",
     "aurc": "stats.metrics",
     "auroc": "stats.metrics",
@@ -37,22 +52,24 @@ _EXPORTS = {
     "certified_threshold": "calibration.certification",
     "ece": "stats.metrics",
     "evaluate_calibration": "calibration.evaluation",
-    "hallucination_scores": "confidence.hallucination",
+    "hallucination_scores": "scores.sampled",
     "holm": "stats.significance",
     "load_image": "data.images",
     "mcnemar": "stats.significance",
-    "parse_verbalized": "confidence.stated",
-    "parse_yes_no": "confidence.parsing",
+    "parse_verbalized": "strategies.verbalized",
+    "parse_yes_no": "strategies.parsers.answers",
     "train_val_test_split": "data.splits",
 }
-__all__ = list(_EXPORTS)
+__all__ = [*EXPORTS, "register"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
+    if name == "register":
+        return import_module("vlmcal.register")
+    if name not in EXPORTS:
         raise AttributeError(f"module 'vlmcal' has no attribute {name!r}")
-    return getattr(import_module(f"vlmcal.{_EXPORTS[name]}"), name)
+    return getattr(import_module(f"vlmcal.{EXPORTS[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_EXPORTS})
+    return sorted({*globals(), *__all__})

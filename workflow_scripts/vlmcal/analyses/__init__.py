@@ -1,1 +1,1 @@
-"""One module for each research question: frames in, a frame out."""
+"""One folder for each analysis, and beside them the modules that several share."""

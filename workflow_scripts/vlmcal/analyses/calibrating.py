@@ -6,24 +6,49 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vlmcal import registry
 from vlmcal.analyses.cells import CELL, Cell, Row, cells
 from vlmcal.analyses.folds import cross_validate, folds_of, obstacle
+from vlmcal.analyses.settings import (
+    Folds,
+)
 from vlmcal.calibration.pipeline import CalibrationPipeline
+from vlmcal.registry import Chosen, Registered
+from vlmcal.study.slices import taken
 
 KEPT = ["item_id", "image_id", "group", "correct", "confidence", "read_share"]
 FIT_SCHEMA = dict.fromkeys([*CELL, "method", "fold", "parameters"], pl.String) | {"fold": pl.Int64}
 
 
-def calibrate(scores: pl.DataFrame, settings: dict[str, Any]) -> tuple[pl.DataFrame, pl.DataFrame]:
+class Calibrating(Folds):
+    methods: Chosen = taken(
+        lambda plan: plan.study.chosen(registry.calibrator, plan.study.calibrators)
+    )
+    bins: int = taken(lambda plan: plan.study.metrics.bins)
+    hac_scores: list[str] = taken(lambda plan: plan.study.hac_scores)
+    fitted_scores: list[str] = taken(lambda plan: plan.fitted_hac_scores)
+
+    def extensions(self) -> list[Registered]:
+        return [
+            *map(registry.calibrator.entry, self.methods),
+            *map(registry.score.entry, self.fitted_scores),
+        ]
+
+
+def calibrate(
+    scores: pl.DataFrame, states: pl.DataFrame | None, settings: Calibrating
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each cell's rows with a column for each method and its note; and each fold's parameters."""
-    done = [_calibrate_cell(cell, settings) for cell in cells(scores)]
+    done = [_calibrate_cell(cell, states, settings) for cell in cells(scores)]
     fits = [fit for _, fits in done for fit in fits]
     return pl.concat(frame for frame, _ in done), pl.DataFrame(fits, schema=FIT_SCHEMA)
 
 
-def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame, list[Row]]:
+def _calibrate_cell(
+    cell: Cell, states: pl.DataFrame | None, settings: Calibrating
+) -> tuple[pl.DataFrame, list[Row]]:
     fold = folds_of(cell, settings)
-    reason, names, states = obstacle(cell, fold), settings["hac_scores"], settings.get("states")
+    reason, names = obstacle(cell, fold), settings.hac_scores
     scored = cell.rows["confidence"].is_not_null().to_numpy()
 
     def spread(values: Any) -> pl.Series:
@@ -33,12 +58,12 @@ def _calibrate_cell(cell: Cell, settings: dict[str, Any]) -> tuple[pl.DataFrame,
 
     columns: dict[str, Any] = {"fold": spread(fold).cast(pl.Int64)}
     fits = []
-    for method in settings["methods"]:
+    for method, own in settings.methods.items():
         calibrated: Any = np.nan
         note = reason
         if reason is None:
             fitted = cross_validate(
-                cell, fold, CalibrationPipeline(method, settings["bins"]), names, states
+                cell, fold, CalibrationPipeline(method, settings.bins, settings=own), names, states
             )
             calibrated, note = fitted.calibrated, "; ".join(fitted.warnings) or None
             fits += [

@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from vlmcal.analyses.analysis import Resampling
+from vlmcal.analyses.settings import (
+    Errors,
+)
+from vlmcal.names import POOLED
 from vlmcal.stats.arrays import Floats
 from vlmcal.stats.bootstrap import Resampler
-from vlmcal.study.catalogue import POOLED
+from vlmcal.stats.calibration_error import calibration_errors
 
 CELL = ["model", "dataset", "strategy", "kind"]
 ALL = "all"  # closed and open questions together
@@ -45,9 +50,9 @@ class Cell:
         """The share of the model's replies that could be read, counting each draw."""
         return float(self.rows["read_share"].to_numpy().mean())
 
-    def resampler(self, settings: dict[str, Any]) -> Resampler:
+    def resampler(self, settings: Resampling) -> Resampler:
         """The resampler of the scored rows."""
-        return Resampler(self.scored["group"], settings["resamples"], settings["seed"])
+        return Resampler(self.scored["group"], settings.resamples, settings.seed)
 
     def header(self) -> Row:
         return self.key | {
@@ -99,3 +104,15 @@ def _whole_and_parts(
     parts = [(str(key[0]), part) for key, part in rows.partition_by(column, as_dict=True).items()]
     parts = sorted(parts, key=lambda part: part[0]) if sort else parts
     return [(whole, rows), *parts] if len(parts) > 1 else parts
+
+
+def errors_of(correct: Floats, confidence: Floats, settings: Errors) -> dict[str, float]:
+    """ECE and ACE with their noise floors, as the study wants them computed."""
+    return calibration_errors(
+        correct,
+        confidence,
+        settings.bins,
+        settings.floor_simulations,
+        settings.seed,
+        settings.ace_ties,
+    )

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from vlmcal.analyses.cells import Row
+from vlmcal.analyses.settings import Deciding, DecisionMetrics
 from vlmcal.analyses.verdicts import FEW_ANSWERS, doubt_of, summarise
 from vlmcal.stats.arrays import Floats
 from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval, share_ends, unbiased
@@ -23,15 +24,14 @@ ITEM = ["dataset", "item_id"]
 DECISION = [*ITEM, "group", "family", "split", "label"]
 NO_LOGITS = "this arm has no value here; its fit says why"
 SELECTIVE = ["coverage", "accuracy"]
-Settings = dict[str, Any]
 
 
-def resampler_of(rows: pl.DataFrame, settings: Settings) -> Resampler:
+def resampler_of(rows: pl.DataFrame, settings: Deciding) -> Resampler:
     """By group; or with `unit: item`, by item within family and label, as in the paper."""
     strata = None
-    if settings["unit"] == "item":
+    if settings.unit == "item":
         strata = 2 * number_groups(rows["family"]) + column(rows, "label").astype(np.int64)
-    return Resampler(rows["group"], settings["resamples"], settings["seed"], strata)
+    return Resampler(rows["group"], settings.resamples, settings.seed, strata)
 
 
 def metric_names(thresholds: Iterable[float]) -> list[str]:
@@ -43,12 +43,12 @@ def with_intervals(names: Iterable[str]) -> list[str]:
     return [name + end for name in names for end in ("", "_low", "_high")]
 
 
-def describe(rows: pl.DataFrame, names: list[str], settings: Settings) -> Row:
+def describe(rows: pl.DataFrame, names: list[str], settings: Deciding) -> Row:
     """Each metric with its 95% interval, on the rows that have a logit."""
     rows = rows.drop_nulls("logit")
     if rows.is_empty():
         return {"n": 0, "note": NO_LOGITS}
-    resampler, bins = resampler_of(rows, settings), settings["decision_bins"]
+    resampler, bins = resampler_of(rows, settings), settings.decision_bins
     side = Decisions(column(rows, "label"), column(rows, "logit"), resampler.group)
     row: Row = {name: side.observed(name, bins) for name in names}
     notes = [_why_undefined(name) for name in names if np.isnan(row[name])]
@@ -61,9 +61,11 @@ def describe(rows: pl.DataFrame, names: list[str], settings: Settings) -> Row:
             if len(defined := values[~np.isnan(values)]):
                 ends = _ends(resampler, side, name, defined, bins)
                 row[f"{name}_low"], row[f"{name}_high"] = ends
-    if "ece" in names:
-        floor = settings | {"bins": settings["decision_bins"], "ace_ties": "share"}
-        row["ece_floor"] = calibration_errors(side.correct, side.confidence, floor)["ece_floor"]
+    if "ece" in names and isinstance(settings, DecisionMetrics):
+        errors = calibration_errors(
+            side.correct, side.confidence, bins, settings.floor_simulations, settings.seed
+        )
+        row["ece_floor"] = errors["ece_floor"]
     for name in (name for name in names if name.startswith("accuracy@")):
         threshold = float(name.partition("@")[2])
         if 0 < (covered := int((side.confidence >= threshold).sum())) < FEW_ANSWERS:
@@ -71,7 +73,7 @@ def describe(rows: pl.DataFrame, names: list[str], settings: Settings) -> Row:
     return row | {"n": rows.height, "note": "; ".join(notes) or None}
 
 
-def describe_at(rows: pl.DataFrame, threshold: float, settings: Settings) -> Row:
+def describe_at(rows: pl.DataFrame, threshold: float, settings: Deciding) -> Row:
     """`coverage` and `accuracy` at one threshold."""
     names = [at(name, threshold) for name in SELECTIVE]
     plain = dict(zip(with_intervals(names), with_intervals(SELECTIVE), strict=True))
@@ -86,11 +88,11 @@ def pair(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def compare(paired: pl.DataFrame, names: list[str], settings: Settings) -> dict[str, Row]:
+def compare(paired: pl.DataFrame, names: list[str], settings: Deciding) -> dict[str, Row]:
     """For each metric, the first arm less the second, with its interval and p."""
     if paired.is_empty():
         return {name: {"n": 0, "note": NO_LOGITS} for name in names}
-    resampler, bins = resampler_of(paired, settings), settings["decision_bins"]
+    resampler, bins = resampler_of(paired, settings), settings.decision_bins
     label = column(paired, "label")
     a, b = (Decisions(label, column(paired, side), resampler.group) for side in ("logit", "other"))
     tests: dict[str, Row] = {}
@@ -114,7 +116,7 @@ def compare(paired: pl.DataFrame, names: list[str], settings: Settings) -> dict[
     return tests
 
 
-def compare_accuracy(rows: pl.DataFrame, a: Floats, b: Floats, settings: Settings) -> Row:
+def compare_accuracy(rows: pl.DataFrame, a: Floats, b: Floats, settings: Deciding) -> Row:
     """McNemar's test of two sets of outcomes on these rows, over the study's unit."""
     resampler = resampler_of(rows, settings)
     groups = resampler.support()

@@ -1,7 +1,6 @@
 """Heads and Platt scaling, fitted on seeded subsets of the labels."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +8,9 @@ import polars as pl
 from vlmcal.analyses.cells import Row
 from vlmcal.analyses.deciding import column, resampler_of
 from vlmcal.analyses.features import hidden_of
+from vlmcal.analyses.settings import (
+    Deciding,
+)
 from vlmcal.analyses.verdicts import summarise
 from vlmcal.calibration.head_fitting import fit_head
 from vlmcal.calibration.readout import TooFewLabelsError, fit_platt
@@ -16,6 +18,7 @@ from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.bootstrap import UndefinedError
 from vlmcal.stats.decisions import Decisions
 from vlmcal.stats.groups import number_groups
+from vlmcal.study.decisions import Subsets
 
 ARMS = ("head", "platt")
 
@@ -23,18 +26,18 @@ ARMS = ("head", "platt")
 def draw_subsets(
     pool: pl.DataFrame,
     test: pl.DataFrame,
-    subsets: dict[str, Any],
+    subsets: Subsets,
     metrics: dict[str, str],
-    settings: dict[str, Any],
+    settings: Deciding,
 ) -> Iterator[Row]:
     """A row for each size and draw, with both arms scored on the whole of `test`.
 
     The rows of one size also carry the test of their mean gain in AUROC.
     """
-    seed, group = settings["seed"], number_groups(pool["group"])
+    seed, group = settings.seed, number_groups(pool["group"])
     hidden, label, logit = hidden_of(pool), column(pool, "label"), column(pool, "logit_yes")
     test_hidden, test_label = hidden_of(test), column(test, "label")
-    for size in subsets["sizes"]:
+    for size in subsets.sizes:
         header = {"n": test.height, "labels": size}
         if size > pool.height or test.is_empty():
             lack = (
@@ -46,7 +49,7 @@ def draw_subsets(
             continue
         rows: list[Row] = []
         gains = []
-        for draw in range(subsets["draws"]):
+        for draw in range(subsets.draws):
             taken = whole_groups(label, group, size, np.random.default_rng([seed, size, draw]))
             try:
                 fit = fit_head(hidden[taken], label[taken], pool["group"][taken].to_list(), seed)
@@ -109,7 +112,7 @@ def _placements(label: Floats, logit: Floats) -> Floats:
     return shares
 
 
-def _test_gain(test: pl.DataFrame, placements: Floats, settings: dict[str, Any]) -> Row:
+def _test_gain(test: pl.DataFrame, placements: Floats, settings: Deciding) -> Row:
     """The mean AUROC of the heads against that of Platt scaling, with all fits held fixed.
 
     An AUROC is the mean placement of the yeses, and of the noes. Resampling those means gives its

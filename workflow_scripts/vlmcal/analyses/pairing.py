@@ -1,10 +1,9 @@
 """Test one cell against another that answered the same items."""
 
-from typing import Any
-
 import numpy as np
 
 from vlmcal.analyses.cells import Cell, Row
+from vlmcal.analyses.settings import PairedTests
 from vlmcal.analyses.verdicts import summarise
 from vlmcal.stats.arrays import Floats
 from vlmcal.stats.bootstrap import GroupTally, UndefinedError
@@ -16,7 +15,7 @@ ONE_CLASS = "no AUROC: one model is always right or always wrong"
 FLOORS = ["a_floor", "b_floor"]
 
 
-def compare_cells(a: Cell, b: Cell, metrics: list[str], settings: dict[str, Any]) -> list[Row]:
+def compare_cells(a: Cell, b: Cell, metrics: list[str], settings: PairedTests) -> list[Row]:
     """A row for each metric, of the first cell less the second.
 
     Accuracy counts every item. The rest count those on which both have a confidence.
@@ -37,11 +36,11 @@ def compare_cells(a: Cell, b: Cell, metrics: list[str], settings: dict[str, Any]
 
 
 def _test(
-    a: Cell, b: Cell, metrics: list[str], read_share: float, settings: dict[str, Any]
+    a: Cell, b: Cell, metrics: list[str], read_share: float, settings: PairedTests
 ) -> dict[str, Row]:
     if not a.rows.height:
         return {metric: {"note": "no answer has a confidence on both sides"} for metric in metrics}
-    resampler, bins = a.resampler(settings), settings["bins"]
+    resampler, bins = a.resampler(settings), settings.bins
     first, second = (GroupTally(cell.correct, cell.confidence, resampler.group) for cell in (a, b))
     ranked = np.ptp(a.correct) and np.ptp(b.correct)
     defined = [metric for metric in metrics if metric != "auroc" or ranked]
@@ -75,7 +74,9 @@ def _test(
         exact = mcnemar(a.correct, b.correct, resampler.group.tolist())
         tests["accuracy"]["p"] = max(tests["accuracy"]["p"], exact)
     for name, cell in zip(FLOORS, (a, b), strict=True):
-        floors = calibration_errors(cell.correct, cell.confidence, settings | {"ace_ties": "share"})
+        floors = calibration_errors(
+            cell.correct, cell.confidence, bins, settings.floor_simulations, settings.seed
+        )
         for metric in tests.keys() & BINNED:
             tests[metric][name] = floors[f"{metric}_floor"]
     return {metric: tests.get(metric, {"note": ONE_CLASS}) for metric in metrics}

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from vlmcal.study.catalogue import POOLED
-
-PAPER_CONFIDENCES = ["sampling", "vanilla"]  # the medical paper's "sampling" and "verbalized"
+from vlmcal import registry
+from vlmcal.analyses.settings import MainStrategies
+from vlmcal.analyses.verdicts import LEAST_READ
+from vlmcal.names import POOLED
 
 
 def pooled(frame: pl.DataFrame) -> pl.DataFrame:
@@ -22,7 +23,38 @@ def across_kinds(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(is_all | ~is_all.any().over("strategy"))
 
 
-def main_strategies(frame: pl.DataFrame) -> pl.DataFrame:
-    """The paper's two confidences where the study has either, and otherwise all that it has."""
-    papers = frame.filter(pl.col("strategy").is_in(PAPER_CONFIDENCES))
-    return papers if papers.height else frame
+def main_strategies(frame: pl.DataFrame, settings: MainStrategies) -> pl.DataFrame:
+    """The rows of the study's main strategies, or all rows if it has none of those."""
+    main = frame.filter(pl.col("strategy").is_in(settings.main_strategies))
+    return main if main.height else frame
+
+
+def lead(frame: pl.DataFrame) -> pl.DataFrame:
+    """The broadest rows of one strategy, chosen without a look at any result.
+
+    It is the one whose replies could be read in most rows: sampling, or else the study's first.
+    """
+    rows = across_kinds(pooled(frame))
+    if rows.is_empty():
+        return rows
+    read = (pl.col("read_share") >= LEAST_READ).sum().alias("read")
+    ranked = rows.group_by("strategy", maintain_order=True).agg(read)
+    ranked = ranked.sort(
+        "read",
+        pl.col("strategy").is_in(registry.strategy.names(lambda own: own.leads)),
+        descending=True,
+        maintain_order=True,
+    )
+    return rows.filter(strategy=ranked["strategy"][0])
+
+
+def tier_of(size: float | None) -> str:
+    """The medical paper's tier of a model with this many billions of parameters."""
+    if size is None:
+        return "size not given"
+    return "under 5B" if size < 5 else "5B to 20B" if size <= 20 else "over 20B"
+
+
+def with_tier(frame: pl.DataFrame, sizes: dict[str, float | None]) -> pl.DataFrame:
+    tiers = {model: tier_of(size) for model, size in sizes.items()}
+    return frame.with_columns(tier=pl.col("model").replace_strict(tiers, return_dtype=pl.String))

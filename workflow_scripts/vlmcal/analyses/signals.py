@@ -1,44 +1,42 @@
 """The hallucination scores that HAC is fitted on and applied to, one column each.
 
-The probe is the one score that is itself fitted: a logistic regression from the hidden state to
-the answer being wrong. It sees only the rows that HAC is fitted on, and never the group of the row
-that it scores. So HAC's own training rows, too, get scores from probes that did not see them.
+A fitted score has no column. It sees only the rows that HAC is fitted on.
 """
-
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
+from vlmcal import registry
 from vlmcal.analyses.cells import Cell
 from vlmcal.analyses.features import hidden_of
-from vlmcal.data.folds import assign_folds
 from vlmcal.data.questions import QUESTION
+from vlmcal.scores.score import FittedScore
 from vlmcal.stats.arrays import Floats, Integers
-from vlmcal.study.catalogue import PROBE
 
-PROBE_C, PROBE_FOLDS = 0.01, 5
 Mask = NDArray[np.bool_]
 
 
 def signals(
-    trained: Cell, seen: Mask, tested: Cell, held_out: Mask, names: list[str], states: Any
+    trained: Cell,
+    seen: Mask,
+    tested: Cell,
+    held_out: Mask,
+    names: list[str],
+    states: pl.DataFrame | None,
 ) -> tuple[Floats, Floats]:
-    """Of the rows `seen` of one cell, and the rows `held_out` of the same or another."""
+    """The scores of the rows `seen` of one cell, and the rows `held_out` of the same or another."""
     columns = [
-        _probe(trained, seen, tested, held_out, states)
-        if name == PROBE
-        else (trained.column(name)[seen], tested.column(name)[held_out])
+        (trained.column(name)[seen], tested.column(name)[held_out])
+        if name in trained.rows.columns
+        else _fitted(name, trained, seen, tested, held_out, states)
         for name in names
     ]
     fitting, scoring = (np.column_stack(side) for side in zip(*columns, strict=True))
     return fitting, scoring
 
 
-def held_out_signal(cell: Cell, fold: Integers, name: str, states: Any) -> Floats:
+def held_out_signal(cell: Cell, fold: Integers, name: str, states: pl.DataFrame | None) -> Floats:
     """Each row's score as it stands when its fold is held out."""
     values = np.empty(len(fold))
     for test in (fold == k for k in np.unique(fold)):
@@ -46,24 +44,19 @@ def held_out_signal(cell: Cell, fold: Integers, name: str, states: Any) -> Float
     return values
 
 
-def _probe(
-    trained: Cell, seen: Mask, tested: Cell, held_out: Mask, states: pl.DataFrame
+def _fitted(
+    name: str, trained: Cell, seen: Mask, tested: Cell, held_out: Mask, states: pl.DataFrame | None
 ) -> tuple[Floats, Floats]:
-    key = (seen.tobytes(), str(tested.key), held_out.tobytes())
+    key = (name, seen.tobytes(), str(tested.key), held_out.tobytes())
     if key not in trained.memo:
+        score = registry.score.make(name)
+        assert isinstance(score, FittedScore)
+        assert states is not None
         rows = pl.concat([trained.scored.filter(seen), tested.scored.filter(held_out)])
         on = ["model", *QUESTION]
         hidden = hidden_of(rows.select(on).join(states, on=on, how="left", maintain_order="left"))
-        fold = assign_folds(rows["group"], PROBE_FOLDS, seed=0)
-        wrong, values = 1 - trained.correct[seen], np.zeros(rows.height)
-        for number in np.unique(fold):
-            fitted = np.flatnonzero(fold[: len(wrong)] != number)
-            if len(np.unique(wrong[fitted])) == 2:
-                scaler = StandardScaler().fit(hidden[fitted])
-                probe = LogisticRegression(C=PROBE_C, max_iter=1000)
-                probe.fit(scaler.transform(hidden[fitted]), wrong[fitted])
-                # No intercept: it would rank a fold by the labels of the others, against its own.
-                values[fold == number] = scaler.transform(hidden[fold == number]) @ probe.coef_[0]
+        wrong = 1 - trained.correct[seen]
+        values = score.fit_and_score(hidden, wrong, rows["group"].to_list())
         trained.memo[key] = (values[: len(wrong)], values[len(wrong) :])
     fitting, scoring = trained.memo[key]
     return fitting, scoring

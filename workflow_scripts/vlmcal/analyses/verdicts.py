@@ -3,11 +3,12 @@
 The four verdicts are those of Section 4 of the yes/no paper.
 """
 
-from typing import Any
-
 import numpy as np
+import polars as pl
 
+from vlmcal.analyses.analysis import Resampling
 from vlmcal.analyses.cells import Row
+from vlmcal.analyses.settings import WithMargins
 from vlmcal.stats.arrays import Floats
 from vlmcal.stats.bootstrap import FEWEST_GROUPS, Resampler, interval, p_value, unbiased
 from vlmcal.stats.significance import holm
@@ -20,6 +21,7 @@ HIGHER_IS_BETTER = ("accuracy", "auroc")
 INCONCLUSIVE = "inconclusive"
 LOWER_OR_HIGHER = ("lower", "higher")  # the verdicts on a change in an error
 HEAD_VERDICTS = ("head better", "head worse")
+GAIN_OR_HARM = dict(zip(HEAD_VERDICTS, ("raised AUROC", "lowered AUROC"), strict=True))
 COLLAPSED = "the interval has no width"
 TEST_NUMBERS = [
     *["a", "b", "difference", "difference_low", "difference_high"],
@@ -71,11 +73,14 @@ def doubt_of(
     return None
 
 
-def judge_family(family: list[Row], settings: dict[str, Any], better: tuple[str, str]) -> None:
-    """Add Holm's p and a verdict to each row. A test in doubt, or not run, counts as p = 1."""
+def judge_family(family: list[Row], settings: Resampling, better: tuple[str, str]) -> None:
+    """Add Holm's p and a verdict to each row. A test in doubt, or not run, counts as p = 1.
+
+    Only settings that have margins can find two values equivalent.
+    """
     if not family:
         return
-    resamples = settings["resamples"]
+    resamples = settings.resamples
     raw = [1.0 if row.get("doubt") else row.get("p", 1.0) for row in family]
     for row, adjusted in zip(family, holm(raw), strict=True):
         row["tests"] = len(family)
@@ -93,20 +98,25 @@ def judge_family(family: list[Row], settings: dict[str, Any], better: tuple[str,
             row["note"] = f"a verdict rests on fewer than {FEW_ANSWERS} answers, and is weak"
 
 
-def judge_each(
-    rows: list[Row], key: str, settings: dict[str, Any], better: tuple[str, str]
-) -> None:
+def judge_each(rows: list[Row], key: str, settings: Resampling, better: tuple[str, str]) -> None:
     """Judge as one family the rows that share a value of `key`."""
     for value in {row[key] for row in rows}:
         judge_family([row for row in rows if row[key] == value], settings, better)
 
 
-def _verdict(row: Row, p_holm: float, settings: dict[str, Any], better: tuple[str, str]) -> str:
+def notes_on_verdicts(tests: pl.DataFrame, table: str) -> list[str]:
+    """A caution for each note that stands beside a verdict."""
+    notes = tests.drop_nulls("verdict")["note"].drop_nulls().unique().sort()
+    return [f"In the {table} table, {note}." for note in notes]
+
+
+def _verdict(row: Row, p_holm: float, settings: Resampling, better: tuple[str, str]) -> str:
     if row.get("doubt"):
         return INCONCLUSIVE
     resampled = "difference_low" in row  # an exact test has no interval
     low, high = (row[f"difference_{end}" if resampled else "difference"] for end in ("low", "high"))
     if p_holm <= ALPHA and (low > 0 or high < 0):
         return better[0] if (low > 0) == (row["metric"] in HIGHER_IS_BETTER) else better[1]
-    margin = settings.get("margins", {}).get(row["metric"]) if resampled else None
+    margins = settings.margins.model_dump() if isinstance(settings, WithMargins) else {}
+    margin = margins.get(row["metric"]) if resampled else None
     return "equivalent" if margin and -margin <= low and high <= margin else INCONCLUSIVE

@@ -1,13 +1,17 @@
 """What every calibrator takes and returns, and the optimiser that they share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import logit
 
+from vlmcal import registry
+from vlmcal.checksums import check_number
+from vlmcal.errors import InputError
+from vlmcal.names import COLUMNS_IN_USE
 from vlmcal.stats.arrays import Floats
 
 Parameters = dict[str, Any]  # numbers and lists of numbers
@@ -32,11 +36,44 @@ class Fit:
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Calibrator:
-    fit: Callable[[Signals, Floats, Options], Fit]
-    apply: Callable[[Parameters, Signals], Floats]
-    uses_hallucination: bool = False
+class Calibrator(registry.Extension):
+    """A calibrator whose fit is a few numbers. A class with `fit` and `transform` is adapted."""
+
+    uses_hallucination: ClassVar[bool] = False
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}  # of its stored parameters
+
+    def fit_parameters(self, signals: Signals, correct: Floats, options: Options) -> Fit:
+        raise NotImplementedError
+
+    def apply(self, parameters: Parameters, signals: Signals) -> Floats:
+        raise NotImplementedError
+
+    def scores_fitted(self, parameters: Parameters) -> int:
+        """How many hallucination scores each answer had in the fit."""
+        return sum(name.startswith("hallucination") for name in parameters)
+
+    def to_file(self, parameters: Parameters) -> Parameters:
+        """What a saved calibrator holds of its fit."""
+        return parameters
+
+    def from_file(self, file: Path, stored: Parameters) -> Parameters:
+        for name, values in stored.items():
+            for value in values if isinstance(values, list) else [values]:
+                check_number(file, name, value, *self.ranges.get(name, ()))
+        return stored
+
+    @classmethod
+    def adapt(cls, given: type) -> type:
+        from vlmcal.calibration.adapter import adapted
+
+        return adapted(given)
+
+    @classmethod
+    def check_declaration(cls) -> None:
+        if COLUMNS_IN_USE.fullmatch(cls.name):
+            raise InputError(
+                "that name is already in use, by a column of the tables. Choose another."
+            )
 
 
 def score_names(signals: Signals) -> list[str]:
@@ -55,6 +92,8 @@ def minimise(
     bounds: Sequence[Bounds],
 ) -> tuple[Floats, list[str]]:
     """The best values, with a warning for each that rests on a bound or if the search failed."""
+    from scipy.optimize import minimize  # which is slow to import, and planning never needs
+
     result = minimize(
         loss_and_gradient,
         list(start.values()),

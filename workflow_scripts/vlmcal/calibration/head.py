@@ -38,9 +38,9 @@ def save_head(head: Head, folder: Path, setup: Setup, about: dict[str, Any]) -> 
     card = {
         "format_version": FORMAT_VERSION,
         **about,
-        "setup": setup._asdict(),
+        "setup": setup.stored(),
         "intercept": head.intercept,
-        "platt": head.platt and head.platt._asdict(),
+        "platt": head.platt and head.platt.stored(),
         "weights_sha256": file_digest(folder / WEIGHTS),
     }
     write_checked(folder / CARD, card)

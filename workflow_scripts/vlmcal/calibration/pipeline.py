@@ -2,35 +2,21 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vlmcal.calibration.fitting import Calibrator, Options, Parameters, Signals
-from vlmcal.calibration.gate import GATE
-from vlmcal.calibration.histogram import HISTOGRAM
-from vlmcal.calibration.isotonic import ISOTONIC
-from vlmcal.calibration.platt import platt
-from vlmcal.calibration.temperature import TEMPERATURE
-from vlmcal.checksums import check_number, edited, is_edited, read_stored, write_checked
+from vlmcal import registry
+from vlmcal.calibration.fitting import Options, Parameters, Signals
+from vlmcal.checksums import edited, is_edited, read_stored, write_checked
 from vlmcal.errors import suggest
 from vlmcal.stats import arrays
 from vlmcal.stats.arrays import Floats
 
 FORMAT_VERSION = 1
-CALIBRATORS: dict[str, Calibrator] = {
-    "temperature_scaling": TEMPERATURE,
-    "platt": platt(on_logit=True, hac=False),
-    "platt_confidence": platt(on_logit=False, hac=False),
-    "isotonic": ISOTONIC,
-    "histogram_binning": HISTOGRAM,
-    "hac_platt": platt(on_logit=True, hac=True),
-    "hac_platt_confidence": platt(on_logit=False, hac=True),
-    "hac_gate": GATE,
-}
-RANGES = {"temperature": (1e-3, 1e3), "accuracy": (0, 1), "knots": (0, 1)}  # of stored parameters
 
 
 class CalibrationWarning(UserWarning):
@@ -42,22 +28,31 @@ class CalibrationPipeline:
 
     Fit it on one set of answers and apply it to others. The `hac_*` methods also take a
     hallucination score for each answer, or a row of several, where higher means more likely
-    hallucinated.
+    hallucinated. `method` may also name a plug-in, whose own `settings` can be given.
     """
 
     HAC_LAMBDA: float = 0.01
     """The weight of the squared hallucination coefficient beside the mean log loss."""
 
-    def __init__(self, method: str = "temperature_scaling", num_bins: int = 15) -> None:
-        if method not in CALIBRATORS:
-            raise ValueError(f"unknown method {method!r}. {suggest(str(method), CALIBRATORS)}")
+    def __init__(
+        self,
+        method: str = "temperature_scaling",
+        num_bins: int = 15,
+        *,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        if method not in registry.calibrator:
+            hint = suggest(str(method), registry.calibrator.names())
+            raise ValueError(f"unknown method {method!r}. {hint} A plug-in must be imported first.")
+        self.settings = registry.calibrator.checked_settings(method, settings or {})
+        self._calibrator = registry.calibrator.make(method, self.settings)
         self.method = method
         self.num_bins = arrays.positive_integer(num_bins, "num_bins")
         self.parameters: Parameters | None = None
 
     @property
     def requires_hallucination_scores(self) -> bool:
-        return CALIBRATORS[self.method].uses_hallucination
+        return self._calibrator.uses_hallucination
 
     def fit(
         self,
@@ -74,7 +69,7 @@ class CalibrationPipeline:
             raise ValueError(f"HAC_LAMBDA must be 0 or more, not {self.HAC_LAMBDA}")
 
         options = Options(self.num_bins, self.HAC_LAMBDA)
-        fit = CALIBRATORS[self.method].fit(signals, correct, options)
+        fit = self._calibrator.fit_parameters(signals, correct, options)
         self.parameters = fit.parameters
         for message in [*_separation_warning(signals.confidence, correct), *fit.warnings]:
             warnings.warn(f"{self.method}: {message}", CalibrationWarning, stacklevel=2)
@@ -86,10 +81,10 @@ class CalibrationPipeline:
         if self.parameters is None:
             raise ValueError("this pipeline is not fitted: call fit before transform")
         signals = self._signals(confidences, hallucination_scores)
-        fitted = sum(name.startswith("hallucination") for name in self.parameters)
+        fitted = self._calibrator.scores_fitted(self.parameters)
         if (given := signals.hallucination.shape[1]) != fitted:
             raise ValueError(f"this pipeline was fitted on {fitted} scores an answer, not {given}")
-        return CALIBRATORS[self.method].apply(self.parameters, signals)
+        return self._calibrator.apply(self.parameters, signals)
 
     def fit_transform(
         self,
@@ -104,18 +99,23 @@ class CalibrationPipeline:
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.parameters is None:
             raise ValueError("this pipeline is not fitted: call fit before save")
-        write_checked(Path(path), {"format_version": FORMAT_VERSION, **vars(self)})
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "method": self.method,
+            "num_bins": self.num_bins,
+            "parameters": self._calibrator.to_file(self.parameters),
+        }
+        write_checked(Path(path), stored | ({"settings": self.settings} if self.settings else {}))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Refuses a file that has changed since it was saved."""
+        """Read a saved calibrator. A file that has changed since it was saved is refused."""
         try:
             stored = read_stored(Path(path), FORMAT_VERSION)
-            pipeline = cls(stored["method"], stored["num_bins"])
-            pipeline.parameters = dict(stored["parameters"])
-            for name, values in pipeline.parameters.items():
-                for value in values if isinstance(values, list) else [values]:
-                    check_number(Path(path), name, value, *RANGES.get(name, ()))
+            pipeline = cls(stored["method"], stored["num_bins"], settings=stored.get("settings"))
+            pipeline.parameters = pipeline._calibrator.from_file(
+                Path(path), dict(stored["parameters"])
+            )
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} holds no readable calibrator: {error}") from None
         if is_edited(stored):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit as logit_of
 
+from vlmcal.calibration.calibrators.platt import CLIP, PlattOnConfidence
 from vlmcal.calibration.fitting import Options, Signals
-from vlmcal.calibration.platt import CLIP, platt
 from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Floats
 
@@ -23,6 +23,10 @@ class Platt(NamedTuple):
     def __call__(self, logit: Floats) -> Floats:
         return self.slope * logit + self.intercept
 
+    def stored(self) -> dict[str, float | str | None]:
+        """The form in which heads and deciders hold it, which must never change."""
+        return {"slope": self.slope, "intercept": self.intercept, "warning": self.warning}
+
 
 def fit_platt(logit: Floats, label: Floats, *, smoothed: bool = False) -> Platt:
     """On the logit itself. Clipping it would tie the items on which a model saturates.
@@ -36,7 +40,7 @@ def fit_platt(logit: Floats, label: Floats, *, smoothed: bool = False) -> Platt:
     targets = label
     if smoothed:
         targets = np.where(label == 1, 1 - 1 / (label.sum() + 2), 1 / ((1 - label).sum() + 2))
-    fit = platt(on_logit=False, hac=False).fit(signals, targets, Options(bins=0, penalty=0))
+    fit = PlattOnConfidence().fit_parameters(signals, targets, Options(bins=0, penalty=0))
     yes, no, warnings = logit[label == 1], logit[label == 0], fit.warnings
     if not smoothed and np.ptp(logit) > 0 and (yes.min() >= no.max() or no.min() >= yes.max()):
         warnings = [*warnings, "the logit separates the labels, so the fit is far too confident"]

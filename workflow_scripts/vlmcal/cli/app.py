@@ -48,7 +48,7 @@ def run(
     results: Results = RESULTS,
 ) -> None:
     """Run a study's workflow. Other flags, such as --profile slurm or -n, go to Snakemake."""
-    from vlmcal.cli.run import run_study
+    from vlmcal.snakemake_glue.command import run_study
 
     with exit_on_input_error():
         raise typer.Exit(run_study(study, results, context.args))
@@ -118,12 +118,16 @@ def calibrate(
     ] = None,
     bins: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Of ECE and ACE.")] = 15,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Of the folds.")] = 42,
+    plugin: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Run this file, and compare its calibrators too."),
+    ] = None,
 ) -> None:
     """Compare the calibrators on scores from any model, and save the best."""
     from vlmcal.cli.calibrate import calibrate_table
 
     with exit_on_input_error():
-        calibrate_table(table, out, method, bins, seed)
+        calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
 for command in (decider.fit, decider.decide, decider.serve):
@@ -133,10 +137,10 @@ for command in (decider.fit, decider.decide, decider.serve):
 @protocol.command()
 def lock(study: StudyFile, results: Results = RESULTS) -> None:
     """Fix the models, items, comparisons and criteria, and seal the test split."""
-    from vlmcal.cli.protocol import Registry
+    from vlmcal.cli.protocol import ProtocolCommands
 
     with exit_on_input_error():
-        Registry(study, results).lock()
+        ProtocolCommands(study, results).lock()
 
 
 @protocol.command()
@@ -146,25 +150,25 @@ def amend(
     results: Results = RESULTS,
 ) -> None:
     """Record how the study has changed since it was locked."""
-    from vlmcal.cli.protocol import Registry
+    from vlmcal.cli.protocol import ProtocolCommands
 
     with exit_on_input_error():
-        Registry(study, results).amend(reason)
+        ProtocolCommands(study, results).amend(reason)
 
 
 @protocol.command()
 def unseal(study: StudyFile, results: Results = RESULTS) -> None:
     """Let the next run score the test split. This cannot be undone."""
-    from vlmcal.cli.protocol import Registry
+    from vlmcal.cli.protocol import ProtocolCommands
 
     with exit_on_input_error():
-        Registry(study, results).unseal()
+        ProtocolCommands(study, results).unseal()
 
 
 @protocol.command()
 def status(study: StudyFile, results: Results = RESULTS, as_json: AsJson = False) -> None:
     """Show the lock's history, and how the study differs from it."""
-    from vlmcal.cli.protocol import Registry
+    from vlmcal.cli.protocol import ProtocolCommands
 
     with exit_on_input_error():
-        Registry(study, results).status(as_json=as_json)
+        ProtocolCommands(study, results).status(as_json=as_json)

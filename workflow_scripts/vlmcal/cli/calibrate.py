@@ -12,15 +12,17 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from vlmcal import registry
 from vlmcal.atomic import replacing_folder
 from vlmcal.calibration.evaluation import calibrated, folds_for, metrics_of
-from vlmcal.calibration.pipeline import CALIBRATORS, CalibrationPipeline, CalibrationWarning
+from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
+from vlmcal.cli.calibrate_figures import save_diagrams
 from vlmcal.data import cells
 from vlmcal.data.tables import Row, read_table
 from vlmcal.errors import InputError, bullets, suggest
 from vlmcal.progress import say
-from vlmcal.reporting.diagrams import save_diagrams
 from vlmcal.stats.arrays import Floats
+from vlmcal.study.section import settings_of
 
 METRICS, CALIBRATOR, RAW = "metrics.json", "calibrator.json", "raw"
 OPTIONAL = ("hallucination", "group")
@@ -33,18 +35,12 @@ _SEPARATES = re.compile(
 )
 
 
-def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed: int) -> None:
+def calibrate_table(
+    table: Path, out: Path, method: str | None, bins: int, seed: int, plugins: list[Path]
+) -> None:
+    registry.load_files(list(map(str, plugins)), Path())
     correct, confidence, scores, groups = _read(table)
-    methods = [
-        m for m, own in CALIBRATORS.items() if scores is not None or not own.uses_hallucination
-    ]
-    if method is not None and method not in methods:
-        hint = (
-            "It needs a 'hallucination' column."
-            if method in CALIBRATORS
-            else suggest(method, methods)
-        )
-        raise InputError(f"--method {method} cannot be used on {table}. {hint}")
+    methods = _methods(table, method, has_scores=scores is not None)
     try:
         fold = folds_for(correct, groups, seed)
     except ValueError as error:
@@ -78,6 +74,23 @@ def calibrate_table(table: Path, out: Path, method: str | None, bins: int, seed:
     print(f"Saved {chosen}, {why}, in {out / CALIBRATOR}.")
     if metrics[RAW]["brier"] <= metrics[chosen]["brier"]:
         print("It does no better than the raw confidence, which you may as well keep.")
+
+
+def _methods(table: Path, asked: str | None, *, has_scores: bool) -> list[str]:
+    """An installed plug-in takes part only if asked for, so installing one changes nothing."""
+    is_known = asked is not None and asked in registry.calibrator
+    methods = [
+        own.name
+        for own in registry.calibrator.entries()
+        if (own.name == asked or not (own.source and own.source.package))
+        and (has_scores or not registry.calibrator[own.name].uses_hallucination)
+    ]
+    if asked is not None and asked not in methods:
+        hint = "It needs a 'hallucination' column." if is_known else suggest(asked, methods)
+        raise InputError(f"--method {asked} cannot be used on {table}. {hint}")
+    for name in methods:
+        settings_of(registry.calibrator, name, {}, "the default settings")
+    return methods
 
 
 def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]:

@@ -6,10 +6,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from vlmcal import registry
 from vlmcal.data.datasets import count_items
 from vlmcal.data.memo import DigestMemo
-from vlmcal.engine.snapshots import local_folder
 from vlmcal.errors import bullets
+from vlmcal.models.snapshots import local_folder
 from vlmcal.planning.inputs import naming
 from vlmcal.planning.project import Project
 from vlmcal.progress import say
@@ -20,7 +21,7 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
     study, folder = load_study(study_file), study_file.absolute().parent
     for name, model in study.all_models.items():
         with naming(study_file, f"models.{name}"):
-            if model.backend != "openai":
+            if registry.backend[model.backend].has_files:
                 local_folder(model.id, folder)
     project = Project(study, study_file, DigestMemo(), fetch=False)
     for name, failed in project.failed.items():

@@ -94,24 +94,28 @@ def fit(
     trust_code: TrustCode = False,
 ) -> None:
     """Build a decider from labelled photos, and say what to expect of it."""
+    from vlmcal import registry
     from vlmcal.data.memo import DigestMemo
+    from vlmcal.decider.fit_options import FitOptions
     from vlmcal.decider.fitting import fit_decider
     from vlmcal.decider.photos import read_photos
-    from vlmcal.decider.wishes import Wishes
 
     given: dict[str, Any] = {"id": model, "backend": backend, "revision": revision, "dtype": dtype}
     given |= {"device": device, "letter_prefix": letter_prefix, "trust_code": trust_code}
     given |= {"server": {"base_url": base_url}} if base_url else {}
     with exit_on_input_error():
-        if backend == "openai" and not base_url:
-            raise InputError("--backend openai needs the server's address, in --base-url.")
-        wishes = Wishes.checked(question, task or [], chain, target, delta, holdout, seed)
+        if registry.backend[backend].is_served and not base_url:
+            raise InputError(f"--backend {backend} needs the server's address, in --base-url.")
+        options = FitOptions.checked(question, task or [], chain, target, delta, holdout, seed)
         if yes and (task or not any(source.is_dir() for source in labels)):
             raise InputError("--yes names a class of a folder, for a decider without --task.")
-        for source in (s for s in labels if out.resolve().is_relative_to(s.resolve())):
-            raise InputError(f"--out lies in {source}, and would pass for a class. Put it beside.")
-        photos = read_photos(labels, wishes.tasks, yes or [], DigestMemo(), skip=skip_unreadable)
-        print(fit_decider(photos, given, max_side, wishes, out))
+        for source in labels:
+            if out.resolve().is_relative_to(source.resolve()):
+                raise InputError(
+                    f"--out lies in {source}, and would pass for a class. Put it beside."
+                )
+        photos = read_photos(labels, options.tasks, yes or [], DigestMemo(), skip=skip_unreadable)
+        print(fit_decider(photos, given, max_side, options, out))
     print(f"Saved in {out}, with a plot in expectations.png.")
     print(f"Next: vlmcal decide {for_shell(out)} PHOTO")
 
@@ -196,7 +200,7 @@ def serve(
         try:
             import uvicorn
 
-            from vlmcal.decider.doorman import Limits, is_loopback
+            from vlmcal.decider.request_guard import Limits, is_loopback
             from vlmcal.decider.server import make_app
         except ImportError:
             raise InputError(f"serving {install_hint('serve')}") from None

@@ -26,8 +26,9 @@ def init_study(folder: Path, shipped: str | None) -> None:
             f"no study named '{shipped}' ships with vlmcal. {suggest(shipped, studies)}"
         )
     names = ["study.yaml", SCHEMA, *(["cluster.yaml"] if shipped else ["questions.csv", "images"])]
-    for name in (name for name in names if (folder / name).exists()):
-        raise InputError(f"{folder / name} exists. Give another folder: vlmcal init DIR")
+    for name in names:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists. Give another folder: vlmcal init DIR")
     source = studies[shipped] if shipped else files("vlmcal.cli") / "sample_study.yaml"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """`vlmcal plan`: what a run would do, why, and at what cost."""
 
 import json
-import subprocess
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -9,32 +8,20 @@ from typing import Any
 
 from rich.console import Console
 from rich.table import Table
-from snakemake.cli import parse_config
 
-from vlmcal.cli.run import SNAKEMAKE, completed, environment_for
-from vlmcal.planning.cluster import read_cluster
-from vlmcal.planning.forecast import forecast
-from vlmcal.planning.launch import snakemake_settings
-from vlmcal.planning.making import make_plan
-from vlmcal.study.loading import load_study
+from vlmcal.snakemake_glue.command import completed, dry_run
+from vlmcal.snakemake_glue.forecast import forecast
+from vlmcal.snakemake_glue.launch import plan_with_flags
 
 
 def plan_study(study_file: Path, results: Path, flags: list[str], *, as_json: bool) -> int:
     flags = completed(flags)
-    settings = snakemake_settings(flags)
-    study = load_study(study_file, parse_config(settings.config))
-    cluster = read_cluster() if settings.executor == "slurm" else None
-    plan = make_plan(study, study_file.absolute(), results.resolve() / study.name, cluster=cluster)
-    dry_run = subprocess.run(
-        [*SNAKEMAKE, *flags, "--dry-run", "--nocolor"],
-        env=environment_for(study_file, results),
-        capture_output=True,
-        text=True,
-    )
-    if dry_run.returncode:
-        print(dry_run.stdout + dry_run.stderr, file=sys.stderr)
-        return dry_run.returncode
-    jobs = list(forecast(plan, dry_run.stdout))
+    plan = plan_with_flags(study_file, results, flags)
+    tried = dry_run(study_file, results, flags)
+    if tried.returncode:
+        print(tried.stdout + tried.stderr, file=sys.stderr)
+        return tried.returncode
+    jobs = list(forecast(plan, tried.stdout))
     total = _total([job for job in jobs if "model" in job])
     if as_json:
         print(json.dumps({"jobs": jobs} | total))

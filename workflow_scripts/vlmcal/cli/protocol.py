@@ -7,21 +7,21 @@ from typing import Any
 
 from vlmcal.data.memo import DigestMemo
 from vlmcal.errors import InputError, bullets
+from vlmcal.models.finder import PINS, ModelFinder
+from vlmcal.models.precision import Precisions
 from vlmcal.paths import for_shell
 from vlmcal.planning.inputs import resolve_models
-from vlmcal.planning.models import PINS, ModelFinder
-from vlmcal.planning.precision import Precisions
 from vlmcal.planning.project import Project
-from vlmcal.planning.protocol import Protocol, locked_revisions, read_lock
 from vlmcal.planning.readiness import check_models_answer
-from vlmcal.planning.review import unsettled
-from vlmcal.planning.seal import count_repeated_test_items
-from vlmcal.planning.terms import VERSION
-from vlmcal.stages.site import MEMO, store_of
+from vlmcal.protocol.review import unsettled
+from vlmcal.protocol.seal import count_repeated_test_items
+from vlmcal.protocol.standing import Protocol, locked_revisions, read_lock
+from vlmcal.protocol.terms import VERSION
+from vlmcal.site import MEMO, store_of
 from vlmcal.study.loading import load_study
 
 
-class Registry:
+class ProtocolCommands:
     def __init__(self, study_file: Path, results: Path) -> None:
         self._file, self._study = study_file, load_study(study_file)
         self._folder = results / self._study.name

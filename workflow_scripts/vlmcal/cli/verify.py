@@ -14,11 +14,11 @@ from vlmcal.planning.cluster import read_cluster
 from vlmcal.planning.making import make_plan
 from vlmcal.planning.outdated import GONE, why_outdated
 from vlmcal.planning.plan import Plan
+from vlmcal.planning.stored_work import model_files, store_faults
 from vlmcal.progress import say
 from vlmcal.provenance import ledger, origin, verify
 from vlmcal.provenance.ledger import Ledger
 from vlmcal.provenance.sidecar import Record
-from vlmcal.provenance.stored_work import model_files, store_faults
 from vlmcal.provenance.verify import Fault, Verification
 from vlmcal.study.loading import load_study
 

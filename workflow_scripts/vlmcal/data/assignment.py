@@ -23,7 +23,7 @@ def assign_splits(entries: list[Entry], shares: dict[str, float], seed: int) -> 
 
 def draw_sample(entries: list[Entry], sizes: Sizes, seed: int) -> list[Entry]:
     """Whole photos in seeded order until each size is reached. Other splits are left out."""
-    for split in sorted(sizes.keys() - {entry.split for entry in entries}):
+    if split := min(sizes.keys() - {entry.split for entry in entries}, default=None):
         raise InputError(f"'sample' names the split '{split}', which has no items. Set 'split'.")
     positions = defaultdict(list)
     for position, entry in enumerate(entries):

@@ -9,7 +9,8 @@ from difflib import SequenceMatcher
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from vlmcal.data.entries import Entry, Spec
+from vlmcal import registry
+from vlmcal.data.entries import DatasetSpec, Entry
 from vlmcal.data.photo_folders import Contents, find_photos
 from vlmcal.errors import InputError, bullets, suggest
 from vlmcal.progress import say
@@ -17,7 +18,6 @@ from vlmcal.progress import say
 SPLIT_FOLDERS = {"train": "train", "test": "test"} | dict.fromkeys(
     ["dev", "val", "valid", "validation"], "dev"
 )
-EXPORTS = {"_annotations.coco.json": "roboflow_coco", "_classes.csv": "roboflow_csv"}
 YES, NO, LEFT_OUT = "yes", "no", "left out"
 LEAST_LIKENESS = 0.8
 # Roboflow names each copy of "12.jpg" as "12_jpg.rf.<hash>.jpg". A photo that was converted or
@@ -75,11 +75,13 @@ class Meanings:
 
 
 def ask_about(
-    photos: Iterable[Photo], known: Iterable[str], spec: Spec, where: Path
+    photos: Iterable[Photo], known: Iterable[str], spec: DatasetSpec, where: Path
 ) -> list[Entry]:
     """Yes for a photo in any of `classes`. With `other_classes`, no only for one in those."""
     photos, names = list(photos), {class_key(name): name for name in sorted(set(known))}
-    meanings = Meanings(*({*map(class_key, spec[k] or ())} for k in ("classes", "other_classes")))
+    meanings = Meanings(
+        *({*map(class_key, own or ())} for own in (spec.classes, spec.other_classes))
+    )
     if both := meanings.yes & meanings.no:
         raise InputError(f"'{min(both)}' is in 'classes' and 'other_classes'. Remove one.")
     _check_nesting(photos, names, meanings, where)
@@ -91,7 +93,7 @@ def ask_about(
     _describe(held, answers, names, meanings, where)
     _warn_of_doubtful_noes(photos, held, names, meanings, where)
     return [
-        Entry(p.place, p.image, spec["question"], a, split=p.split, group=source_photo(p.image))
+        Entry(p.place, p.image, spec.question or "", a, split=p.split, group=source_photo(p.image))
         for p, a in zip(photos, answers, strict=True)
         if a != LEFT_OUT
     ]
@@ -229,6 +231,7 @@ def report_unlisted(path: Path, listed: Iterable[Photo]) -> None:
     contents = photos_in_splits(path)
     contents.passed_over["that the export does not list"] = contents.photos
     used = {photo.image for photo in listed}
+    markers = {own.marker for own in registry.format.built_ins()}
     for names in contents.passed_over.values():
-        names[:] = [n for n in names if n not in used and PurePosixPath(n).name not in EXPORTS]
+        names[:] = [n for n in names if n not in used and PurePosixPath(n).name not in markers]
     contents.report()

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ import polars as pl
 
 from vlmcal.data.answers import kind_of, normalise
 from vlmcal.data.assignment import SPLITS, assign_splits, draw_sample
-from vlmcal.data.entries import Entry, Spec
+from vlmcal.data.entries import DatasetSpec, Entry, Location
+from vlmcal.data.formats.format import image_folder, read_entries
 from vlmcal.data.groups import with_origin
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.image_ids import digest_in
@@ -29,6 +29,10 @@ _TEXT = [
     *["split", "family", "source"],
 ]
 ITEM_SCHEMA = pl.Schema({**dict.fromkeys(_TEXT, pl.String()), "references": pl.List(pl.String)})
+_DIGESTED = (  # the first release's columns, in its order
+    *("item_id", "image_id", "image", "group", "question", "paraphrase", "shared", "kind"),
+    *("split", "family", "source", "references"),
+)
 
 
 def locate(path: str, roots: Sequence[Path]) -> Path:
@@ -43,21 +47,15 @@ def locate(path: str, roots: Sequence[Path]) -> Path:
     )
 
 
-def image_folder(spec: Spec, path: Path) -> Path:
-    if spec["images"]:
-        return (path if path.is_dir() else path.parent) / with_home(spec["images"])
-    return Path(import_module(f"vlmcal.data.formats.{spec['format']}").image_folder(path))
-
-
-def locate_images(place: Spec, roots: Sequence[Path]) -> Path:
-    return image_folder(place, locate(place["path"], roots))
+def locate_images(location: Location, roots: Sequence[Path]) -> Path:
+    return image_folder(location, locate(location.path, roots))
 
 
 def reload_items(
-    spec: Spec, roots: Sequence[Path], memo: DigestMemo, content: str, *, labels: bool
+    spec: DatasetSpec, roots: Sequence[Path], memo: DigestMemo, content: str, *, labels: bool
 ) -> pl.DataFrame:
     """The items as planning saw them."""
-    path = locate(spec["path"], roots)
+    path = locate(spec.path, roots)
     items = load_items(spec, path, memo)
     items = items if labels else items.drop("references")
     if items_digest(items) != content:
@@ -65,15 +63,17 @@ def reload_items(
     return items
 
 
-def load_items(spec: Spec, path: Path, memo: DigestMemo) -> pl.DataFrame:
+def load_items(spec: DatasetSpec, path: Path, memo: DigestMemo) -> pl.DataFrame:
     return load_counting_failures(spec, path, memo)[0]
 
 
-def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl.DataFrame, int]:
+def load_counting_failures(
+    spec: DatasetSpec, path: Path, memo: DigestMemo
+) -> tuple[pl.DataFrame, int]:
     """The items, and how many more were skipped because their image is unreadable."""
-    entries: list[Entry] = import_module(f"vlmcal.data.formats.{spec['format']}").read(path, spec)
+    entries = read_entries(spec, path)
     if not entries:
-        raise InputError(f"{path}: no {spec['format']} questions here. Check the format.")
+        raise InputError(f"{path}: no {spec.format} questions here. Check the format.")
     if problems := _entry_problems(entries):
         raise InputError(f"correct these rows:{bullets(problems)}")
 
@@ -82,13 +82,13 @@ def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl
     image_ids, unreadable = identify_images((e for e in entries if e.group is None), folder, memo)
     digests = {name: digest_in(image_id) for name, image_id in image_ids.items()}
     entries = [replace(e, group=e.group or digests.get(e.image, e.image)) for e in entries]
-    if spec["split"]:
-        entries = assign_splits(entries, spec["split"], spec["seed"])
-    if spec["sample"]:
-        entries = draw_sample(entries, spec["sample"], spec["seed"])
+    if spec.split:
+        entries = assign_splits(entries, spec.split, spec.seed)
+    if spec.sample:
+        entries = draw_sample(entries, spec.sample, spec.seed)
     rest, others = identify_images((e for e in entries if e.image not in image_ids), folder, memo)
     image_ids, unreadable = image_ids | rest, unreadable | others
-    if not (spec["skip_unreadable"] and image_ids):
+    if not (spec.skip_unreadable and image_ids):
         refuse_unreadable(list(unreadable.values()), "'images: {skip_unreadable: true}'")
     failed = sum(entry.image in unreadable for entry in entries)
     entries = [entry for entry in entries if entry.image in image_ids]
@@ -96,12 +96,15 @@ def load_counting_failures(spec: Spec, path: Path, memo: DigestMemo) -> tuple[pl
     _warn_of_doubts(entries, image_ids)
     items = pl.DataFrame(_items(entries, image_ids, spec), schema=ITEM_SCHEMA)
     by_digest = {digest_in(image_id): image_id for image_id in items["image_id"]}
-    chosen = [by_digest[key] for key in seeded_order(by_digest, spec["seed"])[: spec["max_images"]]]
-    return with_origin(items.filter(pl.col("image_id").is_in(chosen)), spec.get("origin")), failed
+    chosen = [by_digest[key] for key in seeded_order(by_digest, spec.seed)[: spec.max_images]]
+    return with_origin(items.filter(pl.col("image_id").is_in(chosen)), spec.origin), failed
 
 
 def items_digest(items: pl.DataFrame) -> str:
-    return digest(items.rows())
+    """A later column counts only where it is filled, so adding one changes no old item's digest."""
+    later = [c.name for c in items if c.name not in _DIGESTED and c.null_count() < len(c)]
+    first = items.select(name for name in _DIGESTED if name in items.columns).rows()
+    return digest([first, items.select(later).to_dict(as_series=False)] if later else first)
 
 
 def count_items(items: pl.DataFrame) -> dict[str, int]:
@@ -153,7 +156,9 @@ def _warn_of_doubts(entries: list[Entry], image_ids: dict[str, str]) -> None:
         say(f"warning: these rows have no split, and so count in none:{bullets(unsplit)}")
 
 
-def _items(entries: list[Entry], image_ids: dict[str, str], spec: Spec) -> list[dict[str, Any]]:
+def _items(
+    entries: list[Entry], image_ids: dict[str, str], spec: DatasetSpec
+) -> list[dict[str, Any]]:
     repeats: Counter[tuple[str, str]] = Counter()
     items = []
     for entry in entries:
@@ -161,7 +166,7 @@ def _items(entries: list[Entry], image_ids: dict[str, str], spec: Spec) -> list[
         content = digest_in(image_id)
         repeats[image_id, entry.question] += 1
         references = map(normalise, (entry.answer, *entry.alternatives))
-        family = spec["family"] or entry.family or spec["name"]
+        family = spec.family or entry.family or spec.name
         items.append(
             vars(entry)
             | {
@@ -169,11 +174,11 @@ def _items(entries: list[Entry], image_ids: dict[str, str], spec: Spec) -> list[
                 or digest([content, entry.question, repeats[image_id, entry.question]])[:16],
                 "image_id": image_id,
                 "group": content if entry.group == content else f"/{entry.group}",
-                "paraphrase": entry.paraphrase or _paraphrase(entry, spec["paraphrase"]),
-                "shared": spec["shared"].get(family),
+                "paraphrase": entry.paraphrase or _paraphrase(entry, spec.paraphrase),
+                "shared": spec.shared.get(family),
                 "kind": kind_of(entry.answer),
                 "family": family,
-                "source": spec["source"] or entry.source,
+                "source": spec.source or entry.source,
                 "references": list(dict.fromkeys(filter(None, references))),
             }
         )

@@ -4,15 +4,62 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
 
 from vlmcal.errors import InputError
+from vlmcal.registry import OwnSettings
 
-Spec = dict[str, Any]  # a data set's section of the study, with its `name` and the `seed`
+
+class Location(BaseModel):
+    """Where a data set and its images lie, and the format in which they are read."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: str
+    settings: OwnSettings  # the format's own
+    path: str
+    images: str | None
+
+
+class DatasetSpec(Location):
+    """A data set's section of the study, with all else that decides its items."""
+
+    name: str
+    seed: int
+    max_images: int | None
+    question: str | None
+    classes: list[str] | None
+    other_classes: list[str] | None
+    family: str | None
+    source: str | None
+    paraphrase: str | None
+    split: dict[str, float] | None
+    sample: dict[str, int | dict[str, int]] | None
+    skip_unreadable: bool
+    shared: dict[str, str]  # by family, the question that its heads share
+    origin: str | None = None  # what its named groups begin with, once planning has settled that
+
+    @classmethod
+    def of_classes(cls, path: Path, data_format: str, classes: list[str]) -> Self:
+        """The spec of a folder that no study describes, in which these classes mean yes."""
+        unset: dict[str, Any] = dict.fromkeys(cls.model_fields)
+        named = {"name": path.name, "path": str(path), "format": data_format, "classes": classes}
+        plain = {"question": "?", "seed": 0, "skip_unreadable": False, "settings": {}, "shared": {}}
+        return cls.model_validate(unset | named | plain)
+
+    @property
+    def location(self) -> Location:
+        return Location(
+            format=self.format, settings=self.settings, path=self.path, images=self.images
+        )
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One question about one image, with its right answer, as a format reads it."""
+
     place: str  # where a person would find it, for messages
     image: str  # absolute, or relative to the format's image folder
     question: str

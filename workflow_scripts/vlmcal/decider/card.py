@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from vlmcal.calibration.certification import answers_needed
 from vlmcal.decider.photos import ANSWER
+from vlmcal.models.spec import ModelSpec
 from vlmcal.reporting import style
 
 FEW_PHOTOS = 100
@@ -16,13 +17,13 @@ SOURCES = {"cross_validated": "by cross-validation", "held_out": "on the held-ou
 Description = dict[str, Any]
 
 
-def write_card(about: Description, model: Description) -> str:
+def write_card(about: Description, model: ModelSpec) -> str:
     """Markdown that also reads well in a terminal."""
     lines = [
         f"# Decider: {about['question']}",
         "",
-        f"Model: {model['id']} at revision {model['revision'][:19]}, on the {model['backend']} "
-        f"backend in {model['dtype']}, with photos scaled to {model['max_side']} pixels.",
+        f"Model: {model.id} at revision {model.revision[:19]}, on the {model.backend} "
+        f"backend in {model.dtype}, with photos scaled to {model.max_side} pixels.",
     ]
     if chain := about["chain"]:
         lines += [

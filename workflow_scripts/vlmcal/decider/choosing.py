@@ -10,9 +10,9 @@ from vlmcal.calibration.certification import certified_threshold
 from vlmcal.calibration.head import Head
 from vlmcal.calibration.head_fitting import fit_head, head_folds
 from vlmcal.calibration.readout import fit_platt
+from vlmcal.decider.fit_options import FitOptions
 from vlmcal.decider.readings import Readings
 from vlmcal.decider.scorers import Scorer, score
-from vlmcal.decider.wishes import Wishes
 from vlmcal.digests import seed_from
 from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Floats, Integers
@@ -27,7 +27,11 @@ Mask = NDArray[np.bool_]
 
 
 def divide(
-    task: str, label: Floats, groups: list[str], wishes: Wishes, never_held_out: Container[str] = ()
+    task: str,
+    label: Floats,
+    groups: list[str],
+    options: FitOptions,
+    never_held_out: Container[str] = (),
 ) -> tuple[Mask, Mask]:
     """The photos to fit on, and those held out: one of each group, so that they are independent.
 
@@ -35,7 +39,7 @@ def divide(
     """
     names, known = np.array(groups), ~np.isnan(label)
     aside = np.array(
-        [seed_from("holdout", wishes.seed, g) / 16**32 < wishes.holdout for g in groups]
+        [seed_from("holdout", options.seed, g) / 16**32 < options.holdout for g in groups]
     )
     aside &= np.array([group not in never_held_out for group in groups])
     fitting, held_out = known & ~aside, np.zeros(len(label), dtype=bool)
@@ -43,8 +47,8 @@ def divide(
     held_out[candidates[np.unique(names[candidates], return_index=True)[1]]] = True
     yes, no = (len(set(names[fitting & (label == value)])) for value in (1, 0))
     if min(yes, no) < FEWEST_OF_EACH:
-        needed = round(FEWEST_OF_EACH / (1 - wishes.holdout) * (1.3 if wishes.holdout else 1))
-        left = ", once the held-out ones are set aside" if wishes.holdout else ""
+        needed = round(FEWEST_OF_EACH / (1 - options.holdout) * (1.3 if options.holdout else 1))
+        left = ", once the held-out ones are set aside" if options.holdout else ""
         raise InputError(
             f"too few labels for '{task}': {yes} yes and {no} no among distinct photos{left}. "
             f"At least {needed} of each would do, and about 100 of each make a useful decider."
@@ -57,7 +61,7 @@ def choose(
     label: Floats,
     groups: list[str],
     methods: list[str],
-    wishes: Wishes,
+    options: FitOptions,
     sides: tuple[Mask, Mask],
 ) -> tuple[Scorer, dict[str, Any]]:
     """Each method is fitted whole within each fold, so that its own choices cannot flatter it."""
@@ -68,13 +72,13 @@ def choose(
 
     def head(rows: Any) -> Scorer:
         """Always with a Platt step. The study's rule adds one in some folds and not in others."""
-        fit = fit_head(readings.hidden[rows], label[rows], names[rows].tolist(), wishes.seed)
+        fit = fit_head(readings.hidden[rows], label[rows], names[rows].tolist(), options.seed)
         return fit.head._replace(platt=fit_platt(fit.held_out, label[rows], smoothed=True))
 
     fitters = {READOUT: readout, HEAD: head}
     fitting, held_out = map(np.flatnonzero, sides)
     crossed = {method: np.empty(len(fitting)) for method in methods}
-    for seen, unseen in head_folds(label[fitting], names[fitting].tolist(), wishes.seed):
+    for seen, unseen in head_folds(label[fitting], names[fitting].tolist(), options.seed):
         for method in methods:
             crossed[method][unseen] = score(
                 fitters[method](fitting[seen]), readings.take(fitting[unseen])
@@ -100,9 +104,9 @@ def choose(
     }
     if len(held_out):
         tested = Decisions(label[held_out], score(scorer, readings.take(held_out)))
-        if wishes.target is not None:
+        if options.target is not None:
             found["certified_threshold"] = certified_threshold(
-                tested.correct, tested.confidence, wishes.target, wishes.delta
+                tested.correct, tested.confidence, options.target, options.delta
             )
         own = filter(None, [*THRESHOLDS, found["certified_threshold"]])
         found["held_out"] = expectations(tested, group[held_out], sorted(set(own)))

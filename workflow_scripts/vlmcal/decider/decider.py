@@ -11,6 +11,7 @@ import polars as pl
 from PIL.Image import Image
 from scipy.special import expit
 
+from vlmcal import registry
 from vlmcal.calibration.head import Head
 from vlmcal.checksums import edited, is_edited
 from vlmcal.data.images import Source, load_image, prepare_image
@@ -25,10 +26,11 @@ from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.readings import Asker, Readings, readings_of
 from vlmcal.decider.scorers import load_scorer, score
 from vlmcal.engine.answering import Answering
-from vlmcal.engine.backends import open_backend
+from vlmcal.engine.backends.backend import open_runner
 from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
-from vlmcal.engine.weights import Weights
 from vlmcal.errors import InputError
+from vlmcal.models.spec import ModelSpec
+from vlmcal.models.weights import Weights
 from vlmcal.stats.decisions import confidence_of
 
 USUAL_THRESHOLD = 0.9
@@ -50,7 +52,7 @@ class Decision(dict[str, Any]):
 class Decider:
     """Answers yes or no about a photo when it is sure enough, and otherwise abstains."""
 
-    def __init__(self, folder: Path, about: dict[str, Any], model: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, about: dict[str, Any], model: ModelSpec) -> None:
         self.question: str = about["question"]
         self.tasks: list[str] = list(about["tasks"])
         self._chain: list[str] | None = about["chain"]
@@ -82,7 +84,7 @@ class Decider:
             given = about["model"] | {"device": device, "trust_code": trust_code}
             if model is not None:
                 given["id"] = model
-            if given.get("backend") == "openai":
+            if registry.backend[given["backend"]].is_served:
                 given["server"] = _confirmed_server(path, given["server"], base_url)
             decider = cls(path, about, find_model(given, about["max_side"]))
             check_digests(path, about)
@@ -108,7 +110,7 @@ class Decider:
         return self.judge(self.read(self.prepare(image)), threshold)
 
     def prepare(self, image: Source | Image) -> Image:
-        side = self._asker.model["max_side"]
+        side = self._asker.model.max_side
         return prepare_image(image, side) if isinstance(image, Image) else load_image(image, side)
 
     def read(self, image: Image) -> Readings:
@@ -119,11 +121,11 @@ class Decider:
         first, rows = next(iter(asks)), []
         with self._lock, self._weights.unchanged():
             answering = self._answering
-            sights = {first.view: answering.backend.look(image)}
+            prepared = {first.view: answering.runner.look(image)}
             if not self._checked:
-                answering.backend.check(first, sights[first.view])
+                answering.runner.check(first, prepared[first.view])
                 self._checked = True
-            for batch in answering.batches(asks, sights):
+            for batch in answering.batches(asks, prepared):
                 for request, record in batch.items():
                     rows += output_rows(asks[request].labels(), request, record)
         outputs = pl.DataFrame(rows, schema=OUTPUT_SCHEMA)
@@ -166,8 +168,10 @@ class Decider:
     @cached_property
     def _answering(self) -> Answering:
         # A head reads one prompt, which leaves the fast path nothing to share.
-        spec = self._asker.model | {"fast_path": self._both_orders, "unmapped": True}
-        return Answering(open_backend(spec, Path.cwd()), None)
+        spec = self._asker.model.model_copy(
+            update={"fast_path": self._both_orders, "unmapped": True}
+        )
+        return Answering(open_runner(spec, Path.cwd()), None)
 
 
 def _confirmed_server(folder: Path, saved: dict[str, Any], base_url: str | None) -> dict[str, Any]:

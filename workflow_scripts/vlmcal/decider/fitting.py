@@ -6,47 +6,50 @@ from typing import Any
 
 import numpy as np
 
+from vlmcal import registry
 from vlmcal.atomic import replacing_folder
 from vlmcal.data.hashed import load_hashed
 from vlmcal.decider import card
 from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
+from vlmcal.decider.fit_options import FitOptions
 from vlmcal.decider.folder import DESCRIPTION, FORMAT_VERSION, write_description
 from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.photos import Photos
 from vlmcal.decider.readings import Asker, Readings, readings_of
 from vlmcal.decider.scorers import save_scorer
-from vlmcal.decider.wishes import Wishes
 from vlmcal.engine.shard import ShardRun
 from vlmcal.errors import InputError
+from vlmcal.models.spec import ModelSpec
 from vlmcal.progress import say
+from vlmcal.strategies.readouts import Swap
 from vlmcal.study.decisions import Gates
-from vlmcal.study.prompts import Prompts
 
 
 def fit_decider(
     photos: Photos,
     model: dict[str, Any],
     max_side: int,
-    wishes: Wishes,
+    options: FitOptions,
     out: Path,
 ) -> str:
-    """Returns its card."""
+    """Write the decider's folder, and return its card."""
     sides = {
-        task: divide(task, own, photos.groups, wishes, photos.deferred)
+        task: divide(task, own, photos.groups, options, photos.deferred)
         for task, own in photos.labels.items()
     }
-    shared, served = len(sides) > 1, model.get("backend") == "openai"
-    if shared and served:
-        raise InputError("several tasks need heads, and a server gives no hidden states.")
+    shared, backend = len(sides) > 1, registry.backend[model["backend"]]
+    if shared and not backend.gives_hidden_states:
+        what = "a server" if backend.is_served else "this backend"
+        raise InputError(f"several tasks need heads, and {what} gives no hidden states.")
     # The readout of a question that names several tasks answers none of them.
-    methods = [HEAD] if shared else [READOUT] if served else [READOUT, HEAD]
+    methods = [HEAD] if shared else [READOUT, HEAD] if backend.gives_hidden_states else [READOUT]
     with replacing_folder(out, DESCRIPTION) as draft:
-        asker = Asker(find_model(model, max_side), Prompts().swap, wishes.question)
+        asker = Asker(find_model(model, max_side), Swap.prompt, options.question)
         readings, tasks = _read(asker, photos, both_orders=READOUT in methods), {}
         methods = _usable(methods, readings)
         for task, label in photos.labels.items():
             scorer, tasks[task] = choose(
-                readings, label, photos.groups, methods, wishes, sides[task]
+                readings, label, photos.groups, methods, options, sides[task]
             )
             save_scorer(scorer, draft / "tasks" / task, asker.setup)
         about = {
@@ -55,7 +58,7 @@ def fit_decider(
             "prompt": asker.prompt,
             "max_side": max_side,
             "model": _pinned(model, asker.model),
-            **vars(wishes),
+            **options.stored(),
             "tasks": tasks,
         }
         write_description(draft, about)
@@ -78,19 +81,19 @@ def _usable(methods: list[str], readings: Readings) -> list[str]:
     return [HEAD]
 
 
-def _pinned(given: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+def _pinned(given: dict[str, Any], found: ModelSpec) -> dict[str, Any]:
     """What finds the same model again. Consent and the device are for each user to give."""
-    settled = ["id", "backend", "letter_prefix", "image_splitting", "release"]
-    settled += {"transformers": ["revision", "dtype"], "mlx": ["revision"], "openai": []}[
-        found["backend"]
-    ]
+    backend = registry.backend[found.backend]
     kept = {key: value for key, value in given.items() if key in ("revision", "server")}
-    return kept | {key: found[key] for key in settled}
+    kept |= {"id": found.id, "backend": found.backend, "letter_prefix": found.letter_prefix}
+    kept |= {"image_splitting": found.image_splitting, "release": found.release}
+    kept |= {"revision": found.revision} if backend.has_files else {}
+    return kept | ({"dtype": found.dtype} if backend.chooses_precision else {})
 
 
 def _read(asker: Asker, photos: Photos, *, both_orders: bool) -> Readings:
-    """Through the store, so that fitting again costs only the new photos."""
-    side = asker.model["max_side"]
+    """Read the photos through the store, so that fitting again costs only the new photos."""
+    side = asker.model.max_side
     run = ShardRun(
         asker.model, own_store(), lambda i: load_hashed(photos.files[i], i, side), Path.cwd(), None
     )

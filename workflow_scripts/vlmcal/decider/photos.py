@@ -3,19 +3,22 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
+from vlmcal import registry
 from vlmcal.data import cells
-from vlmcal.data.classes import EXPORTS, source_photo, split_folders
+from vlmcal.data.classes import source_photo, split_folders
 from vlmcal.data.duplicates import near_groups, perceptual_hash
-from vlmcal.data.entries import Entry
+from vlmcal.data.entries import DatasetSpec, Entry
+from vlmcal.data.formats.folders import Folders
+from vlmcal.data.formats.format import read_entries
+from vlmcal.data.formats.table import read_rows
 from vlmcal.data.hashed import load_hashed
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.memo import DigestMemo
-from vlmcal.data.tables import column_name, read_table
+from vlmcal.data.tables import column_name
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 from vlmcal.stats.arrays import Floats
@@ -97,17 +100,18 @@ def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
     if not source.is_dir():
         return _from_table(source, tasks)
     folder = split_folders(source)[0][0]
-    layout = next((name for file, name in EXPORTS.items() if (folder / file).exists()), "folders")
-    if layout == "folders" and len(tasks) > 1:
+    marked = registry.format.names(lambda own: own.marker and (folder / own.marker).exists())
+    if not marked and len(tasks) > 1:
         raise InputError(
             f"{source}: a photo lies in one folder, so folders cannot label several tasks. Give a "
             "table with a column for each."
         )
-    read, entries = import_module(f"vlmcal.data.formats.{layout}").read, []
+    entries = []
     for task in tasks:
-        spec = {"question": "?", "classes": (yes or ["yes"]) if task == ANSWER else [task]}
+        classes = (yes or ["yes"]) if task == ANSWER else [task]
+        spec = DatasetSpec.of_classes(source, marked[0] if marked else Folders.name, classes)
         try:
-            found = read(source, spec | {"other_classes": None})
+            found = read_entries(spec, source)
         except InputError as error:
             unnamed = task == ANSWER and not yes and "no class 'yes'" in str(error)
             hint = " Name the classes that mean yes with --yes." if unnamed else ""
@@ -119,26 +123,23 @@ def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
 def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
     """An empty answer is no label: staff need not finish a sheet."""
     entries, blank = [], 0
-    rows = read_table(table, ["image", *map(column_name, tasks)], optional=["group"])
-    if len({row.get("question") for _, row in rows} - {None, ""}) > 1:
+    rows = read_rows(table, [*map(column_name, tasks)], ["group"], table.parent)
+    if len({entry.question for entry, _ in rows} - {""}) > 1:
         raise InputError(
             f"{table} holds several questions, and a decider answers one. Keep its rows."
         )
-    for line, row in rows:
-        place, given = f"{table}, {line}", {t: row[column_name(t)] for t in tasks}
-        if not row["image"]:
-            raise InputError(f"{place}: the image is empty. Name the photo, or remove the row.")
-        image = str(table.parent / cells.file_name(row["image"], table.parent))
+    for entry, row in rows:
+        if not entry.image:
+            raise InputError(
+                f"{entry.place}: the image is empty. Name the photo, or remove the row."
+            )
+        image, given = str(table.parent / entry.image), {t: row[column_name(t)] for t in tasks}
+        source = DEFERRED if row.get(DEFERRED) else None
+        photo = replace(entry, image=image, group=entry.group or source_photo(image), source=source)
         blank += not any(given.values())
         for task in filter(given.get, tasks):
-            answer = "yes" if cells.label(given[task], f"{place}: '{task}'") else "no"
-            group = row.get("group") or source_photo(image)
-            split, source = row.get("split", "").lower(), DEFERRED if row.get(DEFERRED) else None
-            entries.append(
-                Entry(
-                    place, image, "?", answer, split=split, family=task, source=source, group=group
-                )
-            )
+            answer = "yes" if cells.label(given[task], f"{entry.place}: '{task}'") else "no"
+            entries.append(replace(photo, answer=answer, family=task))
     for task in tasks:
         written = Counter(row[column_name(task)] for _, row in rows if row[column_name(task)])
         lines = [f"{cell}: {n} rows, {cells.yes_or_no(cell)}" for cell, n in written.most_common()]

@@ -8,13 +8,14 @@ import polars as pl
 
 from vlmcal.analyses.features import hidden_of
 from vlmcal.calibration.setup import Setup
-from vlmcal.confidence.question import Question
-from vlmcal.confidence.replies import read_replies
-from vlmcal.confidence.strategies import swap
 from vlmcal.engine.asks import Ask
 from vlmcal.engine.requests import SEMANTICS_VERSION, View
+from vlmcal.models.spec import ModelSpec
 from vlmcal.progress import say
 from vlmcal.stats.arrays import Floats
+from vlmcal.strategies.readouts import YES_FIRST, Swap, swap_passes
+from vlmcal.strategies.replies import read_replies
+from vlmcal.templates import fill
 
 
 class Readings(NamedTuple):
@@ -29,7 +30,7 @@ class Readings(NamedTuple):
 
 @dataclass(frozen=True)
 class Asker:
-    model: dict[str, Any]
+    model: ModelSpec
     prompt: str
     question: str
 
@@ -38,10 +39,20 @@ class Asker:
         return Setup.of(self.model, self.prompt, self.question, f"engine {SEMANTICS_VERSION}")
 
     def asks(self, image_id: str, *, both_orders: bool) -> list[Ask]:
-        prompts = {"swap": self.prompt, "closed_form": "yes or no"}
-        settings = {"prompts": prompts, "letter_prefix": self.model["letter_prefix"]}
-        view = View(image_id, self.model["max_side"])
-        asks = swap.asks("swap", Question(self.question, "closed", view, settings))
+        def prompt(options: str) -> str:
+            return fill(
+                self.prompt,
+                question=self.question,
+                form="yes or no",
+                definition="",
+                options=options,
+            )
+
+        passes = swap_passes(View(image_id, self.model.max_side), prompt, self.model.letter_prefix)
+        asks = [
+            Ask(self.question, "closed", Swap.name, request, step)
+            for step, request in passes.items()
+        ]
         return asks if both_orders else asks[:1]
 
 
@@ -55,7 +66,7 @@ def readings_of(outputs: pl.DataFrame, *, keep_low_mass: bool = False) -> Readin
         )
     read = replies.select(pl.when(~pl.col("low_mass") | keep_low_mass).then("logit_yes"))
     logit = read.to_series().to_numpy().astype(np.float64)
-    first = outputs.filter(step="yes_first").sort("image_id")
+    first = outputs.filter(step=YES_FIRST).sort("image_id")
     return Readings(
         logit, np.empty((len(logit), 0)) if first["hidden"].null_count() else hidden_of(first)
     )

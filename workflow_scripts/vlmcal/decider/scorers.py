@@ -24,7 +24,7 @@ def save_scorer(scorer: Scorer, folder: Path, setup: Setup) -> None:
         save_head(scorer, folder, setup, {})
         return
     folder.mkdir(parents=True)
-    stored = {"format_version": FORMAT_VERSION, "setup": setup._asdict(), "platt": scorer._asdict()}
+    stored = {"format_version": FORMAT_VERSION, "setup": setup.stored(), "platt": scorer.stored()}
     write_checked(folder / READOUT_FILE, stored)
 
 

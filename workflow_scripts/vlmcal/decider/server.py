@@ -13,9 +13,9 @@ from PIL import Image
 from pydantic import BaseModel
 
 from vlmcal.decider.decider import Decider, Decision
-from vlmcal.decider.doorman import Doorman, Limits
-from vlmcal.engine.weights import WeightsChangedError
+from vlmcal.decider.request_guard import Limits, RequestGuard
 from vlmcal.errors import InputError
+from vlmcal.models.weights import WeightsChangedError
 from vlmcal.progress import say
 
 _THRESHOLD = "Abstain below this confidence. By default the certified threshold, or else 0.9."
@@ -48,7 +48,7 @@ def make_app(decider: Decider, limits: Limits) -> FastAPI:
     worker = ThreadPoolExecutor(1)
     worker.submit(decider.decide, Image.new("RGB", (64, 64), "grey")).result()
     app: FastAPI = FastAPIOffline(title="vlmcal decider", version="1", redoc_url=None)
-    app.add_middleware(Doorman, limits=limits)
+    app.add_middleware(RequestGuard, limits=limits)
     # The doorman checks the token. This only tells the OpenAPI page to ask for it.
     guarded = [Depends(HTTPBearer(auto_error=False))] if limits.token else []
 

@@ -1,4 +1,4 @@
-"""Put requests to a backend: several views at a time, batch by batch."""
+"""Put requests to a runner: several views at a time, batch by batch."""
 
 import os
 import time
@@ -7,54 +7,54 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from PIL.Image import Image
 
-from vlmcal.engine.backends import Backend, Record, Sight
 from vlmcal.engine.limit import BatchLimit
 from vlmcal.engine.paid_calls import ChargesByCall, PaidCalls
 from vlmcal.engine.requests import Request, View
+from vlmcal.engine.runner import PreparedView, Record, Runner
 
 MOST_VIEWS = 16  # held at once
 Load = Callable[[View], Image]
-Sights = dict[View, Sight]
+PreparedViews = dict[View, PreparedView]
 
 
 class Answering:
-    def __init__(self, backend: Backend, size: int | None, paid: PaidCalls | None = None) -> None:
-        self.backend = backend
-        self.limit = BatchLimit(size or backend.batch_size)
+    def __init__(self, runner: Runner, size: int | None, paid: PaidCalls | None = None) -> None:
+        self.runner = runner
+        self.limit = BatchLimit(size or runner.batch_size)
         self._paid = None
-        if isinstance(backend, ChargesByCall):
-            self._paid = backend.paid = paid
+        if isinstance(runner, ChargesByCall):
+            self._paid = runner.paid = paid
 
     def check(self, request: Request, load: Load) -> None:
         with self.limit.halving(1):
-            self.backend.check(request, self._look(request.view, load))
+            self.runner.check(request, self._look(request.view, load))
 
-    def groups(self, counts: dict[View, int], load: Load) -> Iterator[Sights]:
+    def groups(self, counts: dict[View, int], load: Load) -> Iterator[PreparedViews]:
         """Views whose requests about fill a batch. A device works while the next are prepared."""
         threads = min(4, int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1))
         with ThreadPoolExecutor(threads) as pool:
-            ahead: list[dict[View, Future[Sight]]] = []
+            ahead: list[dict[View, Future[PreparedView]]] = []
             for views in self._grouped(counts):
                 ahead.append({view: pool.submit(self._look, view, load) for view in views})
-                if self.backend.on_cpu or len(ahead) > 1:
+                if self.runner.on_cpu or len(ahead) > 1:
                     yield _awaited(ahead.pop(0))
             yield from map(_awaited, ahead)
 
     def batches(
-        self, requests: Iterable[Request], sights: Sights
+        self, requests: Iterable[Request], prepared_views: PreparedViews
     ) -> Iterator[dict[Request, Record]]:
         """Requests with the same text stay together, and share its row."""
-        order = {view: place for place, view in enumerate(sights)}
+        order = {view: place for place, view in enumerate(prepared_views)}
         waiting = sorted(
             set(requests), key=lambda r: (order[r.view], r.prompt, r.reply_prefix, str(r.task))
         )
         while waiting:
-            batch, records = self.backend.take(waiting, sights, self.limit.size), None
+            batch, records = self.runner.take(waiting, prepared_views, self.limit.size), None
             with self.limit.halving(len(batch)):
-                records = self.backend.answer(batch, sights)
+                records = self.runner.answer(batch, prepared_views)
             if records is None:
-                for sight in sights.values():
-                    sight.trunk = None
+                for prepared in prepared_views.values():
+                    prepared.trunk = None
                 continue
             yield records
             if self._paid:  # the caller has stored the batch by now
@@ -71,12 +71,12 @@ class Answering:
             group.append(view)
         yield from [group] if group else []
 
-    def _look(self, view: View, load: Load) -> Sight:
+    def _look(self, view: View, load: Load) -> PreparedView:
         started = time.thread_time()
-        sight = self.backend.look(load(view))
-        sight.seconds = time.thread_time() - started if self.backend.on_cpu else 0.0
-        return sight
+        prepared = self.runner.look(load(view))
+        prepared.seconds = time.thread_time() - started if self.runner.on_cpu else 0.0
+        return prepared
 
 
-def _awaited(futures: dict[View, Future[Sight]]) -> Sights:
+def _awaited(futures: dict[View, Future[PreparedView]]) -> PreparedViews:
     return {view: future.result() for view, future in futures.items()}

@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import Any
 
 from vlmcal.digests import digest
 from vlmcal.engine.outputs import FORMAT_VERSION
-from vlmcal.engine.requests import SEMANTICS_VERSION, Draws, Request, identity
+from vlmcal.engine.requests import SEMANTICS_VERSION, Draws, Request, Stored
+from vlmcal.models.spec import ModelSpec
 
 FILL_IN_TOKENS = 12  # enough for a number or a phrase
 
@@ -24,7 +24,12 @@ class Ask:
     forced_label: str | None = None  # appended to a final reply that lacks it
 
     def labels(self) -> dict[str, str]:
-        return {name: getattr(self, name) for name in ("question", "kind", "role", "step")}
+        return {"question": self.question, "kind": self.kind, "role": self.role, "step": self.step}
+
+    def stored(self) -> Stored:
+        """The form that names an output. It is frozen, as a request's is."""
+        follow_ups = {"second_prompt": self.second_prompt, "forced_label": self.forced_label}
+        return {**self.labels(), "request": self.request.stored(), **follow_ups}
 
     def follow_up(self, reply: str) -> "Ask | None":
         if self.second_prompt is not None:
@@ -38,14 +43,14 @@ class Ask:
 
 
 def digest_asks(asks: list[Ask]) -> str:
-    return digest(json.dumps(asks, default=vars, sort_keys=True))
+    return digest(json.dumps([ask.stored() for ask in asks], sort_keys=True))
 
 
-def name_output(asks_digest: str, model: dict[str, Any]) -> str:
+def name_output(asks_digest: str, model: ModelSpec) -> str:
     """The name of the file that holds this model's replies to those asks."""
-    return digest([SEMANTICS_VERSION, FORMAT_VERSION, identity(model), asks_digest])
+    return digest([SEMANTICS_VERSION, FORMAT_VERSION, model.identity(), asks_digest])
 
 
-def name_measurement(asks_digest: str, model: dict[str, Any], run: int) -> str:
+def name_measurement(asks_digest: str, model: ModelSpec, run: int) -> str:
     """Unlike replies, times depend on where and how the model runs."""
-    return digest([name_output(asks_digest, model), model["device"], model["fast_path"], run])
+    return digest([name_output(asks_digest, model), model.device, model.fast_path, run])

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from vlmcal.engine.backends import Record, Sight
 from vlmcal.engine.chat import Chat
 from vlmcal.engine.model import Step
 from vlmcal.engine.paths import DecodingPath, Prompt
 from vlmcal.engine.requests import Draws, Filters, Readout, Request, Trace, View
+from vlmcal.engine.runner import PreparedView, Record
 from vlmcal.engine.sampler import Draw, complete
 
 
@@ -29,12 +29,15 @@ class LocalModel(Protocol):
 
 @torch.inference_mode()
 def answer_batch(
-    model: LocalModel, path: DecodingPath, batch: list[Request], sights: dict[View, Sight]
+    model: LocalModel,
+    path: DecodingPath,
+    batch: list[Request],
+    prepared_views: dict[View, PreparedView],
 ) -> dict[Request, Record]:
     started = time.perf_counter()
     prompts: dict[Prompt, int] = {}
     texts = {r: model.chat.text(r.prompt, r.reply_prefix, image=True) for r in batch}
-    rows = {r: prompts.setdefault((sights[r.view], texts[r]), len(prompts)) for r in batch}
+    rows = {r: prompts.setdefault((prepared_views[r.view], texts[r]), len(prompts)) for r in batch}
     step = path.start(list(prompts))
     records = _read_out(model, step, rows)
     seconds = dict.fromkeys(batch, (time.perf_counter() - started) / len(batch))
@@ -62,10 +65,10 @@ def answer_batch(
 
     askers = Counter(request.view for request in batch)
     for request, row in rows.items():
-        own_seconds = seconds[request] + sights[request.view].seconds / askers[request.view]
+        own_seconds = seconds[request] + prepared_views[request.view].seconds / askers[request.view]
         records[request] |= {"prompt_tokens": len(path.prompt_tokens[row]), "seconds": own_seconds}
     for view in askers:
-        sights[view].seconds = 0.0
+        prepared_views[view].seconds = 0.0
     return records
 
 

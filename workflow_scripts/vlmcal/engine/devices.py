@@ -9,9 +9,9 @@ import torch
 from transformers import BitsAndBytesConfig
 from transformers.utils import logging
 
-from vlmcal.engine.hardware import gpu_gb, weights_gb
-from vlmcal.engine.snapshots import parameters_in
 from vlmcal.errors import InputError, install_hint
+from vlmcal.models.hardware import gpu_gb, weights_gb
+from vlmcal.models.snapshots import parameters_in
 from vlmcal.progress import say
 
 SPARE_HOST_BYTES = 4 * 10**9

@@ -12,29 +12,13 @@ from vlmcal.digests import file_digest
 from vlmcal.engine.finite import is_finite_frame
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.ledger import Ledger
-from vlmcal.stages.job import JOB_ID
+from vlmcal.provenance.sidecar import JOB_ID
 
 SOUND = "sound.json"  # the memo of the outputs and sidecars that passed, and have not changed since
 
 
 class _DamagedError(Exception):
     """The message completes a sentence that starts with the file's name."""
-
-
-def output_fault(file: Path) -> str | None:
-    """What is wrong with `<store>/<rule>/<digest>.parquet`, in words that follow its name.
-
-    It reads the whole file, trusts no memo and changes nothing.
-    """
-    try:
-        _maker(file)
-    except FileNotFoundError:
-        return "is missing"
-    except OSError as error:
-        return f"cannot be read ({error.strerror})"
-    except _DamagedError as fault:
-        return str(fault)
-    return None
 
 
 def set_aside_damaged_outputs(store: Path, files: Iterable[Path]) -> None:

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from vlmcal.engine import attention
-from vlmcal.engine.backends import Sight
 from vlmcal.engine.model import Step, VisionLanguageModel
 from vlmcal.engine.paths import Prompt
+from vlmcal.engine.runner import PreparedView
 from vlmcal.engine.trunks import Trunk, after_image, next_positions
 
 SPARE_SLOTS = 64
@@ -35,37 +35,37 @@ class Forest:
 
     def start(self, prompts: list[Prompt]) -> Step:
         self._layers = {}
-        sights = list(dict.fromkeys(sight for sight, _ in prompts))
-        self._encode([sight for sight in sights if sight.trunk is None])
+        prepared_views = list(dict.fromkeys(prepared for prepared, _ in prompts))
+        self._encode([prepared for prepared in prepared_views if prepared.trunk is None])
         branches = [after_image(self._model, text) for _, text in prompts]
         self.prompt_tokens = [
-            sight.trunk.tokens + branch
-            for (sight, _), branch in zip(prompts, branches, strict=True)
+            prepared.trunk.tokens + branch
+            for (prepared, _), branch in zip(prompts, branches, strict=True)
         ]
 
         # Node i is the end of tree i's trunk. The rest are found by their parent and token.
         nodes: dict[tuple[int, int], int] = {}
-        tree, leaves = list(range(len(sights))), []
-        for (sight, _), branch in zip(prompts, branches, strict=True):
-            node = sights.index(sight)
+        tree, leaves = list(range(len(prepared_views))), []
+        for (prepared, _), branch in zip(prompts, branches, strict=True):
+            node = prepared_views.index(prepared)
             for token in branch:
                 if (node, token) not in nodes:
                     nodes[node, token] = len(tree)
                     tree.append(tree[node])
                 node = nodes[node, token]
-            leaves.append(node - len(sights))
-        new = torch.tensor(tree[len(sights) :])
-        self._plant([sight.trunk for sight in sights], new.bincount())
+            leaves.append(node - len(prepared_views))
+        new = torch.tensor(tree[len(prepared_views) :])
+        self._plant([prepared.trunk for prepared in prepared_views], new.bincount())
 
         rank, slot = self._allot(new)
         visible = torch.zeros(len(tree), self._depth.shape[1], dtype=torch.bool)
-        visible[: len(sights)] = torch.arange(visible.shape[1]) < self._used[:, None]
+        visible[: len(prepared_views)] = torch.arange(visible.shape[1]) < self._used[:, None]
         rows = visible.numpy()  # far quicker than torch, one row at a time
         for ((parent, _), node), own in zip(nodes.items(), slot.tolist(), strict=True):
             rows[node] = rows[parent]
             rows[node, own] = True
         tokens = [token for _, token in nodes]
-        return self._append(tokens, new, rank, slot, visible[len(sights) :], leaves)
+        return self._append(tokens, new, rank, slot, visible[len(prepared_views) :], leaves)
 
     def extend(self, parents: list[int], tokens: list[int]) -> Step:
         self._tree, self._visible = self._tree[parents], self._visible[parents]
@@ -77,11 +77,11 @@ class Forest:
         self._visible[torch.arange(len(tokens)), slot] = True
         return self._append(tokens, self._tree, rank, slot, self._visible, [*range(len(tokens))])
 
-    def _encode(self, sights: list[Sight]) -> None:
+    def _encode(self, prepared_views: list[PreparedView]) -> None:
         """Views whose inputs have the same shapes share a pass, and so need no padding."""
         alike = defaultdict(list)
-        for sight in sights:
-            alike[tuple(x.shape for x in sight.inputs.values())].append(sight)
+        for prepared in prepared_views:
+            alike[tuple(x.shape for x in prepared.inputs.values())].append(prepared)
         size = self._model.images_per_pass
         for batch in (g[i : i + size] for g in alike.values() for i in range(0, len(g), size)):
             inputs = {name: torch.cat([s.inputs[name] for s in batch]) for name in batch[0].inputs}
@@ -89,9 +89,9 @@ class Forest:
             with attention.handled_by(attention.recording(layers)):
                 self._model.forward(**inputs, use_cache=False)
             positions = next_positions(self._model, inputs["input_ids"])
-            for i, sight in enumerate(batch):
+            for i, prepared in enumerate(batch):
                 state = {module: (keys[i], values[i]) for module, (keys, values) in layers.items()}
-                sight.trunk = Trunk(inputs["input_ids"][i].tolist(), positions[i], state)
+                prepared.trunk = Trunk(inputs["input_ids"][i].tolist(), positions[i], state)
 
     def _plant(self, trunks: list[Trunk], growth: Tensor) -> None:
         self._used = torch.tensor([len(trunk.tokens) for trunk in trunks])

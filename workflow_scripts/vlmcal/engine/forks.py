@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from vlmcal.engine.backends import Sight
 from vlmcal.engine.model import Step, VisionLanguageModel
 from vlmcal.engine.paths import Prompt
+from vlmcal.engine.runner import PreparedView
 from vlmcal.engine.trunks import Trunk, after_image, next_positions
 
 
@@ -39,7 +39,7 @@ class ForkedPath:
 
     def start(self, prompts: list[Prompt]) -> Step:
         self._rows = []
-        trunks = [self._trunk(sight) for sight, _ in prompts]
+        trunks = [self._trunk(prepared) for prepared, _ in prompts]
         branches = [after_image(self._model, text) for _, text in prompts]
         self.prompt_tokens = [t.tokens + b for t, b in zip(trunks, branches, strict=True)]
         alike, steps = defaultdict(list), []
@@ -62,14 +62,14 @@ class ForkedPath:
         rows.length, rows.position = rows.length[chosen], rows.position[chosen]
         return self._append(rows, torch.tensor(tokens)[:, None])
 
-    def _trunk(self, sight: Sight) -> Trunk:
-        if sight.trunk is None:
-            tokens = sight.inputs["input_ids"]
-            cache = self._model.forward(**sight.inputs, use_cache=True)[1]
+    def _trunk(self, prepared: PreparedView) -> Trunk:
+        if prepared.trunk is None:
+            tokens = prepared.inputs["input_ids"]
+            cache = self._model.forward(**prepared.inputs, use_cache=True)[1]
             position = next_positions(self._model, tokens)
             state = _Rows(cache, torch.tensor([tokens.shape[1]]), torch.tensor(position))
-            sight.trunk = Trunk(tokens[0].tolist(), position[0], state)
-        trunk: Trunk = sight.trunk
+            prepared.trunk = Trunk(tokens[0].tolist(), position[0], state)
+        trunk: Trunk = prepared.trunk
         return trunk
 
     def _append(self, rows: _Rows, tokens: Tensor) -> Step:

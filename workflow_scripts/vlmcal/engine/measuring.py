@@ -12,25 +12,25 @@ from PIL.Image import Image
 from vlmcal.data.images import load_image
 from vlmcal.engine.answering import Answering
 from vlmcal.engine.asks import Ask
-from vlmcal.engine.backends import Backend
 from vlmcal.engine.requests import View
+from vlmcal.engine.runner import Runner
 from vlmcal.engine.stored import by_view
 from vlmcal.progress import Progress
 
 
-def measure(backend: Backend, asks: list[Ask], pngs: dict[str, bytes], label: str) -> pl.DataFrame:
+def measure(runner: Runner, asks: list[Ask], pngs: dict[str, bytes], label: str) -> pl.DataFrame:
     """A row for each pass. `seconds` runs from decoding the image to the end of that pass."""
 
     def load(view: View) -> Image:
         return load_image(pngs[view.image_id], max_side=None)
 
-    answering = Answering(backend, 1)
+    answering = Answering(runner, 1)
     answering.check(asks[0].request, load)
     by_image = by_view(asks)
 
     def run(view: View) -> list[dict[str, Any]]:
         started = time.perf_counter()
-        (sights,) = answering.groups({view: 1}, load)
+        (prepared_views,) = answering.groups({view: 1}, load)
         steps = {ask.request: ask.step for ask in by_image[view]}
         return [
             {
@@ -39,7 +39,7 @@ def measure(backend: Backend, asks: list[Ask], pngs: dict[str, bytes], label: st
                 "option_logprobs": record["option_logprobs"],
                 "seconds": time.perf_counter() - started,
             }
-            for batch in answering.batches(steps, sights)
+            for batch in answering.batches(steps, prepared_views)
             for request, record in batch.items()
         ]
 
@@ -49,13 +49,13 @@ def measure(backend: Backend, asks: list[Ask], pngs: dict[str, bytes], label: st
         rows += run(view)
         progress.advance()
     return pl.DataFrame(rows).with_columns(
-        peak_bytes=pl.lit(_peak_bytes(backend.facts["device"]), pl.Int64),
-        hardware=pl.lit(_hardware(backend.facts["device"])),
+        peak_bytes=pl.lit(_peak_bytes(runner.facts["device"]), pl.Int64),
+        hardware=pl.lit(_hardware(runner.facts["device"])),
     )
 
 
 def _peak_bytes(device: str) -> int | None:
-    if device == "server":
+    if device in ("server", "plug-in"):
         return None
     import torch
 
@@ -68,7 +68,7 @@ def _peak_bytes(device: str) -> int | None:
 
 
 def _hardware(device: str) -> str:
-    if device in ("mps", "mlx", "server"):
+    if device in ("mps", "mlx", "server", "plug-in"):
         return device
     import torch
 

@@ -3,16 +3,17 @@
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from vlmcal.engine.records import Records
 from vlmcal.engine.requests import Request
+from vlmcal.models.spec import ModelSpec
 
 
 class PaidCalls:
     """A request takes one call for each draw, and becomes a record only once it has them all."""
 
-    def __init__(self, store: Path, model: dict[str, Any]) -> None:
+    def __init__(self, store: Path, model: ModelSpec) -> None:
         self._folder, self._model = store / "calls", model
 
     def of(self, request: Request) -> Records:

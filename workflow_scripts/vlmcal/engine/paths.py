@@ -2,10 +2,10 @@
 
 from typing import Any, Protocol
 
-from vlmcal.engine.backends import Sight
 from vlmcal.engine.model import Step, VisionLanguageModel
+from vlmcal.engine.runner import PreparedView
 
-Prompt = tuple[Sight, str]
+Prompt = tuple[PreparedView, str]
 
 
 class DecodingPath(Protocol):
@@ -33,8 +33,8 @@ class PlainPath:
         self.prompt_tokens: list[list[int]] = []
 
     def start(self, prompts: list[Prompt]) -> Step:
-        ((sight, text),) = prompts
-        inputs = self._model.encode(sight.image, text)
+        ((prepared, text),) = prompts
+        inputs = self._model.encode(prepared.image, text)
         self.prompt_tokens = inputs["input_ids"].tolist()
         step, self._cache = self._model.forward(**inputs, use_cache=True)
         return step

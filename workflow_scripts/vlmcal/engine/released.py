@@ -17,10 +17,10 @@ import torch
 from PIL.Image import Image
 
 from vlmcal.digests import digest
-from vlmcal.engine.backends import Record, Sight
 from vlmcal.engine.requests import Released, Request
+from vlmcal.engine.runner import PreparedView, Record
 from vlmcal.errors import InputError
-from vlmcal.study.presets import RELEASE_FILES
+from vlmcal.models.presets import RELEASE_FILES
 
 LEAST_CHANCE = 1e-16  # below which a float cannot tell P(yes) from 1
 
@@ -37,12 +37,12 @@ def load(release: str, folder: Path, device: str, dtype: str) -> Readout:
 
 
 @torch.inference_mode()
-def answer(readout: Readout, request: Request, sight: Sight) -> Record:
+def answer(readout: Readout, request: Request, prepared: PreparedView) -> Record:
     started, task = time.perf_counter(), request.task
     assert isinstance(task, Released)
     questions = {task.name: {"type": "noul", "instructions": request.prompt}}
-    logprobs = readout.read({"state": task.state, "questions": questions}, sight.image)
-    seconds, sight.seconds = time.perf_counter() - started + sight.seconds, 0.0
+    logprobs = readout.read({"state": task.state, "questions": questions}, prepared.image)
+    seconds, prepared.seconds = time.perf_counter() - started + prepared.seconds, 0.0
     return {"option_logprobs": logprobs, "prompt_tokens": 0, "seconds": seconds}
 
 

@@ -1,14 +1,22 @@
-"""What can be asked of a model, and the keys under which its replies are stored."""
+"""What can be asked of a model, and the keys under which its replies are stored.
 
-from dataclasses import asdict, dataclass
+Each `stored` method spells out the form that is hashed, so renaming a field voids nothing. The
+forms are frozen: a new field may join one only where it is not at its default.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 from vlmcal.digests import digest, seed_from
+from vlmcal.models.spec import ModelSpec
 
 # Raise this by hand whenever the same request would get another result: a change to image
 # preparation, perturbation, chat formatting or sampling. It voids every stored reply.
-# tests/test_golden.py fails when such a change goes unmarked.
+# tests/engine/test_golden.py fails when such a change goes unmarked.
 SEMANTICS_VERSION = 1
+# Servers are asked for the log-probabilities of draws only where their stream begins with these.
+CLEAN, PERTURBED, WEIGHED = "clean", "perturbed", "weighed "
+Stored = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,14 @@ class View:
     number: int = 0
     preset: str | None = None
 
+    def stored(self) -> Stored:
+        return {
+            "image_id": self.image_id,
+            "max_side": self.max_side,
+            "number": self.number,
+            "preset": self.preset,
+        }
+
 
 @dataclass(frozen=True)
 class Readout:
@@ -27,12 +43,22 @@ class Readout:
 
     options: tuple[tuple[str, ...], ...]
 
+    def stored(self) -> Stored:
+        return {"options": self.options}
+
 
 @dataclass(frozen=True)
 class Filters:
     top_p: float = 1.0
     top_k: int | None = None
     repetition_penalty: float = 1.0
+
+    def stored(self) -> Stored:
+        return {
+            "top_p": self.top_p,
+            "top_k": self.top_k,
+            "repetition_penalty": self.repetition_penalty,
+        }
 
     @classmethod
     def shipped(cls, generation: dict[str, Any]) -> "Filters":
@@ -52,6 +78,16 @@ class Draws:
     seed: int = 0
     stream: str = ""  # draws of different streams are independent
 
+    def stored(self) -> Stored:
+        return {
+            "max_tokens": self.max_tokens,
+            "n": self.n,
+            "temperature": self.temperature,
+            "filters": self.filters and self.filters.stored(),
+            "seed": self.seed,
+            "stream": self.stream,
+        }
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -59,6 +95,9 @@ class Trace:
 
     max_tokens: int
     blind: bool  # also score that reply without the image
+
+    def stored(self) -> Stored:
+        return {"max_tokens": self.max_tokens, "blind": self.blind}
 
 
 @dataclass(frozen=True)
@@ -68,6 +107,9 @@ class Released:
     state: str
     name: str
 
+    def stored(self) -> Stored:
+        return {"state": self.state, "name": self.name}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -76,16 +118,26 @@ class Request:
     task: Readout | Draws | Trace | Released
     reply_prefix: str = ""  # words put in the model's mouth
 
-    def key(self, model: dict[str, Any]) -> str:
-        return digest([SEMANTICS_VERSION, identity(model), asdict(self)])
+    def stored(self) -> Stored:
+        return {
+            "view": self.view.stored(),
+            "prompt": self.prompt,
+            "task": self.task.stored(),
+            "reply_prefix": self.reply_prefix,
+        }
+
+    def key(self, model: ModelSpec) -> str:
+        return digest([SEMANTICS_VERSION, model.identity(), self.stored()])
+
+    @property
+    def needs_logprobs(self) -> bool:
+        """Whether its reply is useless without log-probabilities, which not every backend has."""
+        if not isinstance(self.task, Draws):
+            return True
+        return self.task.stream in (CLEAN, PERTURBED) or self.task.stream.startswith(WEIGHED)
 
     def draw_seed(self, draw: int) -> int:
-        """The same whatever the batch, the shard or the number of draws."""
+        """A draw's seed is the same whatever the batch, the shard or the number of draws."""
         assert isinstance(self.task, Draws)
-        asked = [asdict(self.view), self.prompt, self.reply_prefix]
+        asked = [self.view.stored(), self.prompt, self.reply_prefix]
         return seed_from(self.task.seed, self.task.stream, asked, draw)
-
-
-def identity(model: dict[str, Any]) -> dict[str, Any]:
-    """The settings of a model that decide its results."""
-    return {name: model[name] for name in ("backend", "revision", "dtype", "image_splitting")}

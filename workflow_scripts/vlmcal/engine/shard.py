@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,18 @@ import polars as pl
 from PIL.Image import Image
 
 from vlmcal.data.perturbations import perturb
-from vlmcal.engine.answering import Answering, Sights
+from vlmcal.engine.answering import Answering, PreparedViews
 from vlmcal.engine.asks import Ask
-from vlmcal.engine.backends import Record, open_backend
+from vlmcal.engine.backends.backend import open_runner
 from vlmcal.engine.finite import NotFiniteError, is_finite
 from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
 from vlmcal.engine.paid_calls import PaidCalls
 from vlmcal.engine.records import Records
-from vlmcal.engine.requests import Request, View, identity
+from vlmcal.engine.requests import Request, View
+from vlmcal.engine.runner import Record
 from vlmcal.engine.stored import StoredReplies, by_view
-from vlmcal.engine.weights import Weights
+from vlmcal.models.spec import ModelSpec
+from vlmcal.models.weights import Weights
 from vlmcal.progress import Progress
 
 Load = Callable[[str], Image]  # the clean view, by image id
@@ -30,7 +31,7 @@ class ShardRun:
     """Imports torch and loads the model only when a request is not in the store."""
 
     def __init__(
-        self, model: dict[str, Any], store: Path, load: Load, study_folder: Path, job_id: str | None
+        self, model: ModelSpec, store: Path, load: Load, study_folder: Path, job_id: str | None
     ) -> None:
         self._spec, self._clean, self._study_folder = model, load, study_folder
         self._stored = StoredReplies(store, model, job_id)
@@ -48,19 +49,19 @@ class ShardRun:
             with self._weights.unchanged():
                 answering = self._start(views[next(iter(unfinished))][0])
             progress = Progress(label, len(unfinished), "views")
-            for sights in answering.groups(unfinished, self._load):
-                waiting = [ask for view in sights for ask in views[view]]
+            for prepared_views in answering.groups(unfinished, self._load):
+                waiting = [ask for view in prepared_views for ask in views[view]]
                 with self._weights.unchanged():
-                    self._compute(waiting, sights, answering)
-                progress.advance(len(sights))
-            self._facts |= answering.backend.facts | {"batch_size": answering.limit.size}
+                    self._compute(waiting, prepared_views, answering)
+                progress.advance(len(prepared_views))
+            self._facts |= answering.runner.facts | {"batch_size": answering.limit.size}
         frame = pl.concat(self._gather(view, own) for view, own in views.items())
         self._seconds["work"] = time.perf_counter() - started - self._seconds["load"]
         return frame
 
     def facts(self) -> dict[str, Any]:
         requests = {"computed": len(self._computed), "reused": len(self._used - self._computed)}
-        model = {"model": self._spec["id"], **identity(self._spec)}
+        model = {"model": self._spec.id, **self._spec.identity()}
         counts = {"requests": requests, "seconds": self._seconds}
         return model | self._facts | counts | {"reused_from": sorted(self._lenders)}
 
@@ -73,8 +74,8 @@ class ShardRun:
 
     def _start(self, ask: Ask) -> Answering:
         started, spec = time.perf_counter(), self._spec
-        backend = open_backend(spec, self._study_folder)
-        answering = Answering(backend, spec["batch_size"], PaidCalls(self._store, spec))
+        runner = open_runner(spec, self._study_folder)
+        answering = Answering(runner, spec.batch_size, PaidCalls(self._store, spec))
         answering.check(ask.request, self._load)
         self._seconds["load"] += time.perf_counter() - started
         return answering
@@ -83,12 +84,14 @@ class ShardRun:
         image = self._clean(view.image_id)
         return perturb(image, view.image_id, view.number, view.preset) if view.preset else image
 
-    def _compute(self, asks: list[Ask], sights: Sights, answering: Answering) -> None:
-        records = {view: self._stored.of(view) for view in sights}
+    def _compute(
+        self, asks: list[Ask], prepared_views: PreparedViews, answering: Answering
+    ) -> None:
+        records = {view: self._stored.of(view) for view in prepared_views}
         while asks:
             keys = {ask.request: ask.request.key(self._spec) for ask in asks}
             missing = [request for request, key in keys.items() if key not in records[request.view]]
-            for batch in answering.batches(missing, sights):
+            for batch in answering.batches(missing, prepared_views):
                 self._keep(batch, keys, records)
             asks = [
                 ask
@@ -104,11 +107,11 @@ class ShardRun:
         sound = {request: record for request, record in batch.items() if is_finite(record)}
         for view in {request.view for request in sound}:
             own = (request for request in sound if request.view == view)
-            records[view].add({keys[r]: {"request": asdict(r), **sound[r]} for r in own})
+            records[view].add({keys[r]: {"request": r.stored(), **sound[r]} for r in own})
         self._computed.update(keys[request] for request in sound)
         if failed := [request for request in batch if request not in sound]:
             subject = f"{failed[0].prompt[:80]!r} about image {failed[0].view.image_id[:12]}"
-            raise NotFiniteError(f"the model '{self._spec['id']}'", subject)
+            raise NotFiniteError(f"the model '{self._spec.id}'", subject)
 
     def _gather(self, view: View, asks: list[Ask]) -> pl.DataFrame:
         """From the store alone, so that the output is the same whoever computed it."""

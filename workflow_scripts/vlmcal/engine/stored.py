@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from vlmcal.digests import digest
 from vlmcal.engine.asks import Ask
 from vlmcal.engine.records import Records
-from vlmcal.engine.requests import View, identity
+from vlmcal.engine.requests import View
+from vlmcal.models.spec import ModelSpec
 
 
-def records_folder(store: Path, model: dict[str, Any]) -> Path:
-    return store / "records" / digest(identity(model))[:32]
+def records_folder(store: Path, model: ModelSpec) -> Path:
+    return store / "records" / digest(model.identity())[:32]
 
 
 def by_view(asks: list[Ask]) -> dict[View, list[Ask]]:
@@ -22,7 +22,7 @@ def by_view(asks: list[Ask]) -> dict[View, list[Ask]]:
 
 
 class StoredReplies:
-    def __init__(self, store: Path, model: dict[str, Any], job_id: str | None = None) -> None:
+    def __init__(self, store: Path, model: ModelSpec, job_id: str | None = None) -> None:
         self._folder, self._model, self._job_id = records_folder(store, model), model, job_id
 
     def of(self, view: View) -> Records:

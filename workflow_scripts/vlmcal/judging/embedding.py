@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from vlmcal.data.questions import ASKED
 from vlmcal.engine.finite import NotFiniteError
 from vlmcal.stats.arrays import Floats
+from vlmcal.strategies.evidence import CLUSTERED
 
 Embed = Callable[[list[str]], Floats]  # to unit vectors
 
@@ -19,7 +20,7 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
 
     Closed answers cluster by equality; open ones by connected components of cosine similarity.
     """
-    draws = answers.filter(pl.col("role").is_in(["greedy", "clean", "perturbed"]))
+    draws = answers.filter(pl.col("role").is_in(CLUSTERED))
     distinct = draws.drop_nulls("answer").group_by(ASKED).agg(pl.col("answer").unique().sort())
     ambiguous = distinct.filter(pl.col("answer").list.len() > 1, kind="open")
     texts = sorted({text for group in ambiguous["answer"].to_list() for text in group})
@@ -40,7 +41,7 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
         on=[*ASKED, "answer"],
         how="left",
         maintain_order="left",
-    ).select(*ASKED, "role", "mean_logprob", pl.col("cluster").fill_null(-1))
+    ).select(*ASKED, "role", "answer", "mean_logprob", pl.col("cluster").fill_null(-1))
 
 
 def embed_with(folder: Path, texts: list[str]) -> Floats:

@@ -1,38 +1,49 @@
 """Settle each strategy's answer to each item, and grade it. One grader serves all strategies."""
 
-from typing import Any
-
 import polars as pl
 
 from vlmcal.data.questions import ASKED, QUESTION, wordings
 from vlmcal.judging.judge import Judge, Pair
 from vlmcal.judging.votes import Ballot, cluster_ballots
+from vlmcal.study.slices import Slice, taken
 
 ANSWERED = [*ASKED, "strategy"]
-VOTING = ["sampling", "sampling_cot"]
+
+
+class Grading(Slice):
+    clustering: str = taken(lambda plan: plan.study.judge.clustering)
+    strategies: list[str] = taken(lambda plan: plan.study.strategies)
+    paraphrased: list[str] = taken(lambda plan: plan.strategies(lambda own: own.is_readout))
+    voting: list[str] = taken(lambda plan: plan.strategies(lambda own: own.votes))
+    with_spare_draws: list[str] = taken(
+        lambda plan: plan.strategies(lambda own: own.has_spare_draws)
+    )
+    draws: dict[str, int] = taken(lambda plan: plan.draws_used)
 
 
 def judge_answers(
-    answers: pl.DataFrame, items: pl.DataFrame, judge: Judge, settings: dict[str, Any]
+    answers: pl.DataFrame, items: pl.DataFrame, judge: Judge, settings: Grading
 ) -> pl.DataFrame:
     """A row for each model, item, wording and strategy.
 
     `all_draws_*` repeat the vote over every draw made, for the sample-size ablation.
     """
     answers = answers.rename({"role": "strategy"})
-    answers = answers.filter(pl.col("strategy").is_in(settings["strategies"]))
-    draws = answers.filter(pl.col("strategy").is_in(VOTING))
-    used = pl.col("draw") < pl.col("model").replace_strict(settings["draws"], return_dtype=pl.Int64)
-    transitive = settings["clustering"] == "transitive"
-    of_all = _vote(draws.filter(strategy="sampling"), judge, transitive).rename(
+    answers = answers.filter(pl.col("strategy").is_in(settings.strategies))
+    draws = answers.filter(pl.col("strategy").is_in(settings.voting))
+    has_spare = pl.col("strategy").is_in(settings.with_spare_draws)
+    wanted = pl.col("model").replace_strict(settings.draws, return_dtype=pl.Int64)
+    used = ~has_spare | (pl.col("draw") < wanted)
+    transitive = settings.clustering == "transitive"
+    of_all = _vote(draws.filter(has_spare), judge, transitive).rename(
         {"answer": "all_draws_answer", "confidence": "all_draws_confidence", "draws": "all_draws"}
     )
     voted = _vote(draws.filter(used), judge, transitive).join(of_all, on=ANSWERED, how="left")
-    single = answers.filter(~pl.col("strategy").is_in(VOTING))
+    single = answers.filter(~pl.col("strategy").is_in(settings.voting))
     settled = pl.concat([voted, single.select(*ANSWERED, "answer", "confidence")], how="diagonal")
 
     rows = settled.join(wordings(items), on=["dataset", *QUESTION]).filter(
-        (pl.col("wording") == "original") | pl.col("strategy").is_in(settings["paraphrased"])
+        (pl.col("wording") == "original") | pl.col("strategy").is_in(settings.paraphrased)
     )
     rows = rows.with_columns(
         label=pl.when(kind="closed").then(pl.col("references").list.first() == "yes"),

@@ -5,13 +5,14 @@ from typing import Any
 
 from vlmcal.judging.judge import Pair
 from vlmcal.judging.verdicts import Scorer, Texts, Verdicts
+from vlmcal.models.spec import JudgeSpec
 from vlmcal.templates import fill
 
 
 class LlmJudge:
-    def __init__(self, settings: dict[str, Any], verdicts: Verdicts) -> None:
+    def __init__(self, settings: JudgeSpec, verdicts: Verdicts) -> None:
         self.verdicts = verdicts
-        self._grade, self._cluster = settings["grade_prompt"], settings["cluster_prompt"]
+        self._grade, self._cluster = settings.grade_prompt, settings.cluster_prompt
 
     def accepts(self, pairs: list[Pair]) -> list[bool]:
         prompts = (fill(self._grade, question=q, answer=a, reference=r) for q, a, r in pairs)
@@ -23,15 +24,15 @@ class LlmJudge:
         return self.verdicts.on([(prompt,) for prompt in prompts])
 
 
-def load_scorer(settings: dict[str, Any], folder: Path) -> Scorer:
+def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     from vlmcal.engine.chat import Chat
     from vlmcal.engine.devices import choose_device, load_network
 
-    device = choose_device(settings["device"])
-    network = load_network(AutoModelForCausalLM, folder, settings["dtype"], device)
+    device = choose_device(settings.device)
+    network = load_network(AutoModelForCausalLM, folder, settings.dtype, device)
     tokenizer: Any = AutoTokenizer.from_pretrained(folder)
     chat = Chat(tokenizer, tokenizer)
     yes, no = chat.option_tokens([("yes", "Yes", "YES"), ("no", "No", "NO")])

@@ -5,6 +5,7 @@ from typing import Any
 
 from vlmcal.judging.judge import Pair
 from vlmcal.judging.verdicts import Scorer, Texts, Verdicts
+from vlmcal.models.spec import JudgeSpec
 
 MOST_TOKENS = 512
 
@@ -25,14 +26,14 @@ class NliJudge:
         return [entails and next(backward) for entails in forward]
 
 
-def load_scorer(settings: dict[str, Any], folder: Path) -> Scorer:
+def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     from vlmcal.engine.devices import choose_device, load_network
 
-    device = choose_device(settings["device"])
-    network = load_network(AutoModelForSequenceClassification, folder, settings["dtype"], device)
+    device = choose_device(settings.device)
+    network = load_network(AutoModelForSequenceClassification, folder, settings.dtype, device)
     tokenizer: Any = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     labels = network.config.id2label
     entails = torch.tensor([labels[i].lower().startswith("entail") for i in range(len(labels))])

@@ -9,6 +9,7 @@ from vlmcal.digests import digest
 from vlmcal.engine.finite import NotFiniteError, is_finite
 from vlmcal.engine.limit import BatchLimit
 from vlmcal.engine.records import Records
+from vlmcal.models.spec import JudgeSpec
 from vlmcal.progress import Progress
 
 SEMANTICS_VERSION = 1  # raise by hand when the same texts would get another margin
@@ -21,17 +22,17 @@ class ModelNeededError(Exception):
     """The store lacks a verdict."""
 
 
-def verdicts_folder(store: Path, judge: dict[str, Any]) -> Path:
-    identity = {name: judge[name] for name in ("kind", "revision", "dtype")}
+def verdicts_folder(store: Path, judge: JudgeSpec) -> Path:
+    identity = {"kind": judge.kind, "revision": judge.revision, "dtype": judge.dtype}
     return store / "verdicts" / digest([SEMANTICS_VERSION, identity])[:32]
 
 
 class Verdicts:
     def __init__(
-        self, judge: dict[str, Any], store: Path, load: Callable[[], Scorer], job_id: str | None
+        self, judge: JudgeSpec, store: Path, load: Callable[[], Scorer], job_id: str | None
     ) -> None:
         self._records = Records(verdicts_folder(store, judge), job_id)
-        self._limit, self._load = BatchLimit(judge["batch_size"]), load
+        self._limit, self._load = BatchLimit(judge.batch_size), load
         self._scorer: Scorer | None = None
         self._computed: set[str] = set()
         self._used: set[str] = set()

@@ -4,38 +4,43 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
+from vlmcal import registry
 from vlmcal.data.datasets import load_counting_failures, locate
 from vlmcal.data.downloads import download_dataset, instructions
 from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError
 from vlmcal.judging.verdicts import verdicts_folder
+from vlmcal.models.finder import ModelFinder
+from vlmcal.models.precision import Precisions
+from vlmcal.models.spec import JudgeSpec, ModelSpec, Pinned
 from vlmcal.paths import with_home
-from vlmcal.planning.models import ModelFinder
-from vlmcal.planning.precision import Precisions
-from vlmcal.planning.terms import EMBEDDER, JUDGE
-from vlmcal.study.catalogue import SAMPLED_SCORES
+from vlmcal.protocol.terms import EMBEDDER, JUDGE
 from vlmcal.study.dataset import Dataset
-from vlmcal.study.schema import JUDGE_MODELS, Study
+from vlmcal.study.methods import JUDGE_MODELS
+from vlmcal.study.schema import Study
 
 
 @dataclass(frozen=True)
 class Models:
     """Settings with nothing left on `auto` but the device, which a job chooses for itself."""
 
-    vision: dict[str, dict[str, Any]]
-    judge: dict[str, Any]
-    embedder: dict[str, Any] | None
+    vision: dict[str, ModelSpec]
+    judge: JudgeSpec | None  # None if answers are matched exactly
+    embedder: Pinned | None
 
     @property
     def revisions(self) -> dict[str, str]:
         """The revision of every model that a run loads or asks."""
-        specs = self.vision | {JUDGE: self.judge, EMBEDDER: self.embedder or {}}
-        return {name: spec["revision"] for name, spec in specs.items() if "revision" in spec}
+        specs: dict[str, Pinned | None] = {
+            **self.vision,
+            JUDGE: self.judge,
+            EMBEDDER: self.embedder,
+        }
+        return {name: spec.revision for name, spec in specs.items() if spec}
 
 
 def load_datasets(
@@ -59,7 +64,7 @@ def load_datasets(
     return items, failed
 
 
-def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, dict[str, Any]]:
+def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, ModelSpec]:
     vision = {}
     for name, model in study.all_models.items():
         with naming(file, f"{'models' if name in study.models else 'assistants'}.{name}"):
@@ -72,23 +77,30 @@ def resolve_models(
 ) -> Models:
     unsettled = resolve_vision(study, file, finder)
     vision = {name: precisions.settle(spec, records_folder) for name, spec in unsettled.items()}
-    judge: dict[str, Any] = {"kind": "exact"}
+    judge = embedder = None
     if has_open and study.judge.kind != "exact":
-        judge = study.judge.model_dump(exclude={"clustering"})
-        judge |= {"id": judge["id"] or JUDGE_MODELS[judge["kind"]]}
         with naming(file, "judge"):
-            judge["revision"], _ = finder.find(judge["id"], judge["revision"], judge["kind"])
-        judge = precisions.settle(judge, verdicts_folder)
-        if judge["kind"] == "llm":
-            judge["grade_prompt"] = study.prompts.judge_grade
-            judge["cluster_prompt"] = study.prompts.judge_cluster
-
-    embedder = None
-    if has_open and set(study.hallucination) & set(SAMPLED_SCORES):
-        embedder = study.hallucination_scoring.embedder.model_dump()
+            judge = precisions.settle(_resolve_judge(study, finder), verdicts_folder)
+    if has_open and any(registry.score[name].is_sampled() for name in study.hallucination):
+        given = study.hallucination_scoring.embedder
         with naming(file, "hallucination_scoring.embedder"):
-            embedder["revision"], _ = finder.find(embedder["id"], embedder["revision"], "embedder")
+            embedder = Pinned(id=given.id, revision=finder.find(given.id, given.revision, "any")[0])
     return Models(vision, judge, embedder)
+
+
+def _resolve_judge(study: Study, finder: ModelFinder) -> JudgeSpec:
+    given, prompts = study.judge, study.prompts
+    model_id = given.id or JUDGE_MODELS[given.kind]
+    return JudgeSpec(
+        kind=given.kind,
+        id=model_id,
+        revision=finder.find(model_id, given.revision, given.kind)[0],
+        dtype=given.dtype,
+        device=given.device,
+        batch_size=given.batch_size,
+        grade_prompt=prompts.judge_grade if given.kind == "llm" else "",
+        cluster_prompt=prompts.judge_cluster if given.kind == "llm" else "",
+    )
 
 
 @contextmanager
@@ -104,6 +116,10 @@ def _find(dataset: Dataset, roots: list[Path], fetch: bool) -> Path:
     try:
         return locate(dataset.path, roots)
     except InputError as error:
+        parts = registry.format[dataset.format].downloads
         if not (dataset.download and fetch):
-            raise InputError(f"{error}{instructions(dataset.format)}") from None
-    return download_dataset(dataset.format, roots[0] / with_home(dataset.path))
+            raise InputError(f"{error}{instructions(parts)}") from None
+        if not parts:
+            others = ", ".join(registry.format.names(lambda own: own.downloads))
+            raise InputError(f"{error} Only {others} can be downloaded.") from None
+    return download_dataset(parts, roots[0] / with_home(dataset.path))

@@ -1,8 +1,8 @@
 """A job as its stage is told of it. Snakemake reruns a job whenever this changes."""
 
+from importlib import import_module
 from typing import Any
 
-from vlmcal.planning import params
 from vlmcal.planning.plan import Plan
 from vlmcal.provenance.code import code_digest
 
@@ -10,13 +10,20 @@ STAGES = {  # of the rules that do not share their stage's name
     **dict.fromkeys(["readout", "sample", "perturb", "verbalize"], "ask"),
     **dict.fromkeys(["timings", "rivals"], "gather"),
     "llm_judge": "judge",
-    "statistics": "analyse",
+    "published": "statistics",
 }
 
 
 def describe_job(plan: Plan, rule: str, wildcards: dict[str, str]) -> dict[str, Any]:
-    stage = STAGES.get(rule, rule)
-    settings, plug_ins = getattr(params, stage)(plan, **wildcards)
-    module = f"vlmcal.stages.{stage}"
-    job = {"rule": rule, "stage": module, "wildcards": wildcards, "params": settings}
-    return job | {"code_digest": code_digest([module, *plug_ins])}
+    module = f"vlmcal.stages.{STAGES.get(rule, rule)}"
+    given = {"statistic": rule} if rule == "published" else wildcards
+    settings = import_module(module).Settings.of(plan, **given)
+    extensions = list(dict.fromkeys(settings.extensions()))
+    return {
+        "rule": rule,
+        "stage": module,
+        "wildcards": wildcards,
+        "params": settings.model_dump(mode="json"),
+        "plugins": [plan.plugin(own) for own in extensions if not own.is_built_in],
+        "code_digest": code_digest([module, *settings.modules()], extensions),
+    }

@@ -7,25 +7,26 @@ from vlmcal.data.datasets import items_digest
 from vlmcal.data.memo import DigestMemo
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
+from vlmcal.models.finder import PINS, ModelFinder
+from vlmcal.models.precision import Precisions
 from vlmcal.paths import for_shell
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import resolve_models
-from vlmcal.planning.models import PINS, ModelFinder
 from vlmcal.planning.plan import Plan
-from vlmcal.planning.precision import Precisions
 from vlmcal.planning.project import Project
-from vlmcal.planning.protocol import locked_precisions, locked_revisions
-from vlmcal.planning.review import protect_filled_sheets
 from vlmcal.planning.shards import plan_model_jobs
 from vlmcal.planning.side_jobs import plan_side_jobs
-from vlmcal.stages.site import MEMO, Site, store_of
+from vlmcal.protocol.review import protect_filled_sheets
+from vlmcal.protocol.standing import locked_precisions, locked_revisions
+from vlmcal.provenance.plugins import record_of
+from vlmcal.site import MEMO, Site, store_of
 from vlmcal.study.schema import Study
 
 
 def make_plan(
     study: Study, file: Path, folder: Path, *, cluster: Cluster | None = None, fetch: bool = False
 ) -> Plan:
-    """Only with `fetch` is anything downloaded or pinned."""
+    """Plan a study. Only with `fetch` is anything downloaded or pinned."""
     store = store_of(folder.parent)
     if store != folder.parent / "store" and re.search(r"[{}]", str(store)):
         raise InputError(f"$VLMCAL_STORE is {store}, but Snakemake allows no braces in it.")
@@ -76,5 +77,6 @@ def make_plan(
             *plan_model_jobs(study, project.items, models.vision),
             *plan_side_jobs(project, models.vision),
         ],
+        plugins=list(map(record_of, study.used_plugins)),
         items=project.items,
     )

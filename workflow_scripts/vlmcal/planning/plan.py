@@ -1,25 +1,30 @@
 """Everything that the rules need to know, worked out once while the workflow loads."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
+from vlmcal import registry
+from vlmcal.analyses import catalogue
+from vlmcal.calibration.setup import Setup
+from vlmcal.data.entries import DatasetSpec
 from vlmcal.engine.finished import was_lost
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import Models
-from vlmcal.planning.protocol import Protocol
 from vlmcal.planning.results import Results
-from vlmcal.planning.review import blank_sheets
 from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.tasks import Tasks
-from vlmcal.stages.site import Site
-from vlmcal.study.analyses import STATISTICS
-from vlmcal.study.catalogue import PROBE, SAMPLED_SCORES
-from vlmcal.study.decision_analyses import COMPARED, PROBES
+from vlmcal.protocol.review import blank_sheets
+from vlmcal.protocol.standing import Protocol
+from vlmcal.provenance.plugins import PluginRecord, describe
+from vlmcal.scores.score import Score
+from vlmcal.site import Site
+from vlmcal.strategies.strategy import Strategy
 from vlmcal.study.schema import Study
 
 
@@ -45,10 +50,18 @@ class Plan(BaseModel):
     protocol: Protocol
     models: Models
     model_jobs: list[ModelJob]
+    plugins: list[PluginRecord]  # as they were when the study was planned, and held to its lock
     items: dict[str, pl.DataFrame] = Field(default={}, exclude=True)
 
     def frozen(self) -> str:
         return self.model_dump_json(exclude_unset=True)
+
+    @classmethod
+    def thawed(cls, frozen: bytes) -> Self:
+        """The study's plug-ins are loaded first, because its names are checked against them."""
+        stored = json.loads(frozen)
+        registry.load_files(stored["study"].get("plugins", []), Path(stored["file"]).parent)
+        return cls.model_validate_json(frozen)
 
     @property
     def store(self) -> str:
@@ -57,7 +70,7 @@ class Plan(BaseModel):
 
     @property
     def judge_rule(self) -> str:
-        return "llm_judge" if self.models.judge["kind"] == "llm" else "judge"
+        return "llm_judge" if self.models.judge and self.models.judge.kind == "llm" else "judge"
 
     @property
     def targets(self) -> list[str]:
@@ -71,10 +84,81 @@ class Plan(BaseModel):
         heads = [f"heads/{model}" for model in self.study.models] if fits_heads else []
         return ["scores.parquet", "report.html", *self._shown, *heads]
 
-    def spec_of(self, dataset: str) -> dict[str, Any]:
+    @property
+    def order(self) -> dict[str, list[str]]:
+        """The order in which every table has its rows."""
+        study = self.study
+        return {
+            "model": [*study.models],
+            "dataset": [*study.datasets],
+            "strategy": study.strategies,
+        }
+
+    @property
+    def draws_used(self) -> dict[str, int]:
+        return {model: self.study.sampling_of(model).n for model in self.study.models}
+
+    @property
+    def evaluated_split(self) -> str:
+        is_tested = self.has_both_sides and not self.protocol.sealed
+        return "test" if is_tested else "dev"
+
+    @property
+    def has_both_sides(self) -> bool:
+        """Whether the study has a test split, and another to fit on."""
+        return "duplicates" in self.results.statistics
+
+    @property
+    def has_sampled_scores(self) -> bool:
+        return bool(self.scores(lambda own: own.is_sampled()))
+
+    @property
+    def fitted_hac_scores(self) -> list[str]:
+        return [name for name in self.study.hac_scores if registry.score[name].is_fitted()]
+
+    def strategies(self, where: Callable[[type[Strategy]], bool]) -> list[str]:
+        return [name for name in self.study.strategies if where(registry.strategy[name])]
+
+    def scores(self, where: Callable[[type[Score]], bool]) -> list[str]:
+        return [name for name in self.study.hallucination if where(registry.score[name])]
+
+    def spec_of(self, dataset: str) -> DatasetSpec:
         """All that a stage needs to read a data set's items as planning did."""
-        origin = {"origin": self.origins[dataset]} if dataset in self.origins else {}
-        return self.study.spec_of(dataset) | origin
+        return self.study.spec_of(dataset).model_copy(update={"origin": self.origins.get(dataset)})
+
+    def setup_of(self, model: str) -> Setup:
+        """What a model's heads are fitted under."""
+        (strategy,) = self.strategies(lambda own: own.feeds_heads)
+        return Setup.of(self.models.vision[model], self.study.prompts.text(strategy))
+
+    def plugin(self, registered: registry.Registered) -> PluginRecord:
+        return {(own["kind"], own["name"]): own for own in self.plugins}[
+            registered.kind, registered.name
+        ]
+
+    def describe_plugins(self) -> list[str]:
+        return list(map(describe, self.plugins))
+
+    def jobs_for(
+        self,
+        purpose: str,
+        *,
+        rule: str | None = None,
+        model: str | None = None,
+        dataset: str | None = None,
+    ) -> list[ModelJob]:
+        return [
+            job
+            for job in self.model_jobs
+            if job.purpose == purpose
+            and rule in (None, job.rule)
+            and model in (None, job.model)
+            and dataset in (None, job.parts[0][0])
+        ]
+
+    def raw_outputs(self, purpose: str, **which: str) -> list[str]:
+        """The outputs in the store of the model jobs that `jobs_for` finds."""
+        return list(map(self.output_of, self.jobs_for(purpose, **which)))
 
     def model_job(self, digest: str) -> ModelJob:
         return self._by_digest[digest]
@@ -91,31 +175,37 @@ class Plan(BaseModel):
     def frames(self, source: str) -> list[str]:
         """The files that hold one kind of frame."""
         models, datasets = self.study.models, self.study.datasets
-        scores, rivals = set(self.study.hallucination), self.study.rivals
-        has_both_sides = "splits" in self.results.analyses
+        rivals = self.study.rivals.models if self.study.rivals else []
+        is_fitted = self.scores(lambda own: own.is_fitted())
         files = {
             "photos": [f"work/datasets/{dataset}.photos.parquet" for dataset in datasets],
-            "duplicates": ["work/duplicates.parquet"] if has_both_sides else [],
+            "duplicates": ["work/duplicates.parquet"] if self.has_both_sides else [],
             "items": [f"work/labels/{dataset}.items.parquet" for dataset in datasets],
             "reviews": [f"work/labels/{dataset}.review.parquet" for dataset in datasets],
             "answers": [f"work/answers/{m}/{d}.parquet" for m in models for d in datasets],
-            "clusters": ["work/clusters.parquet"] if scores & {*SAMPLED_SCORES} else [],
-            "states": [f"work/states/{m}.parquet" for m in models] if PROBE in scores else [],
+            "clusters": ["work/clusters.parquet"] if self.has_sampled_scores else [],
+            "states": [f"work/states/{m}.parquet" for m in models] if is_fitted else [],
             "scores": ["scores.parquet"],
             "measured": [f"work/timings/{model}.parquet" for model in models],
-            "rival_replies": [f"work/rivals/{m}.parquet" for m in rivals.models] if rivals else [],
+            "rival_replies": [f"work/rivals/{m}.parquet" for m in rivals],
             "calibrated": [f"work/calibration/{model}.calibrated.parquet" for model in models],
             "predictions": [f"work/heads/{model}.predictions.parquet" for model in models],
             "head_fits": [f"work/heads/{model}.fits.parquet" for model in models],
-            **{name: [f"work/probes/{name}/{m}.parquet" for m in models] for name in PROBES},
         }
+        if source in catalogue.statistics_of("probe"):
+            return [f"work/probes/{source}/{model}.parquet" for model in models]
         return files.get(source, [f"work/statistics/{source}.parquet"])
 
     def sources(self, statistic: str) -> list[str]:
-        if statistic == "published_decisions":
-            return [name for name in COMPARED if name in self.results.statistics]
-        part = STATISTICS[statistic]
-        return [part.source, *part.also]
+        """The frames that a statistic reads."""
+        return catalogue.find("statistics", statistic).sources(self)
+
+    def inputs_of(self, kind: catalogue.Kind, name: str) -> list[str]:
+        """The files that a statistic, table or figure reads, as its analysis declares them."""
+        return self.files_of(catalogue.find(kind, name).sources(self))
+
+    def count_files(self, sources: Iterable[str]) -> dict[str, int]:
+        return {source: len(self.frames(source)) for source in sources}
 
     def files_of(self, sources: Iterable[str]) -> list[str]:
         return [file for source in sources for file in self.frames(source)]

@@ -2,20 +2,22 @@
 
 from pathlib import Path
 
-from vlmcal.data.datasets import image_folder, locate
+from vlmcal import registry
+from vlmcal.data.datasets import locate
+from vlmcal.data.formats.format import image_folder
 from vlmcal.data.groups import shared_origins, with_origin
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.overlap import warn_of_overlap
 from vlmcal.errors import InputError
 from vlmcal.planning.inputs import load_datasets, naming
-from vlmcal.planning.protocol import Protocol, is_sealed, read_lock, too_early
 from vlmcal.planning.results import choose_results
-from vlmcal.planning.review import read_verdicts
-from vlmcal.planning.seal import History, seen_test_items
 from vlmcal.planning.tasks import resolve_tasks
-from vlmcal.planning.terms import VERSION, StudyTerms
+from vlmcal.protocol.review import read_verdicts
+from vlmcal.protocol.seal import History, seen_test_items
+from vlmcal.protocol.standing import Protocol, is_sealed, read_lock, too_early
+from vlmcal.protocol.terms import VERSION, StudyTerms
 from vlmcal.study.loading import data_roots
-from vlmcal.study.schema import Study
+from vlmcal.study.schema import SET_BY_NAME, Study
 
 
 class Project:
@@ -24,6 +26,8 @@ class Project:
     ) -> None:
         """`folder` holds the study's results, and is by default where a plain run puts them."""
         self.study, self.file = study, file
+        with naming(file, "plugins"):
+            _try_out_plugins(study)
         self.history = History(file, folder or Path("results", study.name))
         self.lock = read_lock(study, file)
         self.sealed = is_sealed(study, self.lock)
@@ -69,3 +73,13 @@ class Project:
             return {}
         known = self.lock.events[-1].get("origins") or self.history.file_origins()
         return {name: known.get(name, path.name) for name, path in paths.items()}
+
+
+def _try_out_plugins(study: Study) -> None:
+    """A format is tried when its data is read, and a backend cannot be without loading a model."""
+    for plugin in study.used_plugins:
+        if (kind := registry.KINDS[plugin.kind]) in SET_BY_NAME:
+            with plugin.named_in_errors():
+                kind.make(plugin.name, study.chosen(kind, [plugin.name])[plugin.name]).try_out(
+                    study
+                )

@@ -5,28 +5,31 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from PIL import Image
 from safetensors import SafetensorError
 
-from vlmcal.confidence.asking import list_asks
-from vlmcal.confidence.replies import is_low_mass
-from vlmcal.confidence.trimming import without_reasoning
 from vlmcal.engine.answering import Answering
-from vlmcal.engine.backends import Record, open_backend
+from vlmcal.engine.backends.backend import open_runner
 from vlmcal.engine.requests import Draws, Readout, Request
-from vlmcal.engine.snapshots import model_folder
+from vlmcal.engine.runner import Record
 from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError, bullets
 from vlmcal.judging import llm, nli
 from vlmcal.judging.verdicts import verdicts_folder
+from vlmcal.models.snapshots import model_folder
+from vlmcal.models.spec import JudgeSpec, ModelSpec
 from vlmcal.planning.inputs import Models
 from vlmcal.planning.project import Project
-from vlmcal.planning.shards import ModelJob, ask_settings, plan_model_jobs, with_module
+from vlmcal.planning.shards import ModelJob, asking_of, plan_model_jobs
 from vlmcal.planning.side_jobs import plan_side_jobs
 from vlmcal.progress import say
+from vlmcal.strategies.asking import list_asks
+from vlmcal.strategies.parsers.trimming import without_reasoning
+from vlmcal.strategies.question import Asking
+from vlmcal.strategies.readouts import is_low_mass
+from vlmcal.strategies.unscored import Verdict
 from vlmcal.study.schema import Study
 
 # The trial shows a blank image and this question, so that no test item leaves before its time.
@@ -35,7 +38,7 @@ BLANK_SIZE = (224, 224)
 
 
 def check_models_answer(project: Project, models: Models, store: Path) -> None:
-    """A server is always asked. A local model is loaded only if it has no work in the store."""
+    """A server is always asked. A model with files is loaded only if it has no stored work."""
     study, file, folder = project.study, project.file, project.file.absolute().parent
     jobs = plan_model_jobs(study, project.items, models.vision)
     jobs += plan_side_jobs(project, models.vision)
@@ -43,14 +46,14 @@ def check_models_answer(project: Project, models: Models, store: Path) -> None:
     for name, spec in models.vision.items():
         own = [job for job in jobs if job.model == name]
         with _noting(problems, name):
-            if spec["server"] or not _has_answered(spec, own, folder, store):
-                _try_out(name, spec, _trial_requests(study, name, own), folder)
-    if models.judge["kind"] != "exact":
+            if not (spec.has_files and _has_answered(spec, own, folder, store)):
+                _try_out(name, spec, _trial_requests(study, name, spec, own), folder)
+    if models.judge:
         with _noting(problems, "the judge"):
             _check_judge(models.judge, folder, store)
     if models.embedder:
         with _noting(problems, "the embedder"):
-            model_folder(models.embedder["id"], models.embedder["revision"], folder)
+            model_folder(models.embedder.id, models.embedder.revision, folder)
     if problems:
         raise InputError(
             f"{file} stays sealed, because not every model answers:{bullets(problems)}\n"
@@ -66,36 +69,37 @@ def _noting(problems: list[str], name: str) -> Iterator[None]:
         problems.append(f"{name}: {error}")
 
 
-def _has_answered(spec: dict[str, Any], jobs: list[ModelJob], folder: Path, store: Path) -> bool:
+def _has_answered(spec: ModelSpec, jobs: list[ModelJob], folder: Path, store: Path) -> bool:
     """Whether a local model has work in the store. It raises if the weights are gone."""
-    model_folder(spec["id"], spec["revision"], folder)
+    model_folder(spec.id, spec.revision, folder)
     outputs = (store / job.rule / f"{job.digest}.parquet" for job in jobs)
     return records_folder(store, spec).exists() or any(map(Path.exists, outputs))
 
 
-def _try_out(name: str, spec: dict[str, Any], requests: list[Request], folder: Path) -> None:
+def _try_out(name: str, spec: ModelSpec, requests: list[Request], folder: Path) -> None:
     if not requests:  # an assistant that nothing uses
         return
-    if spec["server"] and spec["server"]["base_url"] is None:
+    if spec.server and spec.server.base_url is None:
         raise InputError("give the address of its server: 'server: {base_url: ...}'.")
     say(f"Asking {name} about a blank image")
-    answering = Answering(open_backend(spec, folder), 1)
-    sight = answering.backend.look(Image.new("RGB", BLANK_SIZE, "grey"))
-    answering.backend.check(requests[0], sight)
-    for batch in answering.batches(requests, {request.view: sight for request in requests}):
+    answering = Answering(open_runner(spec, folder), 1)
+    prepared = answering.runner.look(Image.new("RGB", BLANK_SIZE, "grey"))
+    answering.runner.check(requests[0], prepared)
+    for batch in answering.batches(requests, {request.view: prepared for request in requests}):
         for request, record in batch.items():
-            _check_record(request, record, is_served=bool(spec["server"]))
+            _check_record(request, record, is_served=bool(spec.server))
 
 
-def _trial_requests(study: Study, name: str, jobs: list[ModelJob]) -> list[Request]:
+def _trial_requests(
+    study: Study, name: str, spec: ModelSpec, jobs: list[ModelJob]
+) -> list[Request]:
     """One request, of one draw, for each role in which the study uses the model."""
-    settings = [job.settings for job in jobs]
+    settings: list[Asking] = [job.settings for job in jobs]
     if study.rivals and name in study.rivals.models:  # whose jobs are planned only once unsealed
-        own = ask_settings(study, name, "verbalize", with_module("verdict"))
-        settings.append(own | {"rivals": study.rivals.model_dump()})
+        settings.append(asking_of(study, name, spec, [Verdict.name]))
     by_role: dict[str, Request] = {}
-    for own in {tuple(own["roles"]): own for own in settings}.values():
-        unfiltered = {key: value for key, value in own.items() if key != "only"}
+    for own in {tuple(own.roles): own for own in settings}.values():
+        unfiltered = own.model_copy(update={"only": None})
         for ask in list_asks(pl.DataFrame([TRIAL]), unfiltered):
             by_role.setdefault(ask.role, ask.request)
     return [
@@ -120,12 +124,12 @@ def _check_record(request: Request, record: Record, *, is_served: bool) -> None:
         )
 
 
-def _check_judge(spec: dict[str, Any], study_folder: Path, store: Path) -> None:
-    folder = model_folder(spec["id"], spec["revision"], study_folder)
+def _check_judge(spec: JudgeSpec, study_folder: Path, store: Path) -> None:
+    folder = model_folder(spec.id, spec.revision, study_folder)
     if verdicts_folder(store, spec).exists():
         return
     say("Asking the judge about a pair of words")
-    load, texts = (llm.load_scorer, 1) if spec["kind"] == "llm" else (nli.load_scorer, 2)
+    load, texts = (llm.load_scorer, 1) if spec.kind == "llm" else (nli.load_scorer, 2)
     try:
         (margin,) = load(spec, folder)([("Grey is grey.",) * texts])
     except (OSError, ValueError, SafetensorError) as error:

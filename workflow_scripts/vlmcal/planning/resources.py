@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from vlmcal.engine.hardware import gpu_gb, weights_gb
-from vlmcal.engine.snapshots import count_parameters
 from vlmcal.errors import InputError
+from vlmcal.models.hardware import gpu_gb, weights_gb
+from vlmcal.models.snapshots import count_parameters
+from vlmcal.models.spec import Loadable
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.shards import ModelJob
@@ -20,7 +21,7 @@ MORE_PER_ATTEMPT = {"gpu": 1.25, "memory": 1.5, "time": 2}
 
 
 class Need(NamedTuple):
-    """Of a first attempt."""
+    """The resources that a job asks for on its first attempt."""
 
     memory_gb: float
     minutes: float
@@ -36,27 +37,14 @@ class Resources:
     def __init__(self, plan: Plan, *, on_node: bool = False) -> None:
         self._plan, self._on_node, self.workload = plan, on_node, Workload(plan)
 
-    def of(self, rule: str) -> dict[str, Callable[[Any, int], Any]]:
-        """Only those that this site sets, so that Snakemake's own defaults still apply."""
-        if (cluster := self._plan.cluster) is None:
-            return {}
-
-        def resource(name: str) -> Callable[[Any, int], Any]:
-            return lambda wildcards, attempt: request(
-                self.need(rule, wildcards.get("digest")), cluster, attempt
-            ).get(name)
-
-        either = request(Need(1, 1), cluster, 1) | request(Need(1, 1, 1), cluster, 1)
-        return {name: resource(name) for name in either}
-
     def need(self, rule: str, digest: str | None = None) -> Need:
         plan = self._plan
         if digest is not None:
             return self._model_need(plan.model_job(digest))
         # Scores, of which there are about as many as requests, are what analyses hold in memory.
         rows = sum(job.requests for job in plan.model_jobs)
-        if rule == plan.judge_rule and self._runs_model(self.workload.judge_needs_model):
-            judge = plan.models.judge
+        judge = plan.models.judge
+        if judge and rule == plan.judge_rule and self._runs_model(self.workload.judge_needs_model):
             return _neural(judge, self._billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
         return Need(4 + rows / 50_000, 60 + rows / 2000, threaded=rule == "cluster")
 
@@ -75,22 +63,23 @@ class Resources:
     def _model_need(self, job: ModelJob) -> Need:
         if not self._runs_model(lambda: self.workload.missing(job) > 0):
             return Need(4 + job.requests / 5000, 30)
-        spec = job.settings["model"]
+        spec = job.settings.model
         billions = self._billions(spec, self._plan.study.all_models[job.model].size)
-        served = spec["backend"] == "openai"
         timed = None if self._on_node else self.workload.seconds(job)
         requests = job.requests if self._on_node else self.workload.missing(job)
         guessed = requests * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
         seconds = guessed if timed is None else 2 * timed
         minutes, memory_gb = 10 + billions / 2 + seconds / 60, 4 + job.requests / 5000
-        return Need(memory_gb, minutes) if served else _neural(spec, billions, minutes, memory_gb)
+        if not spec.has_files:
+            return Need(memory_gb, minutes)
+        return _neural(spec, billions, minutes, memory_gb)._replace(spreads=not spec.release)
 
     def _runs_model(self, look_in_store: Callable[[], bool]) -> bool:
         """On a node the allocation has been made, and the step takes what it holds."""
         return "SLURM_GPUS" in os.environ if self._on_node else look_in_store()
 
-    def _billions(self, spec: dict[str, Any], stated: float | None) -> float:
-        counted = count_parameters(spec["id"], spec["revision"], self._plan.site.study_folder)
+    def _billions(self, spec: Loadable, stated: float | None) -> float:
+        counted = count_parameters(spec.id, spec.revision, self._plan.site.study_folder)
         return counted / 1e9 if counted else stated or UNKNOWN_BILLIONS
 
 
@@ -115,9 +104,7 @@ def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
     return {name: value for name, value in asked.items() if value is not None}
 
 
-def _neural(spec: dict[str, Any], billions: float, minutes: float, other_gb: float) -> Need:
-    weights = weights_gb(billions, spec["dtype"])
-    on_gpus = 0 if spec["device"] == "cpu" else gpu_gb(weights)
-    return Need(
-        other_gb + weights, minutes, on_gpus, threaded=True, spreads=not spec.get("release")
-    )
+def _neural(spec: Loadable, billions: float, minutes: float, other_gb: float) -> Need:
+    weights = weights_gb(billions, spec.dtype)
+    on_gpus = 0 if spec.device == "cpu" else gpu_gb(weights)
+    return Need(other_gb + weights, minutes, on_gpus, threaded=True)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from vlmcal import registry
+from vlmcal.analyses import catalogue
+from vlmcal.analyses.needs import Facts
 from vlmcal.errors import InputError
-from vlmcal.planning.conditions import unmet_conditions
-from vlmcal.study.analyses import ANALYSES, FIGURES, STATISTICS, TABLES
 from vlmcal.study.schema import Study
 
 
@@ -18,50 +19,47 @@ class Results:
 
     @property
     def tables(self) -> list[str]:
-        return [table for name in self.analyses for table in ANALYSES[name].tables]
+        return [table for name in self.analyses for table in registry.analysis[name].tables]
 
     @property
     def figures(self) -> list[str]:
-        return [figure for name in self.analyses for figure in ANALYSES[name].figures]
+        return [figure for name in self.analyses for figure in registry.analysis[name].figures]
 
     @property
     def statistics(self) -> list[str]:
-        """Those that a table or figure shows."""
-        parts = [*(TABLES[name] for name in self.tables), *(FIGURES[name] for name in self.figures)]
-        return sorted({part.source for part in parts})
+        """The frames that a table or figure shows."""
+        declared = [registry.analysis[name] for name in self.analyses]
+        parts = (part for own in declared for part in (*own.tables.values(), *own.figures.values()))
+        return sorted({source for part in parts for source in part.sources})
 
     def reads(self, frame: str) -> bool:
         return any(_leads_to(name, frame) for name in self.statistics)
 
 
-def is_wanted(name: str, listed: list[str] | None) -> bool:
-    """Whatever reads the gates shows them, so that a failing model is always named."""
-    if listed is None or name in listed or ANALYSES[name].always:
-        return True
-    return name == "gates" and not {"benchmark", "incumbent"}.isdisjoint(listed)
-
-
 def choose_results(study: Study, items: dict[str, pl.DataFrame], *, sealed: bool) -> Results:
-    for_good, for_now = (unmet_conditions(study, items, sealed=s) for s in (False, sealed))
+    for_good, for_now = Facts(study, items, sealed=False), Facts(study, items, sealed)
     chosen, deferred = [], []
     skipped: dict[str, str] = {}
-    for name, analysis in ANALYSES.items():
-        if not is_wanted(name, study.analyses):
+    for name in study.usual_analyses if study.analyses is None else registry.analysis.names():
+        analysis = registry.analysis[name]
+        if not catalogue.is_wanted(name, study.analyses):
             continue
-        listed = name in (study.analyses or ())
-        lack = " and ".join(for_good[need] for need in analysis.needs if need in for_good)
-        if lack and listed:
+        lack = " and ".join(need.words for need in analysis.needs if not need.is_met(for_good))
+        if lack and name in (study.analyses or ()):
             raise InputError(f"'{name}' needs {lack}. Add that, or remove the analysis.")
         if lack:
-            skipped |= {name: lack} if study.analyses is None and not analysis.always else {}
-        elif for_now.keys() & analysis.needs:
-            deferred.append(name)
-        else:
+            skipped |= (
+                {name: lack} if study.analyses is None and not analysis.is_always_made else {}
+            )
+        elif all(need.is_met(for_now) for need in analysis.needs):
             chosen.append(name)
+        else:
+            deferred.append(name)
     return Results(chosen, skipped, deferred)
 
 
 def _leads_to(name: str, frame: str) -> bool:
-    part = STATISTICS.get(name)
-    sources = (part.source, *part.also) if part else ()
+    sources = (
+        () if name in catalogue.STAGE_FRAMES else catalogue.find("statistics", name).part.sources
+    )
     return name == frame or any(_leads_to(source, frame) for source in sources)

@@ -1,19 +1,18 @@
 """List the model jobs, each named by the digest of its requests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
-from vlmcal.confidence.asking import list_asks
+from vlmcal import registry
 from vlmcal.data.questions import questions_of
-from vlmcal.digests import digest
 from vlmcal.engine.asks import digest_asks, name_output
-from vlmcal.study.catalogue import HALLUCINATION_SCORES, RELEASED, ROLES
+from vlmcal.models.spec import ModelSpec
+from vlmcal.stages import ask, measure
+from vlmcal.strategies.asking import list_asks
+from vlmcal.strategies.question import Asking
 from vlmcal.study.schema import Study
-
-_COUNTS = ("n", "ablation_n", "cot_max_tokens")
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,13 @@ class ModelJob:
     model: str
     parts: list[tuple[str, int]]  # the data sets and shards whose images it reads
     digest: str
-    settings: dict[str, Any]
+    settings: measure.Settings | ask.Settings
     requests: int  # not counting those that follow from a reply
     purpose: str = "scores"  # or "ratings", "baseline", "rival" or "measured"
 
 
 def plan_model_jobs(
-    study: Study, items: dict[str, pl.DataFrame], models: dict[str, dict[str, Any]]
+    study: Study, items: dict[str, pl.DataFrame], models: dict[str, ModelSpec]
 ) -> list[ModelJob]:
     """A job for each rule, model, data set and shard that has anything to ask."""
     jobs: list[ModelJob] = []
@@ -39,70 +38,54 @@ def plan_model_jobs(
     return jobs
 
 
+def asking_of(study: Study, model: str, spec: ModelSpec, roles: Iterable[str]) -> Asking:
+    """How one model is asked in these roles, which all belong to one rule."""
+    declared = [registry.strategy[role] for role in roles]
+    prompts = [
+        "closed_form",
+        "open_form",
+        *(name for own in declared for name in (*own.prompts, *own.borrows)),
+    ]
+    has_readouts = any(own.is_readout for own in declared)
+    return Asking(
+        roles=study.chosen(registry.strategy, [own.name for own in declared]),
+        prompts={name: study.prompts.text(name) for name in prompts},
+        max_side=study.images.max_side,
+        letter_prefix=spec.letter_prefix if has_readouts else "",
+        seed=study.seed,
+        sampling=study.sampling_of(model),
+        clean_draws=study.hallucination_scoring.clean_draws,
+        perturbation=study.perturbation,
+        verbalized=study.verbalized,
+        rivals=study.rivals,
+        closed_only=study.closed_only,
+        paraphrases=has_readouts,
+    )
+
+
 def _shard_jobs(
-    study: Study,
-    dataset: str,
-    shard: int,
-    questions: pl.DataFrame,
-    models: dict[str, dict[str, Any]],
+    study: Study, dataset: str, shard: int, questions: pl.DataFrame, models: dict[str, ModelSpec]
 ) -> Iterator[ModelJob]:
     listed: dict[str, tuple[str, int]] = {}  # most models are asked the same, and listing is slow
     for model in study.models:
-        resolved = models[model]
+        spec = models[model]
         label = f"{model} on {dataset}" + (f", shard {shard}" if study.shards > 1 else "")
         for rule, roles in _roles_by_rule(study, model).items():
-            settings = ask_settings(study, model, rule, roles)
-            settings |= {"letter_prefix": resolved["letter_prefix"]} if "swap" in roles else {}
-            if (alike := digest(settings)) not in listed:
-                asks = list_asks(questions, settings)
+            asking = asking_of(study, model, spec, roles)
+            if (alike := asking.model_dump_json()) not in listed:
+                asks = list_asks(questions, asking)
                 listed[alike] = digest_asks(asks), len(asks)
             asked, requests = listed[alike]
             if requests:
-                settings |= {"model": resolved, "shard": shard, "label": label}
+                settings = ask.Settings(**dict(asking), model=spec, shard=shard, label=label)
                 yield ModelJob(
-                    rule,
-                    model,
-                    [(dataset, shard)],
-                    name_output(asked, resolved),
-                    settings,
-                    requests,
+                    rule, model, [(dataset, shard)], name_output(asked, spec), settings, requests
                 )
 
 
-def _roles_by_rule(study: Study, model: str) -> dict[str, dict[str, str]]:
-    draws = (role for score in study.hallucination for role in HALLUCINATION_SCORES[score])
-    by_rule: dict[str, dict[str, str]] = {}
-    for role in (*study.strategies_of(model), *draws):
-        by_rule.setdefault(ROLES[role].rule, {}).update(with_module(role))
+def _roles_by_rule(study: Study, model: str) -> dict[str, list[str]]:
+    draws = (role for score in study.hallucination for role in registry.score[score].needs)
+    by_rule: dict[str, list[str]] = {}
+    for role in dict.fromkeys([*study.strategies_of(model), *draws]):
+        by_rule.setdefault(registry.strategy[role].rule, []).append(role)
     return by_rule
-
-
-def with_module(role: str) -> dict[str, str]:
-    return {role: f"vlmcal.confidence.strategies.{ROLES[role].module}"}
-
-
-def ask_settings(study: Study, model: str, rule: str, roles: dict[str, str]) -> dict[str, Any]:
-    sampled = {"sampling": study.sampling_of(model), "seed": study.seed}
-    if rule == "perturb":  # which makes one draw a view, however many the others make
-        sampled["sampling"] = {
-            k: v for k, v in study.sampling_of(model).items() if k not in _COUNTS
-        }
-    by_rule: dict[str, dict[str, Any]] = {
-        "readout": {},
-        "sample": sampled | {"clean_draws": study.hallucination_scoring.clean_draws},
-        "perturb": sampled | {"perturbation": study.perturbation.model_dump()},
-        "verbalize": {"verbalized": study.verbalized.model_dump()},
-    }
-    own = by_rule[rule]
-    prompts = {*roles, "closed_form", "open_form"}
-    prompts |= {"sampling"} if "sampling" in own else set()
-    prompts |= {"released_state", "released_name"} if RELEASED in roles else set()
-    if rule == "verbalize":
-        prompts |= {"two_stage_second", "confidence_label", "probability_label"}
-    return own | {
-        "roles": roles,
-        "prompts": study.prompts.model_dump(include=prompts),
-        "max_side": study.images.max_side,
-        "closed_only": study.closed_only,
-        "paraphrases": rule == "readout",
-    }

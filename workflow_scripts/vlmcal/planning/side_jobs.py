@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import polars as pl
 
-from vlmcal.confidence.asking import list_asks
+from vlmcal import registry
 from vlmcal.data.questions import questions_of
 from vlmcal.data.splits import seeded_order
 from vlmcal.engine.asks import digest_asks, name_measurement, name_output
+from vlmcal.models.spec import ModelSpec
+from vlmcal.names import DECISIVE
 from vlmcal.planning.project import Project
-from vlmcal.planning.shards import ModelJob, ask_settings, with_module
-from vlmcal.study.catalogue import DECISIVE, RELEASED, ROLES
+from vlmcal.planning.shards import ModelJob, asking_of
+from vlmcal.stages import ask, measure
+from vlmcal.strategies.asking import list_asks
+from vlmcal.strategies.question import Asking
+from vlmcal.strategies.unscored import Rating, Verdict
 
-Specs = dict[str, dict[str, Any]]
+Specs = dict[str, ModelSpec]
 RUNS = (1, 2)  # each in a process of its own
 
 
@@ -22,10 +26,10 @@ def plan_side_jobs(project: Project, models: Specs) -> Iterator[ModelJob]:
     study = project.study
     if review := study.review:
         for dataset in review.datasets:
-            settings = _settings(project, review.model, "rating", dataset)
-            settings["sampling"] = {"temperature": review.temperature}
-            del settings["clean_draws"], settings["prompts"]["sampling"]
-            yield from _jobs(project, models, review.model, dataset, settings, "ratings")
+            asking = _asking(project, models, review.model, Rating.name, dataset)
+            sampling = asking.sampling.model_copy(update={"temperature": review.temperature})
+            asking = asking.model_copy(update={"sampling": sampling})
+            yield from _jobs(project, models, review.model, dataset, asking, "ratings")
     if study.heads and (baseline := study.heads.baseline):
         sets = (
             names
@@ -34,60 +38,40 @@ def plan_side_jobs(project: Project, models: Specs) -> Iterator[ModelJob]:
             if key != DECISIVE
         )
         for dataset in dict.fromkeys(name for names in sets for name in names):
-            settings = _settings(project, baseline.model, baseline.strategy, dataset)
-            if settings["definition"]:
-                prompts = settings["prompts"]
-                prompts[baseline.strategy] = "{definition}\n" + prompts[baseline.strategy]
-            yield from _jobs(project, models, baseline.model, dataset, settings, "baseline")
+            asking = _asking(project, models, baseline.model, baseline.strategy, dataset)
+            if asking.definition:
+                defined = {baseline.strategy: "{definition}\n" + asking.prompts[baseline.strategy]}
+                asking = asking.model_copy(update={"prompts": asking.prompts | defined})
+            yield from _jobs(project, models, baseline.model, dataset, asking, "baseline")
     if study.rivals and project.results.reads("rival_replies"):
         tested = [name for name, items in project.items.items() if "test" in items["split"]]
         for model, dataset in product(study.rivals.models, tested):
-            settings = _settings(project, model, "verdict", dataset)
-            settings["rivals"] = study.rivals.model_dump(include={"verdicts", "max_tokens"})
-            yield from _jobs(project, models, model, dataset, settings, "rival")
+            # Its server may charge, so a rival sees only what is scored.
+            only = sorted(set(project.items[dataset].filter(split="test")["image_id"]))
+            asking = _asking(project, models, model, Verdict.name, dataset).model_copy(
+                update={"only": only}
+            )
+            yield from _jobs(project, models, model, dataset, asking, "rival")
     if project.results.reads("measured"):
         yield from _measurements(project, models)
 
 
-def _settings(project: Project, model: str, role: str, dataset: str) -> dict[str, Any]:
-    settings = ask_settings(project.study, model, ROLES[role].rule, with_module(role))
-    return settings | {
-        "closed_only": True,
-        "definition": project.study.datasets[dataset].definition,
-    }
+def _asking(project: Project, models: Specs, model: str, role: str, dataset: str) -> Asking:
+    own = {"closed_only": True, "definition": project.study.datasets[dataset].definition}
+    return asking_of(project.study, model, models[model], [role]).model_copy(update=own)
 
 
 def _jobs(
-    project: Project,
-    models: Specs,
-    model: str,
-    dataset: str,
-    settings: dict[str, Any],
-    purpose: str,
+    project: Project, models: Specs, model: str, dataset: str, asking: Asking, purpose: str
 ) -> Iterator[ModelJob]:
-    (role,) = settings["roles"]
-    items = project.items[dataset]
-    if purpose == "rival":  # whose server may charge, so it sees only what is scored
-        items = items.filter(split="test")
-        settings = settings | {"only": sorted(set(items["image_id"]))}
+    (role,), spec = asking.roles, models[model]
     shards = questions_of(project.items[dataset], project.study.shards)
     for (shard,), questions in sorted(shards.partition_by("shard", as_dict=True).items()):
-        if asks := list_asks(questions, settings):
-            own = {
-                "model": models[model],
-                "shard": shard,
-                "label": f"{model}, {purpose} of {dataset}",
-            }
-            name = name_output(digest_asks(asks), models[model])
-            yield ModelJob(
-                ROLES[role].rule,
-                model,
-                [(dataset, shard)],
-                name,
-                settings | own,
-                len(asks),
-                purpose,
-            )
+        if asks := list_asks(questions, asking):
+            label = f"{model}, {purpose} of {dataset}"
+            settings = ask.Settings(**dict(asking), model=spec, shard=shard, label=label)
+            rule, name = registry.strategy[role].rule, name_output(digest_asks(asks), spec)
+            yield ModelJob(rule, model, [(dataset, shard)], name, settings, len(asks), purpose)
 
 
 def _measurements(project: Project, models: Specs) -> Iterator[ModelJob]:
@@ -104,22 +88,20 @@ def _measurements(project: Project, models: Specs) -> Iterator[ModelJob]:
     )
     parts = sorted(set(questions.select("dataset", "shard").rows()))
     for model, strategy in study.readouts.items():
-        spec = models[model] | {"batch_size": 1}
-        spec |= {"fast_path": False} if strategy == RELEASED else {}  # whose work would be timed
-        settings = ask_settings(study, model, "readout", with_module(strategy)) | {
-            "letter_prefix": spec["letter_prefix"],
-            "model": spec,
-            "questions": questions.select("image_id", "question", "kind", "wording").to_dicts(),
-        }
-        asks = list_asks(questions, settings)
+        # A model's own readout uses no fast path, whose work would only be timed with it.
+        fast_path = models[model].fast_path and not registry.strategy[strategy].needs_release
+        spec = models[model].model_copy(update={"batch_size": 1, "fast_path": fast_path})
+        asking = asking_of(study, model, spec, [strategy])
+        asks = list_asks(questions, asking)
+        asked = questions.select("image_id", "question", "kind", "wording").to_dicts()
         for run in RUNS:
-            own = settings | {"run": run, "label": f"{model}, run {run}"}
-            yield ModelJob(
-                "measure",
-                model,
-                parts,
-                name_measurement(digest_asks(asks), spec, run),
-                own,
-                len(asks),
-                "measured",
+            settings = measure.Settings(
+                **dict(asking),
+                model=spec,
+                shard=0,
+                label=f"{model}, run {run}",
+                questions=asked,
+                run=run,
             )
+            name = name_measurement(digest_asks(asks), spec, run)
+            yield ModelJob("measure", model, parts, name, settings, len(asks), "measured")

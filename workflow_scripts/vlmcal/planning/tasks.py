@@ -3,7 +3,7 @@
 import polars as pl
 
 from vlmcal.errors import InputError, suggest
-from vlmcal.study.catalogue import DECISIVE
+from vlmcal.names import DECISIVE
 from vlmcal.study.schema import Study
 
 Tasks = dict[str, dict[str, list[str]]]  # by family, each test set's data sets
@@ -22,8 +22,9 @@ def resolve_tasks(study: Study, items: dict[str, pl.DataFrame]) -> Tasks:
             raise InputError(f"'{family}' has no train or dev items to fit a head on. Set 'split'.")
         tested = own.filter(split="test")["dataset"].unique(maintain_order=True).to_list()
         secondary = [name for names in task.secondary.values() for name in names]
-        for name in (name for name in (*(task.test or ()), *secondary) if name not in tested):
-            raise InputError(f"'{name}' has no test items of the family '{family}'. Remove it.")
+        for name in (*(task.test or ()), *secondary):
+            if name not in tested:
+                raise InputError(f"'{name}' has no test items of the family '{family}'. Remove it.")
         decisive = task.test or [name for name in tested if name not in secondary]
         if tested and not decisive:
             raise InputError(

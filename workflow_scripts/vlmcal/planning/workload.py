@@ -7,16 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from vlmcal.confidence.asking import list_asks
 from vlmcal.data.questions import questions_of
 from vlmcal.engine.stored import StoredReplies, records_folder
-from vlmcal.judging.grading import judge_answers
+from vlmcal.judging.grading import Grading, judge_answers
 from vlmcal.judging.judges import model_judge
 from vlmcal.judging.verdicts import ModelNeededError
-from vlmcal.planning import params
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.shards import ModelJob
 from vlmcal.provenance import sidecar
+from vlmcal.strategies.asking import list_asks
 
 
 class Workload:
@@ -35,8 +34,8 @@ class Workload:
         """At the pace of this model's earlier jobs of this rule. None if there were none."""
         if not self.missing(job):
             return 0
-        earlier = self._timings.get((job.rule, job.settings["model"]["revision"]), [])
-        if self._plan.cluster and job.settings["model"]["device"] != "cpu":
+        earlier = self._timings.get((job.rule, job.settings.model.revision), [])
+        if self._plan.cluster and job.settings.model.device != "cpu":
             earlier = [record for record in earlier if record["device"] in ("cuda", "server")]
         if not earlier:
             return None
@@ -48,7 +47,7 @@ class Workload:
     def judge_needs_model(self) -> bool:
         """Whether the answers on disk raise a pair on which the store has no verdict."""
         plan = self._plan
-        if plan.models.judge["kind"] == "exact":
+        if plan.models.judge is None:
             return False
         answers, items = ([plan.folder / f for f in plan.frames(n)] for n in ("answers", "items"))
         try:
@@ -60,16 +59,17 @@ class Workload:
             return True
 
     def _lacks_verdict(self, answers: list[Path], items: list[Path]) -> bool:
+        assert self._plan.models.judge is not None
         judge = model_judge(self._plan.models.judge, None, self._plan.site.store)
         read = (pl.read_parquet(files, glob=False) for files in (answers, items))
         try:
-            judge_answers(next(read), next(read), judge, params.judge(self._plan)[0])
+            judge_answers(next(read), next(read), judge, Grading.of(self._plan))
         except ModelNeededError:
             return True
         return False
 
     def _count_missing(self, job: ModelJob) -> int:
-        store, spec = self._plan.site.store, job.settings["model"]
+        store, spec = self._plan.site.store, job.settings.model
         if job.purpose == "measured" or not records_folder(store, spec).exists():
             return job.requests
         ((dataset, shard),) = job.parts

@@ -7,9 +7,11 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from vlmcal.provenance.ledger import Ledger
+from vlmcal.provenance.plugins import describe
 from vlmcal.provenance.sidecar import Record
 
 MOST_FILES_SHOWN = 6
+UNSEEDED = ("readout", "verbalize", "measure")  # are told the seed, but draw nothing
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Chain:
             "Steps": self._steps(),
             "Models": filter(None, map(_model, self.jobs)),
             "Judge": filter(None, map(_judge, self.jobs)),
+            "Plug-ins": (describe(own) for job in self.jobs for own in job.get("plugins", ())),
             "Prompts": (line for job in self.jobs for line in _prompts(job["params"])),
             "Seeds": (line for job in self.jobs for line in _seeds(job)),
             "Data": filter(None, map(_data, self.jobs)),
@@ -82,18 +85,20 @@ def _model(job: Record) -> str | None:
 def _judge(job: Record) -> str | None:
     if job["stage"] != "vlmcal.stages.judge":
         return None
-    judge = job["params"]["judge"]
+    judge = job["params"]["judge"] or {"kind": "exact"}
     model = f": {judge['id']} at revision {judge['revision']}" if "id" in judge else ""
     return f"{judge['kind']}{model}"
 
 
 def _prompts(params: dict[str, Any]) -> Iterator[str]:
-    judge = {k: v for k, v in params.get("judge", {}).items() if k.endswith("_prompt")}
+    judge = {k: v for k, v in (params.get("judge") or {}).items() if v and k.endswith("_prompt")}
     for name, template in (params.get("prompts", {}) | judge).items():
         yield f"{name}: {template!r}"
 
 
 def _seeds(job: Record) -> Iterator[str]:
+    if job["rule"] in UNSEEDED:
+        return
     for settings in (job["params"], job["params"].get("spec", {})):
         if "seed" in settings:
             yield f"{settings['seed']} in {job['rule']}"

@@ -1,55 +1,175 @@
-"""A digest of the code that a stage imports, blind to comments, docstrings and layout."""
+"""Digests of the code that a job runs, blind to comments, docstrings and layout.
+
+Imports are followed by reading the source, through `__init__` files and relative imports. What the
+registry loads by name is not followed, so a job names the extensions that it uses.
+"""
 
 import ast
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
+from typing import NamedTuple
 
+import vlmcal
+from vlmcal import registry
 from vlmcal.digests import digest
+from vlmcal.errors import InputError
 from vlmcal.locations import PACKAGE
 
-# A stage gets its slice of the study as params, so a new key or default is no reason to rerun.
-LEFT_OUT = ("vlmcal.study.schema", "vlmcal.study.model", "vlmcal.study.prompts")
+# A job gets its slice of the study as params, so a new key or default is no reason to rerun. The
+# package's own `__init__` only points to other modules, which are followed where they are used.
+LEFT_OUT = {
+    "vlmcal",
+    *(f"vlmcal.study.{name}" for name in ("schema", "methods", "model", "dataset", "decisions")),
+}
+Definition = ast.ClassDef | ast.FunctionDef
 
 
-def code_digest(modules: Iterable[str]) -> str:
-    return digest({module: _read(module)[0] for module in imported_by(modules)})
+class _Module(NamedTuple):
+    digest: str
+    imports: frozenset[str]  # all that may be the name of a module
+
+
+def code_digest(modules: Iterable[str], extensions: Iterable[registry.Registered] = ()) -> str:
+    """The digest of some of vlmcal's modules and some extensions, with all that they import."""
+    modules, plugins = set(modules), {}
+    for entry in extensions:
+        if entry.is_built_in:
+            modules.add(entry.given.__module__)
+            continue
+        own = _plugin_modules(entry)
+        modules.update(name for module in own for name in module.imports)
+        plugins[f"{entry.kind} {entry.name}"] = plugin_digest(entry)
+    return digest({name: _own_module(name).digest for name in imported_by(modules)} | plugins)
+
+
+def plugin_digest(entry: registry.Registered) -> str:
+    """The digest of a plug-in's own code, without vlmcal's and without any other package's."""
+    return digest(sorted(module.digest for module in _plugin_modules(entry)))
 
 
 def imported_by(modules: Iterable[str]) -> set[str]:
-    """These modules and all of the package that they import. `__init__` files hold no logic."""
+    """Those of these modules that are vlmcal's, and all of vlmcal that they import."""
     found: set[str] = set()
     waiting = list(modules)
     while waiting:
-        module = waiting.pop()
-        if module not in found and module not in LEFT_OUT:
-            found.add(module)
-            waiting += _read(module)[1]
+        name = waiting.pop()
+        if name not in found and name not in LEFT_OUT and _own_file(name):
+            found.add(name)
+            waiting += [name.rpartition(".")[0], *_own_module(name).imports]
     return found
 
 
 def source_digest(source: str) -> str:
-    return digest(ast.unparse(_WithoutDocstrings().visit(ast.parse(source))))
-
-
-def _file(module: str) -> Path:
-    return PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    return _describe(ast.parse(source), "").digest
 
 
 @cache
-def _read(module: str) -> tuple[str, list[str]]:
-    source = _file(module).read_text(encoding="utf-8")
-    names = []
-    for node in ast.walk(ast.parse(source)):
+def _own_file(name: str) -> Path | None:
+    return _file(name, PACKAGE.parent) if name.startswith("vlmcal.") else None
+
+
+@cache
+def _own_module(name: str) -> _Module:
+    file = _own_file(name)
+    assert file is not None
+    return _describe(ast.parse(file.read_bytes()), _package_of(name, file))
+
+
+def _file(name: str, root: Path) -> Path | None:
+    path = root.joinpath(*name.split("."))
+    return next((f for f in (path / "__init__.py", Path(f"{path}.py")) if f.is_file()), None)
+
+
+def _package_of(name: str, file: Path) -> str:
+    return name if file.stem == "__init__" else name.rpartition(".")[0]
+
+
+@cache
+def _plugin_modules(entry: registry.Registered) -> list[_Module]:
+    """The plug-in's module, and what that imports from its own folder or its own package."""
+    name, file = entry.given.__module__, Path(entry.file)
+    if not file.is_file():
+        raise InputError(f"{entry} has no source file to record. Put it in a plug-in file.")
+    package = _package_of(name, file) if sys.modules[name].__package__ else ""
+    root = file.parents[package.count(".") + 1] if package else file.parent
+    is_installed = entry.source is not None and entry.source.package is not None
+    top = name.partition(".")[0]
+
+    tree = _without_other_extensions(ast.parse(registry.loaded_source(file)), entry.given.__name__)
+    found = {file: _describe(tree, package)}
+    waiting = [package, *found[file].imports]
+    while waiting:
+        other = waiting.pop()
+        is_own = other.partition(".")[0] == top or not (is_installed or _own_file(other))
+        path = _file(other, root) if other and is_own else None
+        if path and path not in found:
+            found[path] = _describe(ast.parse(path.read_bytes()), _package_of(other, path))
+            waiting += [other.rpartition(".")[0], *found[path].imports]
+    return list(found.values())
+
+
+def _without_other_extensions(tree: ast.Module, own: str) -> ast.Module:
+    """The file, less its other registered classes and the definitions that only they use."""
+    definitions = [node for node in tree.body if isinstance(node, Definition)]
+    others = [node for node in definitions if node.name != own and _is_registered(node)]
+    theirs = _reached_from(others, [n for n in definitions if not n.decorator_list])
+    kept = _reached_from(
+        [n for n in tree.body if n not in theirs or _is_named(n, own)], definitions
+    )
+    return ast.Module([node for node in tree.body if node in kept], [])
+
+
+def _is_named(node: ast.stmt, name: str) -> bool:
+    return isinstance(node, Definition) and node.name == name
+
+
+def _is_registered(node: Definition) -> bool:
+    calls = (ast.unparse(own.func) for own in node.decorator_list if isinstance(own, ast.Call))
+    return any(call.split(".")[-2:-1] == ["register"] for call in calls)
+
+
+def _reached_from(start: Iterable[ast.stmt], definitions: list[Definition]) -> list[ast.stmt]:
+    """These statements, and the definitions that they name, directly or through others."""
+    reached = list(start)
+    for statement in reached:  # which grows as it is read
+        nodes = list(ast.walk(statement))
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        names |= {node.value for node in nodes if isinstance(node, ast.Constant)}  # type: ignore[misc]
+        reached += [node for node in definitions if node.name in names and node not in reached]
+    return reached
+
+
+def _describe(tree: ast.Module, package: str) -> _Module:
+    running = _WhatRuns().visit(tree)
+    return _Module(digest(ast.unparse(running)), frozenset(_imports(running, package)))
+
+
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return source_digest(source), [
-        n for n in names if n.startswith("vlmcal.") and _file(n).is_file()
-    ]
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield module
+            yield from (_member(module, alias.name) for alias in node.names)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "vlmcal":
+            yield _member("vlmcal", node.attr)
 
 
-class _WithoutDocstrings(ast.NodeTransformer):
+def _member(module: str, name: str) -> str:
+    """What `from module import name` may load. One of vlmcal's exports loads its own module."""
+    return f"{module}.{vlmcal.EXPORTS.get(name, name) if module == 'vlmcal' else name}"
+
+
+class _WhatRuns(ast.NodeTransformer):
+    """Drops docstrings, and the imports that only a type checker reads."""
+
     def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
         return None if isinstance(node.value, ast.Constant) else node
+
+    def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
+        is_for_types = getattr(node.test, "id", None) == "TYPE_CHECKING"
+        return node.orelse if is_for_types else self.generic_visit(node)

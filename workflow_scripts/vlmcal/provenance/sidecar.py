@@ -16,6 +16,7 @@ from vlmcal.errors import InputError
 
 FORMAT_VERSION = 1
 SUFFIX = ".prov.json"
+JOB_ID = "job_id"  # the key under which a Parquet file in the store names the job that wrote it
 GIT_STATE = "VLMCAL_GIT"  # from the submitting host, for a node that has no git
 DISTRIBUTIONS = [
     *["vlmcal", "snakemake", "numpy", "scipy", "polars", "scikit-learn", "matplotlib", "jinja2"],

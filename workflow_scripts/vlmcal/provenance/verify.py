@@ -14,8 +14,7 @@ import polars as pl
 from vlmcal.digests import path_digest
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.ledger import Ledger
-from vlmcal.provenance.sidecar import Record
-from vlmcal.stages.job import JOB_ID
+from vlmcal.provenance.sidecar import JOB_ID, Record
 
 FOLDERS = ("tables", "figures", "heads")
 FILES = ("scores.parquet", "report.html")

@@ -13,6 +13,7 @@ MOST_DETAILS = 12  # of a larger family, the report lists this many and the tabl
 class Finding(NamedTuple):
     headline: str
     details: list[str]
+    is_tested: bool = True  # only vlmcal's own findings are shown in bold
 
 
 def of(count: int, total: int, noun: str) -> str:

@@ -5,17 +5,11 @@ import csv
 import io
 import re
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from vlmcal.analyses.scope import pooled
-from vlmcal.reporting.cautions import cautions, reply_examples, unusable_readouts
-from vlmcal.reporting.findings import findings
 from vlmcal.reporting.table import Table
 
 SCREEN_SCALE = 0.62  # shows the type of every figure at about the size of its caption
@@ -26,19 +20,20 @@ MOST_DATA_ROWS = 100  # of a figure's table. Its link saves them all
 class Shown(NamedTuple):
     """A figure, the table that it was drawn from, and its provenance."""
 
+    title: str
+    caption: str
     png: bytes
     csv: bytes
     job_id: str | None
     chain: dict[str, list[str]]
 
 
-def render_report(
-    statistics: dict[str, pl.DataFrame], shown: dict[str, Shown], settings: dict[str, Any]
-) -> str:
+def render_report(shown: dict[str, Shown], tables: dict[str, Table], **facts: Any) -> str:
+    """`facts` are the template's other variables."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # which planning never needs
+
     figures = {}
-    for name, part in settings["figures"].items():
-        title, caption = import_module(part["module"]).describe(part)
-        png, data, job_id, chain = shown[name]
+    for name, (title, caption, png, data, job_id, chain) in shown.items():
         header, *rows = list(csv.reader(io.StringIO(data.decode()))) or [[]]
         figures[name] = {
             "id": job_id,
@@ -52,10 +47,6 @@ def render_report(
             "png": base64.b64encode(png).decode(),
             "width": round(Image.open(io.BytesIO(png)).width * SCREEN_SCALE),
         }
-    tables = {
-        name: _by_dataset(import_module(part["module"]).build(statistics[part["source"]], part))
-        for name, part in settings["tables"].items()
-    }
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -64,18 +55,9 @@ def render_report(
         lstrip_blocks=True,
     )
     return environment.get_template("report.html.j2").render(
-        settings,
+        facts,
         figures=figures,
-        tables=tables,
-        size=pooled(statistics["datasets"]).row(0, named=True),
-        findings=findings(statistics, settings["study"]),
-        standings={
-            part["source"]: part["standing"]
-            for part in (*settings["figures"].values(), *settings["tables"].values())
-        },
-        cautions=cautions(statistics),
-        unusable_readouts=unusable_readouts(statistics),
-        reply_examples=reply_examples(statistics),
+        tables={name: _by_dataset(table) for name, table in tables.items()},
         most_rows_open=MOST_ROWS_OPEN,
     )
 

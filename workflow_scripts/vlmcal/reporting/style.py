@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from vlmcal.study.catalogue import REGISTERED
+from vlmcal.names import REGISTERED
 
 # Okabe and Ito's palette, then Paul Tol's muted one. Markers differ too, for grey print.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]

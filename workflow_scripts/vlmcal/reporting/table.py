@@ -107,3 +107,15 @@ DECISION_QUALITY = [
     estimate("accuracy", "Accuracy", ".1%"),
 ]
 PASS_OR_FAIL = ("pass", "fail")
+
+
+def paired_test(frame: pl.DataFrame, title: str, caption: str, first: str, second: str) -> Table:
+    """The tests behind a finding that sets one value, headed `first`, against another."""
+    caption += " Intervals are 95%, from a paired bootstrap."
+    if "a_floor" in frame.columns:
+        caption += f" {FLOOR_NOTE}"
+    labels = frame.select(pl.col(pl.String).exclude("metric", "verdict", "note")).columns
+    columns = [*map(text, labels), *COUNTS[: 1 + ("parse_rate" in frame.columns)]]
+    return Table(
+        title, caption, frame, [*columns, estimate("a", first), estimate("b", second), *TEST]
+    )

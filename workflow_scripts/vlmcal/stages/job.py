@@ -1,6 +1,5 @@
-"""What a stage is handed: its settings, its inputs by role, and where to write."""
+"""What a stage is handed: its inputs by role, and where to write."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from vlmcal.stages.site import Site
+from vlmcal.provenance.sidecar import JOB_ID
+from vlmcal.site import Site
 
 FORMAT_VERSION = 1
-JOB_ID = "job_id"
+LAZY = {"answers"}  # a row for each draw is too many to hold whole
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,6 @@ class Job:
     def wildcards(self) -> dict[str, str]:
         return dict(self.record["wildcards"])
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.record["params"])
-
     def scan(self, role: str) -> pl.LazyFrame:
         """All the frames of one role, stacked."""
         return _scan(self.inputs[role])
@@ -42,16 +38,13 @@ class Job:
     def read(self, role: str, without: tuple[str, ...] = ()) -> pl.DataFrame:
         return self.scan(role).drop(without).collect()
 
-    def with_states(self) -> dict[str, Any]:
-        """The settings, and the hidden states if the probe needs them."""
-        return self.settings | ({"states": self.read("states")} if self.inputs["states"] else {})
-
-    def sources(self, role: str, lazy: Collection[str] = ()) -> dict[str, Any]:
-        """A role's files as several kinds of frame. The settings say how many files each has."""
-        files = iter(self.inputs[role])
-        counts = self.settings["sources"]
-        scans = {name: _scan(list(islice(files, count))) for name, count in counts.items()}
-        return {name: scan if name in lazy else scan.collect() for name, scan in scans.items()}
+    def sources(self, role: str, counts: dict[str, int]) -> dict[str, Any]:
+        """A role's files as several kinds of frame, each with its count of files. None has none."""
+        files, frames = iter(self.inputs[role]), dict[str, Any]()
+        for name, count in counts.items():
+            scan = _scan(list(islice(files, count))) if count else None
+            frames[name] = scan if scan is None or name in LAZY else scan.collect()
+        return frames
 
     def output(self, ending: str = "") -> Path:
         (draft,) = (draft for name, draft in self.drafts.items() if name.endswith(ending))

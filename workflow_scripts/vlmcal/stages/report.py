@@ -1,21 +1,159 @@
 """Write `report.html`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
+from vlmcal import registry
+from vlmcal.analyses import catalogue, conclusions
+from vlmcal.analyses.analysis import OwnTable
+from vlmcal.digests import file_digest
+from vlmcal.locations import PACKAGE
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.chain import Chain
 from vlmcal.provenance.ledger import Ledger
+from vlmcal.registry import Registered
+from vlmcal.reporting.finding import Finding
 from vlmcal.reporting.report import Shown, render_report
+from vlmcal.stages import figure, table
 from vlmcal.stages.job import Job
+from vlmcal.stages.running import main
+from vlmcal.study.slices import Slice, taken
+
+if TYPE_CHECKING:
+    from vlmcal.planning.plan import Plan
+
+SHOWN_KEYS = {
+    "seed",
+    "sampling",
+    "images",
+    "hallucination",
+    "perturbation",
+    "verbalized",
+    "calibration",
+    "metrics",
+    "bootstrap",
+}
 
 
-def run(job: Job) -> None:
-    ledger, figures = Ledger(Path()), {}
-    for png, data in zip(job.inputs["figures"], job.inputs["figure_data"], strict=True):
-        found = sidecar.beside(png)
-        chain = Chain.behind(found[1], ledger).sections() if found else {}
-        figures[png.stem] = Shown(
-            png.read_bytes(), data.read_bytes(), found and found[1]["id"], chain
+class Section(Slice):
+    name: str
+    title: str
+    figures: list[str]
+    tables: list[str]
+    standing: str | None
+
+
+def _sections(plan: "Plan") -> list[Section]:
+    return [
+        Section(
+            name=own.name,
+            title=own.title,
+            figures=list(own.figures),
+            tables=list(own.tables),
+            standing=plan.protocol.standing(own.name),
         )
-    page = render_report(job.sources("statistics"), figures, job.settings)
+        for own in map(registry.analysis.__getitem__, plan.results.analyses)
+    ]
+
+
+class Settings(Slice):
+    name: str = taken(lambda plan: plan.study.name)
+    note: str | None = taken(lambda plan: plan.study.note)
+    sections: list[Section] = taken(_sections)
+    skipped: dict[str, str] = taken(lambda plan: plan.results.skipped)
+    deferred: list[str] = taken(lambda plan: plan.results.deferred)
+    protocol: dict[str, Any] | None = taken(lambda plan: plan.protocol.summary())
+    sources: dict[str, int] = taken(lambda plan: plan.count_files(plan.results.statistics))
+    tables: list[table.Settings] = taken(
+        lambda plan: [table.Settings.of(plan, table=name) for name in plan.results.tables]
+    )
+    figures: list[figure.Settings] = taken(
+        lambda plan: [figure.Settings.of(plan, figure=name) for name in plan.results.figures]
+    )
+    models: dict[str, dict[str, str]] = taken(
+        lambda plan: {
+            name: own.model_dump(include={"id", "revision", "dtype"})
+            for name, own in plan.models.vision.items()
+        }
+    )
+    judge: dict[str, str] | None = taken(
+        lambda plan: (
+            plan.models.judge.model_dump(include={"kind", "id", "revision"})
+            if plan.models.judge
+            else None
+        )
+    )
+    by_item: bool = taken(lambda plan: plan.study.bootstrap.unit == "item")
+    study: dict[str, Any] = taken(lambda plan: plan.study.model_dump(include=SHOWN_KEYS))
+    plugin_lines: list[str] = taken(lambda plan: plan.describe_plugins())
+    template: str = taken(lambda _: file_digest(PACKAGE / "reporting" / "report.html.j2"))
+
+    def extensions(self) -> list[Registered]:
+        return [registry.analysis.entry(section.name) for section in self.sections]
+
+    def modules(self) -> list[str]:
+        declared = (registry.analysis[section.name] for section in self.sections)
+        wording = [
+            catalogue.module_of(own.name, code)
+            for own in declared
+            for code in (*own.findings.values(), *own.cautions.values())
+        ]
+        return [*wording, *(own.found.module for own in (*self.tables, *self.figures))]
+
+
+def run(job: Job, settings: Settings) -> None:
+    ledger, figures = Ledger(Path()), {}
+    for own, png, data in zip(
+        settings.figures, job.inputs["figures"], job.inputs["figure_data"], strict=True
+    ):
+        title, caption = own.found.load().describe(own.found.read_settings(own.values))
+        made = sidecar.beside(png)
+        chain = Chain.behind(made[1], ledger).sections() if made else {}
+        figures[own.part] = Shown(
+            title, caption, png.read_bytes(), data.read_bytes(), made and made[1]["id"], chain
+        )
+    page = write_page(job.sources("statistics", settings.sources), figures, settings)
     job.output(".html").write_text(page, encoding="utf-8")
+
+
+def write_page(
+    statistics: dict[str, pl.DataFrame], figures: dict[str, Shown], settings: Settings
+) -> str:
+    from vlmcal.analyses.data.cautions import reply_examples, unusable_readouts
+    from vlmcal.analyses.scope import pooled
+
+    tables = {
+        own.part: own.found.call(statistics[own.found.part.sources[0]], values=own.values)
+        for own in settings.tables
+    }
+    return render_report(
+        figures,
+        tables,
+        **settings.model_dump(exclude={"figures", "tables"}),
+        size=pooled(statistics["datasets"]).row(0, named=True),
+        findings=_findings(statistics, settings),
+        standings={
+            own.found.part.sources[0]: own.standing for own in (*settings.figures, *settings.tables)
+        },
+        cautions=conclusions.cautions(statistics),
+        unusable_readouts=unusable_readouts(statistics["replies"]),
+        reply_examples=reply_examples(statistics["replies"]),
+    )
+
+
+def _findings(statistics: dict[str, pl.DataFrame], settings: Settings) -> dict[str, Finding]:
+    """The findings that vlmcal has tested, and after them what plug-ins say of their own tables."""
+    from vlmcal.analyses.single_table import finding
+
+    found = conclusions.findings(statistics, by_item=settings.by_item)
+    for shown in settings.tables:
+        own = shown.found.read_settings(shown.values)
+        if isinstance(own, OwnTable) and (said := finding(statistics[shown.part], own)):
+            found[shown.part] = said
+    return found
+
+
+if __name__ == "__main__":
+    main(run, Settings)

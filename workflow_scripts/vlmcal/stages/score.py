@@ -4,31 +4,49 @@ from pathlib import Path
 
 import polars as pl
 
-from vlmcal.confidence.scores import assemble_scores, read_shares, score_hallucination, score_traces
-from vlmcal.data import seen
+from vlmcal import registry
+from vlmcal.protocol import seen
+from vlmcal.protocol.lock import Lock
 from vlmcal.provenance.sidecar import now
+from vlmcal.registry import Chosen, Registered
+from vlmcal.scores.assembly import assemble_scores, read_shares, score_hallucination
+from vlmcal.site import Site
 from vlmcal.stages.job import Job
-from vlmcal.stages.site import Site
-from vlmcal.study.catalogue import SAMPLED_SCORES
-from vlmcal.study.lock import Lock
+from vlmcal.stages.running import main
+from vlmcal.study.slices import Slice, taken
 
 
-def run(job: Job) -> None:
-    names = job.settings["hallucination"]
+class Settings(Slice):
+    hallucination: Chosen = taken(
+        lambda plan: plan.study.chosen(registry.score, plan.scores(lambda own: not own.is_fitted()))
+    )
+    order: dict[str, list[str]] = taken(lambda plan: plan.order)
+    readouts: list[str] = taken(lambda plan: plan.strategies(lambda own: own.is_readout))
+
+    def extensions(self) -> list[Registered]:
+        return list(map(registry.score.entry, self.hallucination))
+
+
+def run(job: Job, settings: Settings) -> None:
     first_draws = job.scan("answers").filter(pl.col("view") == 0, pl.col("draw") == 0).collect()
-    frames = score_traces(first_draws, names)
-    if sampled := [name for name in names if name in SAMPLED_SCORES]:
-        frames.insert(0, score_hallucination(job.read("clusters"), sampled, job.settings["alpha"]))
+    clusters = job.read("clusters") if job.inputs["clusters"] else None
+    hallucination = score_hallucination(clusters, first_draws, settings.hallucination)
     shares = read_shares(job.scan("answers"))
-    scores = assemble_scores(job.read("judged"), first_draws, shares, frames, job.settings["order"])
+    scores = assemble_scores(
+        job.read("judged"), first_draws, shares, hallucination, settings.order, settings.readouts
+    )
     record_as_seen(scores, Path.cwd(), job.site)
     job.write(scores)
 
 
 def record_as_seen(scores: pl.DataFrame, results: Path, site: Site) -> None:
-    """Called before the scores appear, so that none exist without their record."""
+    """Record the labelled items first, so that no scores ever exist without their record."""
     folders = seen.record_folders(results, site.store, site.study_folder)
     if items := seen.unrecorded_items(scores, seen.read_sightings(folders[:1], strict=False)):
         unsealing = Lock.read(results / seen.KEPT_LOCK).unsealing
         allowed_by = unsealing["digest"] if unsealing else None
         seen.write_sightings([seen.Sighting(results.name, now(), allowed_by, items)], folders)
+
+
+if __name__ == "__main__":
+    main(run, Settings)

@@ -5,27 +5,44 @@ import io
 
 import polars as pl
 
+from vlmcal import registry
 from vlmcal.data.datasets import locate_images
+from vlmcal.data.entries import Location
 from vlmcal.data.hashed import load_hashed
-from vlmcal.data.perturbations import perturb
+from vlmcal.registry import Registered
 from vlmcal.stages.job import Job
+from vlmcal.stages.running import main
+from vlmcal.study.slices import Slice, taken
 
 THUMBNAIL_SIDE = 320
 
 
-def run(job: Job) -> None:
-    settings = job.settings
-    folder = locate_images(settings["place"], job.site.data_roots)
+class Settings(Slice):
+    location: Location = taken(lambda plan: plan.spec_of(next(iter(plan.study.datasets))).location)
+    max_side: int | None = taken(lambda plan: plan.study.images.max_side)
+    preset: str = taken(lambda plan: plan.study.perturbation.preset)
+    views: int = taken(lambda plan: plan.study.perturbation.views)
+
+    def extensions(self) -> list[Registered]:
+        return [registry.format.entry(self.location.format)]
+
+
+def run(job: Job, settings: Settings) -> None:
+    from vlmcal.data.perturbations import perturb
+
+    folder = locate_images(settings.location, job.site.data_roots)
     name, image_id = job.read("dataset").select("image", "image_id").row(0)
-    clean = load_hashed(folder / name, image_id, settings["max_side"])
+    clean = load_hashed(folder / name, image_id, settings.max_side)
     rows = []
-    for view in range(settings["views"] + 1):
-        image = perturb(clean, image_id, view, settings["preset"]) if view else clean.copy()
+    for view in range(settings.views + 1):
+        image = perturb(clean, image_id, view, settings.preset) if view else clean.copy()
         image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
         image.save(jpeg := io.BytesIO(), "JPEG", quality=90)
-        rows.append(
-            (image_id, settings["preset"], view, base64.b64encode(jpeg.getvalue()).decode())
-        )
+        rows.append((image_id, settings.preset, view, base64.b64encode(jpeg.getvalue()).decode()))
     job.write(
         pl.DataFrame(rows, schema=["image_id", "preset", "view", "jpeg_base64"], orient="row")
     )
+
+
+if __name__ == "__main__":
+    main(run, Settings)

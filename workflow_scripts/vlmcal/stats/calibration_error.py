@@ -15,19 +15,24 @@ ERRORS = ("ece", "ece_floor", "ace", "ace_floor")
 
 
 def calibration_errors(
-    correct: Floats, confidence: Floats, settings: dict[str, Any]
+    correct: Floats,
+    confidence: Floats,
+    bins: int,
+    simulations: int,
+    seed: int,
+    ace_ties: str = "share",
 ) -> dict[str, float]:
     """Both errors are sums of |weights . (confidence - outcome)| over bins, so one product of
     matrices scores all simulations."""
-    random = np.random.default_rng(settings["seed"])
-    n, bins = len(correct), settings["bins"]
+    random = np.random.default_rng(seed)
+    n = len(correct)
     equal_width = np.equal.outer(bin_index(confidence, bins), np.arange(bins)) / n
-    ties = random.permutation(n) if settings["ace_ties"] == "cut" else None
+    ties = random.permutation(n) if ace_ties == "cut" else None
     weights = np.hstack([equal_width, _equal_count(confidence, min(bins, n), ties)])
 
     observed = np.abs((confidence - correct) @ weights)
     chances = confidence.astype(np.float32)
-    simulated = random.random((settings["floor_simulations"], n), dtype=np.float32) < chances
+    simulated = random.random((simulations, n), dtype=np.float32) < chances
     floor = np.abs((chances - simulated) @ weights.astype(np.float32)).mean(axis=0)
     sums = (observed[:bins], floor[:bins], observed[bins:], floor[bins:])
     return {name: float(part.sum()) for name, part in zip(ERRORS, sums, strict=True)}

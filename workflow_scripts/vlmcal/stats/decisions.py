@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.bootstrap import GroupTally
-from vlmcal.stats.tally import Tally, bin_index
+from vlmcal.stats.tally import Tally
 
 CELLS_IN_CACHE = 80_000
 
@@ -49,7 +49,7 @@ class Decisions:
         if name == "aurc":
             return _in_slices(Tally.aurc, self._by_confidence, weights)
         if name == "brier":
-            return self._mean((expit(self.logit) - self.label) ** 2, weights)
+            return _in_slices(Tally.brier, self._by_chance, weights)
         if name == "ece":
             return np.asarray(np.abs(self.gaps(weights, bins)).sum(axis=1))
         kind, _, threshold = name.partition("@")
@@ -64,9 +64,9 @@ class Decisions:
 
     def gaps(self, weights: Floats, bins: int) -> Floats:
         """Each bin's weighted excess of confidence. Their sizes add up to the ECE."""
-        in_bin = np.equal.outer(bin_index(self.confidence, bins), np.arange(bins))
-        gaps = weights @ (self._member @ (in_bin * (self.confidence - self.correct)[:, None]))
-        return np.asarray(gaps / (weights @ self._sizes)[:, None])
+        return _in_slices(
+            lambda tally: tally.gaps("ece", bins), self._by_rounded_confidence, weights
+        )
 
     def _mean(self, values: Floats, weights: Floats) -> Floats:
         return np.asarray(weights @ (self._member @ values) / (weights @ self._sizes))
@@ -76,11 +76,19 @@ class Decisions:
         return GroupTally(self.label, self.logit, self._group)
 
     @cached_property
+    def _by_chance(self) -> GroupTally:
+        return GroupTally(self.label, np.asarray(expit(self.logit)), self._group)
+
+    @cached_property
+    def _by_rounded_confidence(self) -> GroupTally:
+        return GroupTally(self.correct, self.confidence, self._group)
+
+    @cached_property
     def _by_confidence(self) -> GroupTally:
         return GroupTally(self.correct, np.abs(self.logit), self._group)
 
 
 def _in_slices(metric: Callable[[Tally], Floats], outcomes: GroupTally, weights: Floats) -> Floats:
-    """A ranking metric passes over its arrays many times, so they should stay in the cache."""
+    """A metric passes over its arrays many times, so they should stay in the cache."""
     parts = np.array_split(weights, min(len(weights), weights.size // CELLS_IN_CACHE + 1))
     return np.concatenate([metric(outcomes.weighted(part)) for part in parts])

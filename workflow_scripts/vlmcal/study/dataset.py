@@ -4,9 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from vlmcal import registry
 from vlmcal.data.assignment import SPLITS
-from vlmcal.study.catalogue import CLASS_KEYS, FORMATS
-from vlmcal.study.section import OneOf, Section, Share, Text
+from vlmcal.study.section import NameOf, OneOf, Section, Share, Text, settings_of
 from vlmcal.templates import PLACEHOLDER
 
 
@@ -20,7 +20,8 @@ Classes = Annotated[list[Text], Field(min_length=1)]
 
 
 class Dataset(Section):
-    format: Annotated[str, OneOf(FORMATS)] = "table"
+    format: Annotated[str, NameOf(registry.format)] = "table"
+    settings: dict[str, Any] = {}  # of a plug-in format
     path: Text
     images: Text | None = None
     max_images: PositiveInt | None = None
@@ -43,18 +44,21 @@ class Dataset(Section):
 
     @model_validator(mode="after")
     def _suits_its_format(self) -> Self:
-        needs, takes = FORMATS[self.format]
-        for key in CLASS_KEYS:
+        data_format = registry.format[self.format]
+        needs, takes = data_format.needs, data_format.takes
+        for key in ("question", "classes", "other_classes"):
             if key in needs and getattr(self, key) is None:
                 raise ValueError(f"the format '{self.format}' needs '{key}'. Add it.")
-            if key not in needs + takes and getattr(self, key) is not None:
+            if key not in (*needs, *takes) and getattr(self, key) is not None:
                 raise ValueError(f"the format '{self.format}' would ignore '{key}'. Remove it.")
-        if self.format == "abo" and "{subject}" not in (self.question or "{subject}"):
-            raise ValueError("'question' must contain {subject}, which stands for the colour.")
+        data_format.check_keys(self)
+        settings_of(registry.format, self.format, self.settings, "settings")
         if both := set(self.classes or ()) & set(self.other_classes or ()):
             raise ValueError(f"'{min(both)}' is in 'classes' and 'other_classes'. Remove one.")
         if self.split is not None and abs(sum(self.split.values()) - 1) > 1e-6:
             raise ValueError("the shares of 'split' must add up to 1.")
-        for name in set(PLACEHOLDER.findall(self.paraphrase or "")) - {"question", "subject"}:
-            raise ValueError(f"'paraphrase' takes {{question}} and {{subject}}, not {{{name}}}.")
+        if others := set(PLACEHOLDER.findall(self.paraphrase or "")) - {"question", "subject"}:
+            raise ValueError(
+                f"'paraphrase' takes {{question}} and {{subject}}, not {{{min(others)}}}."
+            )
         return self

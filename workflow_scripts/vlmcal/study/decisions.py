@@ -4,8 +4,18 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from vlmcal.study.catalogue import DECISIVE, VERBALIZED
-from vlmcal.study.section import Billions, Distinct, Name, OneOf, Section, Share, Text, Threshold
+from vlmcal import registry
+from vlmcal.names import DECISIVE
+from vlmcal.study.section import (
+    Billions,
+    Distinct,
+    Name,
+    NameOf,
+    Section,
+    Share,
+    Text,
+    Threshold,
+)
 
 Names = Annotated[list[Name], Field(min_length=1), Distinct]
 Sizes = Annotated[list[PositiveInt], Field(min_length=1), Distinct]
@@ -64,8 +74,9 @@ class Benchmark(Section):
 
     @model_validator(mode="after")
     def _compares_two_models(self) -> Self:
-        for name in (name for name, (a, b) in self.comparisons.items() if a == b):
-            raise ValueError(f"'{name}' compares a model with itself. Name two models.")
+        for name, (a, b) in self.comparisons.items():
+            if a == b:
+                raise ValueError(f"'{name}' compares a model with itself. Name two models.")
         return self
 
 
@@ -92,7 +103,9 @@ class Chain(Section):
 
 class Baseline(Section):
     model: Name
-    strategy: Annotated[str, OneOf(VERBALIZED)] = "vanilla"
+    strategy: Annotated[str, NameOf(registry.strategy, lambda own: own.states_confidence)] = (
+        "vanilla"
+    )
 
 
 class Heads(Section):
@@ -112,8 +125,11 @@ class Heads(Section):
             raise ValueError("'chain' needs two different tasks.")
         if self.baseline and not any(task.secondary for task in self.tasks.values()):
             raise ValueError("'baseline' is scored on secondary test sets. Give a task one.")
-        for name in (name for name, task in self.tasks.items() if DECISIVE in task.secondary):
-            raise ValueError(f"'{DECISIVE}' names the main test set of '{name}'. Rename this one.")
+        for name, task in self.tasks.items():
+            if DECISIVE in task.secondary:
+                raise ValueError(
+                    f"'{DECISIVE}' names the main test set of '{name}'. Rename this one."
+                )
         return self
 
 

@@ -1,19 +1,21 @@
 """Read and check a study file."""
 
 import os
-import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
+from vlmcal import registry
 from vlmcal.data.text import read_text, refuse_if_larger
 from vlmcal.errors import InputError, bullets
 from vlmcal.paths import with_home
-from vlmcal.study.schema import Study
-from vlmcal.study.section import Section
+from vlmcal.study.section import Section, describe_problem
+
+if TYPE_CHECKING:
+    from vlmcal.study.schema import Study
 
 MOST_BYTES, MOST_DEPTH, MOST_VALUES = 1_000_000, 30, 200_000
 Settings = TypeVar("Settings", bound=Section)
@@ -61,13 +63,35 @@ _TextLoader.yaml_implicit_resolvers = {
 }
 
 
-def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
-    return load_settings(Study, path, "study", overrides)
+def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> "Study":
+    """Read a study. This runs the plug-in files that it names."""
+    from vlmcal.study.schema import Study  # which imports the built-ins, and so takes a while
+
+    given = _merged(_read_mapping(path, "study", ["name", "models", "datasets"]), overrides or {})
+    try:
+        registry.load_files(
+            _checked(_Plugins, {"plugins": given.get("plugins", [])}, path, "study").plugins,
+            path.parent,
+        )
+    except registry.PluginError as error:
+        raise InputError(f"{path}, plugins: {error}") from None
+    return _checked(Study, given, path, "study")
 
 
-def load_settings(
-    schema: type[Settings], path: Path, what: str, overrides: Mapping[str, Any] | None = None
-) -> Settings:
+def study_name(path: Path) -> str:
+    """The name that a study file gives, without checking the rest or running its plug-ins."""
+    return str(_read_mapping(path, "study", ["name", "models", "datasets"]).get("name"))
+
+
+def load_settings(schema: type[Settings], path: Path, what: str) -> Settings:
+    return _checked(schema, _read_mapping(path, what, list(schema.model_fields)), path, what)
+
+
+class _Plugins(Section):
+    plugins: list[str]
+
+
+def _read_mapping(path: Path, what: str, keys: list[str]) -> dict[str, Any]:
     refuse_if_larger(path, MOST_BYTES)
     try:
         given = yaml.load(read_text(path), Loader=_TextLoader)
@@ -77,17 +101,19 @@ def load_settings(
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {error}") from None
     if not isinstance(given, dict):
-        fields = schema.model_fields
-        keys = [name for name, field in fields.items() if field.is_required()] or list(fields)
         raise InputError(f"{path}: a {what} needs keys such as {', '.join(map(repr, keys[:3]))}.")
+    return given
+
+
+def _checked(schema: type[Settings], given: dict[str, Any], path: Path, what: str) -> Settings:
     try:
-        return schema.model_validate(_merged(given, overrides or {}))
+        return schema.model_validate(given)
     except ValidationError as error:
         problems = [describe_problem(problem) for problem in error.errors()]
         raise InputError(f"{path} is not a valid {what}:{bullets(problems)}") from None
 
 
-def data_roots(study: Study, study_folder: Path) -> list[Path]:
+def data_roots(study: "Study", study_folder: Path) -> list[Path]:
     """Where data is looked for, in order."""
     if study.data_root is not None:
         return [(study_folder / with_home(study.data_root)).resolve()]
@@ -99,17 +125,3 @@ def _merged(given: Any, overrides: Any) -> Any:
     if not (isinstance(given, dict) and isinstance(overrides, Mapping)):
         return overrides
     return given | {key: _merged(given.get(key), value) for key, value in overrides.items()}
-
-
-def describe_problem(problem: Mapping[str, Any]) -> str:
-    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
-    given = reprlib.repr(problem["input"])
-    if problem["type"] == "missing":
-        cause = "this key is required."
-    elif problem["type"] == "value_error":
-        cause = str(problem["ctx"]["error"])
-    elif problem["type"] in ("model_type", "dict_type"):
-        cause = f"expected settings such as {{key: value}}, not {given}."
-    else:
-        cause = f"{problem['msg']}, not {given}."
-    return f"{key}: {cause}" if key else cause

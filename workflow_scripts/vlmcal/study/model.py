@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
-from vlmcal.study.catalogue import BACKENDS, READOUTS, RELEASED
-from vlmcal.study.presets import PRESETS, RELEASE_FILES
-from vlmcal.study.section import Billions, OneOf, Section, Text
+from vlmcal import registry
+from vlmcal.models.presets import PRESETS, RELEASE_FILES
+from vlmcal.study.methods import Runnable, Sampling
+from vlmcal.study.section import Billions, NameOf, OneOf, Section, Text, settings_of
 
 
 def _plain_address(address: str) -> str:
@@ -37,25 +38,6 @@ def _as_json(given: Any) -> Any:
     return {"true": True, "false": False}.get(given.lower(), given)
 
 
-class Sampling(Section):
-    n: PositiveInt = 20
-    ablation_n: PositiveInt | None = None
-    temperature: float = Field(default=0.7, gt=0)
-    max_tokens: PositiveInt = 64
-    cot_max_tokens: PositiveInt = 256
-    filters: Annotated[str, OneOf(["study", "checkpoint"])] = "study"
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    top_k: PositiveInt | None = None
-    repetition_penalty: float = Field(default=1.0, gt=0)
-
-    @model_validator(mode="after")
-    def _filters_have_one_source(self) -> Self:
-        own = sorted(self.model_fields_set & {"top_p", "top_k", "repetition_penalty"})
-        if self.filters == "checkpoint" and own:
-            raise ValueError(f"'filters: checkpoint' would ignore '{own[0]}'. Remove one of them.")
-        return self
-
-
 class Server(Section):
     base_url: Annotated[str, AfterValidator(_plain_address)] | None = None
     api_key_env: str = Field(default="VLMCAL_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
@@ -64,21 +46,16 @@ class Server(Section):
     extra_body: Annotated[dict[str, Any], AfterValidator(_as_json)] = {}
 
 
-class Runnable(Section):
-    revision: Text | None = None
-    dtype: Annotated[str, OneOf(["auto", "bfloat16", "float16", "float32", "nf4"])] = "auto"
-    device: Annotated[str, OneOf(["auto", "cuda", "mps", "cpu"])] = "auto"
-
-
 class Model(Runnable):
     id: Text
-    backend: Annotated[str, OneOf(BACKENDS)] = "transformers"
+    backend: Annotated[str, NameOf(registry.backend)] = "transformers"
+    settings: dict[str, Any] = {}  # of a plug-in backend
     server: Server | None = None
     lineage: Text | None = None
     size: Billions | None = None
     sampling: Sampling | None = None
     image_splitting: bool = False
-    readout: Annotated[str, OneOf(READOUTS)] | None = None
+    readout: Annotated[str, NameOf(registry.strategy, lambda own: own.is_readout)] | None = None
     letter_prefix: str | None = None
     batch_size: PositiveInt | None = None
     fast_path: bool = True
@@ -92,12 +69,17 @@ class Model(Runnable):
 
     @model_validator(mode="after")
     def _can_be_loaded(self) -> Self:
-        if self.readout == RELEASED and not self.release:
-            raise ValueError("'readout: released' needs a model that ships one. Set 'release'.")
+        backend = registry.backend[self.backend]
+        if self.readout and registry.strategy[self.readout].needs_release and not self.release:
+            raise ValueError(
+                f"'readout: {self.readout}' needs a model that ships one. Set 'release'."
+            )
         if self.release and self.dtype == "nf4":
             raise ValueError("a publisher's code loads this model, and takes no 'dtype: nf4'.")
-        if self.backend != "transformers" and (self.dtype != "auto" or self.release):
+        if not backend.chooses_precision and (self.dtype != "auto" or self.release):
             raise ValueError(f"the {self.backend} backend takes neither 'dtype' nor 'release'.")
-        if self.server and self.backend != "openai":
-            raise ValueError("'server' is for 'backend: openai'. Add that, or remove it.")
+        if self.server and not backend.is_served:
+            served = " or ".join(registry.backend.names(lambda own: own.is_served))
+            raise ValueError(f"'server' is for 'backend: {served}'. Add that, or remove it.")
+        settings_of(registry.backend, self.backend, self.settings, "settings")
         return self

@@ -1,96 +1,43 @@
-"""Every key of a study file, with its default."""
+"""The top level of a study file, and what follows from several of its keys together."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from vlmcal import registry
+from vlmcal.data.entries import DatasetSpec
 from vlmcal.errors import suggest
-from vlmcal.study.analyses import ANALYSES
-from vlmcal.study.catalogue import (
-    CALIBRATORS,
-    HALLUCINATION_SCORES,
-    POOLED,
-    PROBE,
-    READOUTS,
-    RELEASED,
-    SAMPLED_SCORES,
-    STRATEGIES,
-)
+from vlmcal.names import POOLED
+from vlmcal.registry import Chosen, Registered, Registry
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol, Review, Rivals
-from vlmcal.study.model import Model, Runnable, Sampling
+from vlmcal.study.methods import (
+    Bootstrap,
+    Calibration,
+    HallucinationScoring,
+    Images,
+    Judge,
+    Margins,
+    Metrics,
+    Perturbation,
+    Sampling,
+    SamplingKeys,
+    Score,
+    Strategy,
+    Verbalized,
+)
+from vlmcal.study.model import Model
 from vlmcal.study.prompts import Prompts
-from vlmcal.study.section import Distinct, Name, OneOf, Section, Share, Text, Threshold
+from vlmcal.study.section import Distinct, Name, NameOf, Section, Text, settings_of
 
-JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "llm": "Qwen/Qwen3-4B-Instruct-2507"}
-
-
-Strategy = Annotated[str, OneOf(STRATEGIES)]
-Score = Annotated[str, OneOf(HALLUCINATION_SCORES)]
-Method = Annotated[str, OneOf(CALIBRATORS)]
-
-
-class Verbalized(Section):
-    max_tokens: PositiveInt = 256
-    force_confidence: bool = False
-
-
-class Images(Section):
-    max_side: PositiveInt | None = 640
-    skip_unreadable: bool = False
-
-
-class Perturbation(Section):
-    preset: Annotated[str, OneOf(["hedge", "vase"])] = "hedge"
-    views: PositiveInt = 10
-
-
-class Embedder(Section):
-    id: Text = "sentence-transformers/all-MiniLM-L6-v2"
-    revision: Text | None = None
-
-
-class HallucinationScoring(Section):
-    clean_draws: PositiveInt = 10
-    alpha: float = Field(default=1.0, ge=0)
-    similarity: float = Field(default=0.85, gt=0, le=1)
-    embedder: Embedder = Embedder()
-
-
-class Judge(Runnable):
-    kind: Annotated[str, OneOf(["nli", "llm", "exact"])] = "nli"
-    id: Text | None = None
-    batch_size: PositiveInt = 32
-    clustering: Annotated[str, OneOf(["representative", "transitive"])] = "representative"
-
-
-class Calibration(Section):
-    methods: Annotated[list[Method], Field(min_length=1), Distinct] = CALIBRATORS
-    headline: Method = "platt"
-    hac_scores: Annotated[list[Score], Field(min_length=1), Distinct] | None = None
-    folds: int = Field(default=5, ge=2)
-    group_by: Annotated[str, OneOf(["image", "question"])] = "image"
-
-
-class Metrics(Section):
-    bins: PositiveInt = 15
-    ace_ties: Annotated[str, OneOf(["share", "cut"])] = "share"
-    floor_simulations: PositiveInt = 200
-    ablation_simulations: int = Field(default=1000, ge=2)
-    decision_bins: PositiveInt = 10
-    thresholds: Annotated[list[Threshold], Field(min_length=1), Distinct] = [0.9, 0.95]
-
-
-class Margins(Section):
-    auroc: Share = 0.02
-    brier: Share = 0.01
-    aurc: Share = 0.01
-
-
-class Bootstrap(Section):
-    resamples: PositiveInt = 10_000
-    unit: Annotated[str, OneOf(["image", "item"])] = "image"
+# Formats and backends have their settings under each data set and model instead.
+SET_BY_NAME: list[Registry[Any]] = [
+    registry.strategy,
+    registry.score,
+    registry.calibrator,
+    registry.analysis,
+]
 
 
 class Study(Section):
@@ -98,13 +45,15 @@ class Study(Section):
     note: str | None = None
     seed: int = Field(default=42, ge=0)
     data_root: Text | None = None
+    plugins: list[Text] = []
+    settings: dict[str, dict[str, Any]] = {}  # of plug-ins, by name
     models: dict[Name, Model] = Field(min_length=1)
     assistants: dict[Name, Model] = {}
     datasets: dict[Name, Dataset] = Field(min_length=1)
     strategies: Annotated[list[Strategy], Distinct] = Field(
         default=["swap", "sampling"], min_length=1
     )
-    hallucination: Annotated[list[Score], Distinct] = Field(default=SAMPLED_SCORES)
+    hallucination: Annotated[list[Score], Distinct] = ["vase", "semantic_entropy", "radflag"]
     sampling: Sampling = Sampling()
     verbalized: Verbalized = Verbalized()
     prompts: Prompts = Prompts()
@@ -123,7 +72,7 @@ class Study(Section):
     benchmark: Benchmark = Benchmark()
     heads: Heads | None = None
     rivals: Rivals | None = None
-    analyses: Annotated[list[Annotated[str, OneOf(ANALYSES)]], Distinct] | None = None
+    analyses: Annotated[list[Annotated[str, NameOf(registry.analysis)]], Distinct] | None = None
     shards: PositiveInt = 1
 
     @model_validator(mode="after")
@@ -132,29 +81,68 @@ class Study(Section):
             raise ValueError("name: 'store' is the record store's folder. Choose another name.")
         if POOLED in self.datasets:
             raise ValueError(f"datasets: '{POOLED}' means all data sets together. Rename it.")
-        if self.calibration.headline.startswith("hac_") and not self.hallucination:
+        if (
+            registry.calibrator[self.calibration.headline].uses_hallucination
+            and not self.hallucination
+        ):
             raise ValueError("calibration.headline: a HAC method needs a 'hallucination' score.")
-        if self.heads and "swap" not in self.strategies:
-            raise ValueError("heads: a head reads the pass of 'swap'. Add that to 'strategies'.")
-        for name in (name for name in self.models if not self.strategies_of(name)):
-            raise ValueError(f"models.{name} ships no readout. Add 'swap' to 'strategies'.")
-        inside = [
-            *({PROBE, "image_contrast"} & {*self.hallucination}),
-            *["heads"] * bool(self.heads),
-        ]
-        for name in (name for name, m in self.models.items() if inside and m.backend == "openai"):
+        for_heads = registry.strategy.names(lambda own: own.feeds_heads)
+        if self.heads and not {*for_heads} & {*self.strategies}:
             raise ValueError(
-                f"models.{name}: a server gives no hidden states and scores no given text, "
-                f"which '{min(inside)}' needs. Remove one of them."
+                f"heads: a head reads the pass of '{for_heads[0]}'. Add that to 'strategies'."
             )
         for name in self.review.datasets if self.review else ():
             if name in self.datasets and not self.datasets[name].definition:
                 raise ValueError(f"review: the raters of '{name}' need its 'definition'. Add it.")
-        for name in self.models.keys() & self.assistants.keys():
-            raise ValueError(f"assistants: '{name}' is also under 'models'. Keep one of them.")
+        if both := self.models.keys() & self.assistants.keys():
+            raise ValueError(f"assistants: '{min(both)}' is also under 'models'. Keep one of them.")
         for key, names, known in self._references():
-            for name in (name for name in names if name not in known):
-                raise ValueError(f"{key}: the study has no '{name}'. {suggest(name, known)}")
+            if lacking := [name for name in names if name not in known]:
+                raise ValueError(
+                    f"{key}: the study has no '{lacking[0]}'. {suggest(lacking[0], known)}"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _its_models_can_answer(self) -> Self:
+        inside = [name for name in self.hallucination if registry.score[name].looks_inside()]
+        inside += ["heads"] if self.heads else []
+        for name, model in self.models.items():
+            backend = registry.backend[model.backend]
+            if not self.strategies_of(name):
+                raise ValueError(f"models.{name} ships no readout. Add 'swap' to 'strategies'.")
+            if inside and not backend.gives_hidden_states:
+                what = "a server" if backend.is_served else f"the {model.backend} backend"
+                raise ValueError(
+                    f"models.{name}: {what} gives no hidden states and scores no given text, "
+                    f"which '{min(inside)}' needs. Remove one of them."
+                )
+            if self.readouts_of(name) and not backend.reads_options():
+                raise ValueError(
+                    f"models.{name}: {registry.backend.entry(model.backend)} has no "
+                    f"'option_logprobs', which '{self.readouts_of(name)[0]}' needs. Remove that "
+                    "from 'strategies'."
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _its_plugins_have_their_settings(self) -> Self:
+        for name, given in self.settings.items():
+            kinds = [
+                kind for kind in SET_BY_NAME if name in kind and not kind.entry(name).is_built_in
+            ]
+            takers = [kind for kind in kinds if kind[name].Settings] or kinds[:1]
+            if len(takers) != 1:
+                cause = (
+                    "several plug-ins have"
+                    if takers
+                    else "no plug-in strategy, score, calibrator or analysis has"
+                )
+                raise ValueError(f"settings: {cause} the name '{name}'.")
+            settings_of(takers[0], name, given, f"settings.{name}")
+        for plugin in self.used_plugins:
+            if (kind := registry.KINDS[plugin.kind]) in SET_BY_NAME:
+                self.chosen(kind, [plugin.name])  # which raises if a setting is required and absent
         return self
 
     def _references(self) -> Iterator[tuple[str, Collection[str], Collection[str]]]:
@@ -192,7 +180,7 @@ class Study(Section):
     @property
     def readouts(self) -> dict[str, str]:
         """The strategy by which each model is read in the benchmark, if the study has any."""
-        usual = {m: [s for s in READOUTS if s in self.strategies_of(m)] for m in self.models}
+        usual = {model: self.readouts_of(model) for model in self.models}
         if not all(usual.values()):
             return {}
         return {name: model.readout or usual[name][0] for name, model in self.models.items()}
@@ -201,31 +189,84 @@ class Study(Section):
     def hac_scores(self) -> list[str]:
         return self.calibration.hac_scores or self.hallucination[:1]
 
+    @property
+    def closed_only(self) -> bool:
+        return all(registry.strategy[name].is_readout for name in self.strategies)
+
+    @property
+    def calibrators(self) -> list[str]:
+        methods = dict.fromkeys([*self.calibration.methods, self.calibration.headline])
+        return [
+            m
+            for m in methods
+            if self.hallucination or not registry.calibrator[m].uses_hallucination
+        ]
+
+    @property
+    def main_strategies(self) -> list[str]:
+        """Those that the busier figures keep: the medical paper's two, and every plug-in."""
+        main = [name for name in self.strategies if registry.strategy[name].is_main]
+        has_papers = any(registry.strategy.entry(name).is_built_in for name in main)
+        return main if has_papers else self.strategies
+
+    @property
+    def used_plugins(self) -> list[Registered]:
+        baseline = [self.heads.baseline.strategy] if self.heads and self.heads.baseline else []
+        names: list[tuple[Registry[Any], Iterable[str]]] = [
+            (registry.format, (dataset.format for dataset in self.datasets.values())),
+            (registry.backend, (model.backend for model in self.all_models.values())),
+            (registry.strategy, [*self.strategies, *baseline]),
+            (registry.score, self.hallucination),
+            (registry.calibrator, self.calibrators),
+            (registry.analysis, self.usual_analyses if self.analyses is None else self.analyses),
+        ]
+        entries = (kind.entry(name) for kind, own in names for name in dict.fromkeys(own))
+        return [entry for entry in entries if not entry.is_built_in]
+
+    @property
+    def usual_analyses(self) -> list[str]:
+        """What a study that lists none may get: the built-ins, and those of its own files."""
+        return [
+            entry.name
+            for entry in registry.analysis.entries()
+            if entry.is_built_in or (entry.source and entry.source.name in self.plugins)
+        ]
+
+    def chosen(self, kind: Registry[Any], names: Iterable[str]) -> Chosen:
+        """These extensions, each with its own settings."""
+        return {
+            name: settings_of(kind, name, kind[name].settings_in(self), f"settings.{name}")
+            if kind[name].Settings
+            else {}
+            for name in names
+        }
+
     def strategies_of(self, model: str) -> list[str]:
-        return [s for s in self.strategies if s != RELEASED or self.all_models[model].release]
+        ships_one = self.all_models[model].release
+        return [s for s in self.strategies if ships_one or not registry.strategy[s].needs_release]
 
-    def spec_of(self, dataset: str) -> dict[str, Any]:
+    def readouts_of(self, model: str) -> list[str]:
+        """The model's readouts, the one that the benchmark prefers first."""
+        own = self.strategies_of(model)
+        return registry.strategy.names(lambda kind: kind.is_readout and kind.name in own)
+
+    def spec_of(self, dataset: str) -> DatasetSpec:
         """All that decides a data set's items."""
-        heads = self.heads
-        shared = dict.fromkeys(heads.tasks, heads.shared_question) if heads else {}
-        given = self.datasets[dataset].model_dump(exclude={"download", "definition"})
-        shared = {family: question for family, question in shared.items() if question}
-        given |= {"skip_unreadable": self.images.skip_unreadable}
-        return given | {"name": dataset, "seed": self.seed, "shared": shared}
+        given, heads = self.datasets[dataset], self.heads
+        question = heads.shared_question if heads else None
+        return DatasetSpec(
+            **given.model_dump(exclude={"download", "definition", "settings"}),
+            settings=settings_of(registry.format, given.format, given.settings, "settings"),
+            skip_unreadable=self.images.skip_unreadable,
+            name=dataset,
+            seed=self.seed,
+            shared=dict.fromkeys(heads.tasks, question) if heads and question else {},
+        )
 
-    def sampling_of(self, model: str) -> dict[str, Any]:
+    def sampling_of(self, model: str) -> SamplingKeys:
         """The study's sampling settings, under those that the model sets itself."""
         own = self.all_models[model].sampling
         overrides = own.model_dump(exclude_unset=True) if own else {}
         if overrides.keys() & {"top_p", "top_k", "repetition_penalty"}:
             overrides["filters"] = "study"
-        return self.sampling.model_dump() | overrides
-
-    @property
-    def closed_only(self) -> bool:
-        return set(self.strategies) <= set(READOUTS)
-
-    @property
-    def calibrators(self) -> list[str]:
-        methods = dict.fromkeys([*self.calibration.methods, self.calibration.headline])
-        return [m for m in methods if self.hallucination or not m.startswith("hac_")]
+        return SamplingKeys(**self.sampling.model_dump() | overrides)

@@ -1,7 +1,8 @@
 """The base of every part of a study file, and the kinds of value that the parts share."""
 
 import re
-from collections.abc import Iterable
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import (
@@ -12,6 +13,7 @@ from pydantic import (
     Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -19,40 +21,50 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from vlmcal.data.cells import as_number
-from vlmcal.errors import suggest
+from vlmcal.errors import InputError, suggest
+from vlmcal.registry import OwnSettings, Registry
 
 
 def _as_written(given: Any) -> Any:
-    """Takes 95% and 0,95."""
+    """Read a number as people write it, such as 95% or 0,95."""
     value = as_number(given) if isinstance(given, str) else None
     return given if value is None else value
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    """Typed keys of a study file. A misspelt key is refused, with a suggestion."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @field_validator("*", mode="before")
     @classmethod
     def _reads_numbers_as_people_write_them(cls, given: Any, info: ValidationInfo) -> Any:
-        return (
-            _as_written(given)
-            if cls.model_fields[str(info.field_name)].annotation is float
-            else given
-        )
+        field = cls.model_fields.get(str(info.field_name))
+        return _as_written(given) if field and field.annotation is float else given
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            unknown = [str(key) for key in given if key not in cls.model_fields]
-            problems = [f"unknown key '{key}'. {suggest(key, cls.model_fields)}" for key in unknown]
-            if problems:
-                raise ValueError(" ".join(problems))
+            known = cls.known_keys()
+            unknown = [str(key) for key in given if key not in known]
+            if unknown:
+                raise ValueError(
+                    " ".join(f"unknown key '{k}'. {suggest(k, known)}" for k in unknown)
+                )
         return given
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return list(cls.model_fields)
+
+
+class Settings(Section):
+    """The base of a plug-in's own settings. Each is declared with its type and its default."""
 
 
 class OneOf:
-    """Like `Literal`, for choices that a catalogue lists, and with a suggestion for a typo."""
+    """Like `Literal`, but with a suggestion for a typo."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self._choices = list(known)
@@ -66,6 +78,24 @@ class OneOf:
     def _check(self, value: str) -> str:
         if value not in self._choices:
             raise ValueError(f"unknown value '{value}'. {suggest(value, self._choices)}")
+        return value
+
+
+class NameOf(OneOf):
+    """The name of a built-in or a plug-in, looked up only when a value is checked."""
+
+    def __init__(self, registry: Registry[Any], where: Callable[[Any], object] = bool) -> None:
+        self._registry, self._where = registry, where
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        """An editor suggests the built-ins, and lets a plug-in's name pass."""
+        names = [own.name for own in self._registry.built_ins() if self._where(own)]
+        return handler(schema) | {"anyOf": [{"enum": names}, {"pattern": "^[a-z][a-z0-9_]*$"}]}
+
+    def _check(self, value: str) -> str:
+        if not (value in self._registry and self._where(self._registry[value])):
+            hint = suggest(value, self._registry.names(self._where))
+            raise ValueError(f"unknown value '{value}'. {hint}")
         return value
 
 
@@ -92,3 +122,28 @@ Billions = Annotated[
 ]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_as_written)]
 Threshold = Annotated[float, Field(ge=0.5, le=1), BeforeValidator(_as_written)]
+
+
+def settings_of(registry: Registry[Any], name: str, given: OwnSettings, key: str) -> OwnSettings:
+    """An extension's own settings with their defaults. `key` is where the study has them."""
+    try:
+        return registry.checked_settings(name, given)
+    except ValidationError as error:
+        problems = " ".join(map(describe_problem, error.errors()))
+        raise InputError(f"{key}, for {registry.entry(name)}: {problems}") from None
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def describe_problem(problem: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    given = reprlib.repr(problem["input"])
+    if problem["type"] == "missing":
+        cause = "this key is required."
+    elif problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] in ("model_type", "dict_type"):
+        cause = f"expected settings such as {{key: value}}, not {given}."
+    else:
+        cause = f"{problem['msg']}, not {given}."
+    return f"{key}: {cause}" if key else cause

@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vlmcal.analyses.benchmark.readouts import CLIPPED, FAMILY, RAW, native
+from vlmcal.analyses.benchmark import ArmSettings
 from vlmcal.analyses.deciding import DECISION, column, parts
+from vlmcal.analyses.readouts import CLIPPED, FAMILY, RAW, in_both_orders, native
 from vlmcal.calibration.readout import Platt, TooFewLabelsError, clipped, fit_platt
 from vlmcal.data.folds import assign_folds
 from vlmcal.stats.arrays import Floats
 
 
-def compute(
-    scores: pl.DataFrame, calibrators: pl.DataFrame, settings: dict[str, Any]
-) -> pl.DataFrame:
+def compute(scores: pl.DataFrame, calibrators: pl.DataFrame, settings: ArmSettings) -> pl.DataFrame:
     scores = scores.filter(pl.col("split").is_in(["dev", "test"])).drop_nulls(
         ["label", "logit_yes"]
     )
-    raw, swap = native(scores, settings), scores.filter(strategy="swap", wording="original")
+    raw, swap = native(scores, settings), in_both_orders(scores).filter(wording="original")
     frames = [_arm(raw, RAW, pl.col("logit_yes"))]
     for key, rows in parts(raw, "model", "family"):
         for fit in calibrators.filter(**key).iter_rows(named=True):
@@ -43,7 +42,7 @@ def _arm(rows: pl.DataFrame, arm: str, logit: pl.Expr) -> pl.DataFrame:
     )
 
 
-def _calibrated(rows: pl.DataFrame, fit: dict[str, Any], settings: dict[str, Any]) -> Floats:
+def _calibrated(rows: pl.DataFrame, fit: dict[str, Any], settings: ArmSettings) -> Floats:
     """A family's own dev items are calibrated out of fold, so no item is scored by its own fit."""
     if fit["slope"] is None:
         return np.full(rows.height, np.nan)
@@ -52,7 +51,7 @@ def _calibrated(rows: pl.DataFrame, fit: dict[str, Any], settings: dict[str, Any
     calibrated = Platt(fit["slope"], fit["intercept"])(logit)
     if fit["arm"].startswith(FAMILY):
         dev = np.flatnonzero(rows["split"] == "dev")
-        fold = assign_folds(rows["group"][dev], settings["folds"]["folds"], settings["seed"])
+        fold = assign_folds(rows["group"][dev], settings.folds, settings.seed)
         calibrated[dev] = np.nan
         for number in np.unique(fold):
             fitted, scored = dev[fold != number], dev[fold == number]

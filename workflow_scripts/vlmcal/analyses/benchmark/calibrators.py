@@ -1,15 +1,14 @@
 """Fit Platt scaling for each model, family and arm, on development data only."""
 
-from typing import Any
-
 import polars as pl
 
-from vlmcal.analyses.benchmark.readouts import CLIPPED, FAMILY, SHARED, native
 from vlmcal.analyses.deciding import column, frame_of, parts
+from vlmcal.analyses.readouts import CLIPPED, FAMILY, SHARED, native
+from vlmcal.analyses.settings import Readouts
 from vlmcal.calibration.readout import TooFewLabelsError, clipped, fit_platt
 
 
-def compute(scores: pl.DataFrame, settings: dict[str, Any]) -> pl.DataFrame:
+def compute(scores: pl.DataFrame, settings: Readouts) -> pl.DataFrame:
     rows = []
     for key, own in parts(native(scores, settings), "model"):
         dev = own.filter(split="dev").drop_nulls(["label", "logit_yes"])

@@ -10,7 +10,7 @@ from scipy.special import logit as logit_of
 
 from vlmcal.analyses.deciding import DECISION, column
 from vlmcal.analyses.features import hidden_of
-from vlmcal.analyses.heads.arms import (
+from vlmcal.analyses.head_arms import (
     BASELINE,
     H_SHARED,
     H_TASK,
@@ -21,12 +21,13 @@ from vlmcal.analyses.heads.arms import (
     passes,
     tested,
 )
-from vlmcal.analyses.heads.training import read_fits
+from vlmcal.analyses.head_fits.training import read_fits
+from vlmcal.analyses.heads import PredictionSettings
 from vlmcal.calibration.head import load_head
 from vlmcal.calibration.readout import Platt, clipped
 from vlmcal.calibration.setup import Setup
+from vlmcal.names import DECISIVE
 from vlmcal.stats.arrays import Floats
-from vlmcal.study.catalogue import DECISIVE
 
 
 def predict(
@@ -34,16 +35,16 @@ def predict(
     features: pl.DataFrame,
     stated: pl.DataFrame | None,
     folder: Path,
-    settings: dict[str, Any],
+    settings: PredictionSettings,
 ) -> pl.DataFrame:
     """A shared head also reads the other tasks' photos; `head` says whose head a row is from."""
     fits, frames = read_fits(folder, "").to_dicts(), []
-    for task, test_sets in settings["tasks"].items():
+    for task, test_sets in settings.tasks.items():
         read = {arm: passes(scores, features, arm, task) for arm in WORDINGS}
         for name, datasets in test_sets.items():
             rows = {arm: tested(own, datasets) for arm, own in read.items()}
             found = [(task, R0, rows[H_TASK], column(rows[H_TASK], "logit_yes"))]
-            found += _fitted_arms(task, rows, fits, folder, Setup(**settings["setup"]))
+            found += _fitted_arms(task, rows, fits, folder, settings.setup)
             if stated is not None and name != DECISIVE:
                 found.append((task, BASELINE, rows[H_TASK], _stated_logits(rows[H_TASK], stated)))
             frames += [

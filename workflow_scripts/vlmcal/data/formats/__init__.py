@@ -1,1 +1,1 @@
-"""One module for each data set format, with `image_folder(path)` and `read(path, spec)`."""
+"""The built-in formats of data sets. Each registers itself, as a plug-in does."""

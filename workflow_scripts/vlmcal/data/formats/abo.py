@@ -9,12 +9,17 @@ import gzip
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from vlmcal.data.entries import Entry, Spec, expecting, published_file
+from vlmcal import registry
+from vlmcal.data.entries import DatasetSpec, Entry, expecting, published_file
+from vlmcal.data.formats.format import Format
 from vlmcal.data.splits import seeded_order
 from vlmcal.data.text import parse_json
 from vlmcal.errors import InputError
+
+if TYPE_CHECKING:
+    from vlmcal.study.dataset import Dataset
 
 PRODUCT_TYPES = ["LUGGAGE", "SUITCASE", "BACKPACK"]
 QUESTION = "Is this bag mainly {subject}?"
@@ -25,31 +30,41 @@ COLOURS = {"gray": "grey"} | {
 ARCHIVES = "abo-listings.tar and abo-images-small.tar"
 
 
-def image_folder(path: Path) -> Path:
-    return path / "images" / "small"
+@registry.format("abo")
+class AmazonBerkeleyObjects(Format):
+    takes = ("question", "classes")
 
+    @classmethod
+    def check_keys(cls, dataset: "Dataset") -> None:
+        if dataset.question and "{subject}" not in dataset.question:
+            raise ValueError("'question' must contain {subject}, which stands for the colour.")
 
-def read(path: Path, spec: Spec) -> list[Entry]:
-    index = published_file(path, [f"images/metadata/images.csv{z}" for z in (".gz", "")], ARCHIVES)
-    colours = _colours(path, [name.upper() for name in spec["classes"] or PRODUCT_TYPES])
-    with expecting("ABO's list of images", index):
-        rows = csv.DictReader(_lines(index))
-        files = {row["image_id"]: row["path"] for row in rows if row["image_id"] in colours}
-    for image in sorted(colours.keys() - files.keys()):
-        raise InputError(f"{index} lacks the image {image}. Unpack {ARCHIVES} again.")
-    return [
-        Entry(
-            place=f"{index}, image {image}",
-            image=files[image],
-            question=(spec["question"] or QUESTION).replace("{subject}", colours[asked]),
-            answer="yes" if asked == image else "no",
-            group=pair[0],
-            subject=colours[asked],
+    def image_folder(self, path: Path) -> Path:
+        return path / "images" / "small"
+
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        index = published_file(
+            path, [f"images/metadata/images.csv{z}" for z in (".gz", "")], ARCHIVES
         )
-        for pair in _pairs(colours, spec["seed"])
-        for image in pair
-        for asked in pair
-    ]
+        colours = _colours(path, [name.upper() for name in dataset.classes or PRODUCT_TYPES])
+        with expecting("ABO's list of images", index):
+            rows = csv.DictReader(_lines(index))
+            files = {row["image_id"]: row["path"] for row in rows if row["image_id"] in colours}
+        if lacking := colours.keys() - files.keys():
+            raise InputError(f"{index} lacks the image {min(lacking)}. Unpack {ARCHIVES} again.")
+        return [
+            Entry(
+                place=f"{index}, image {image}",
+                image=files[image],
+                question=(dataset.question or QUESTION).replace("{subject}", colours[asked]),
+                answer="yes" if asked == image else "no",
+                group=pair[0],
+                subject=colours[asked],
+            )
+            for pair in _pairs(colours, dataset.seed)
+            for image in pair
+            for asked in pair
+        ]
 
 
 def _colours(path: Path, types: list[str]) -> dict[str, str]:

@@ -2,29 +2,32 @@
 
 from pathlib import Path
 
-from vlmcal.data.entries import Entry, Spec, expecting, published_file
+from vlmcal import registry
+from vlmcal.data.entries import DatasetSpec, Entry, expecting, published_file
+from vlmcal.data.formats.format import Format
 from vlmcal.data.text import parse_json, read_text
 
 NAMES = ["testdev_balanced_questions.json"]
 
 
-def image_folder(path: Path) -> Path:
-    return (path if path.is_dir() else path.parent) / "images"
+@registry.format("gqa")
+class Gqa(Format):
+    def image_folder(self, path: Path) -> Path:
+        return (path if path.is_dir() else path.parent) / "images"
 
-
-def read(path: Path, spec: Spec) -> list[Entry]:
-    file = published_file(path, NAMES, "GQA's questions and images") if path.is_dir() else path
-    records = parse_json(read_text(file), str(file))
-    with expecting("a file of GQA questions", file):
-        return [
-            Entry(
-                place=f"{file}, question {key}",
-                image=f"{record['imageId']}.jpg",
-                question=record["question"],
-                answer=record["answer"],
-                item_id=key,
-                group=record["imageId"],
-            )
-            for key, record in records.items()
-            if record["types"]["structural"] == "verify"
-        ]
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        file = published_file(path, NAMES, "GQA's questions and images") if path.is_dir() else path
+        records = parse_json(read_text(file), str(file))
+        with expecting("a file of GQA questions", file):
+            return [
+                Entry(
+                    place=f"{file}, question {key}",
+                    image=f"{record['imageId']}.jpg",
+                    question=record["question"],
+                    answer=record["answer"],
+                    item_id=key,
+                    group=record["imageId"],
+                )
+                for key, record in records.items()
+                if record["types"]["structural"] == "verify"
+            ]

@@ -3,30 +3,38 @@
 from collections import defaultdict
 from pathlib import Path
 
+from vlmcal import registry
 from vlmcal.data.classes import Photo, ask_about, report_unlisted, split_folders
-from vlmcal.data.entries import Entry, Spec, expecting, published_file
+from vlmcal.data.entries import DatasetSpec, Entry, expecting, published_file
+from vlmcal.data.formats.format import Format
 from vlmcal.data.text import parse_json, read_text
 
-
-def image_folder(path: Path) -> Path:
-    return path
+ANNOTATIONS = "_annotations.coco.json"
 
 
-def read(path: Path, spec: Spec) -> list[Entry]:
-    photos = []
-    for folder, split in split_folders(path):
-        file = published_file(folder, ["_annotations.coco.json"], "Roboflow's COCO export")
-        coco = parse_json(read_text(file), str(file))
-        with expecting("a COCO file", file):
-            names = {category["id"]: category["name"] for category in coco["categories"]}
-            classes = defaultdict(set)
-            for annotation in coco["annotations"]:
-                classes[annotation["image_id"]].add(names[annotation["category_id"]])
-            for image in coco["images"]:
-                name = (folder.relative_to(path) / image["file_name"]).as_posix()
-                photos.append(
-                    Photo(f"{file}, image {image['id']}", name, classes[image["id"]], split)
-                )
-    report_unlisted(path, photos)
-    # Not the list of categories, whose first is a placeholder that would answer no to everything.
-    return ask_about(photos, (name for photo in photos for name in photo.classes), spec, path)
+@registry.format("roboflow_coco")
+class RoboflowCoco(Format):
+    needs, takes = ("question", "classes"), ("other_classes",)
+    marker = ANNOTATIONS
+
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        photos = []
+        for folder, split in split_folders(path):
+            file = published_file(folder, [ANNOTATIONS], "Roboflow's COCO export")
+            coco = parse_json(read_text(file), str(file))
+            with expecting("a COCO file", file):
+                names = {category["id"]: category["name"] for category in coco["categories"]}
+                classes = defaultdict(set)
+                for annotation in coco["annotations"]:
+                    classes[annotation["image_id"]].add(names[annotation["category_id"]])
+                for image in coco["images"]:
+                    name = (folder.relative_to(path) / image["file_name"]).as_posix()
+                    photos.append(
+                        Photo(f"{file}, image {image['id']}", name, classes[image["id"]], split)
+                    )
+        report_unlisted(path, photos)
+        # Not the list of categories, whose first is a placeholder that would answer no to
+        # everything.
+        return ask_about(
+            photos, (name for photo in photos for name in photo.classes), dataset, path
+        )

@@ -2,25 +2,34 @@
 
 from pathlib import Path
 
+from vlmcal import registry
 from vlmcal.data.cells import file_name, label
 from vlmcal.data.classes import Photo, ask_about, report_unlisted, split_folders
-from vlmcal.data.entries import Entry, Spec, published_file
+from vlmcal.data.entries import DatasetSpec, Entry, published_file
+from vlmcal.data.formats.format import Format
 from vlmcal.data.tables import read_table
 
-
-def image_folder(path: Path) -> Path:
-    return path
+CLASSES = "_classes.csv"
 
 
-def read(path: Path, spec: Spec) -> list[Entry]:
-    photos = []
-    known: set[str] = set()
-    for folder, split in split_folders(path):
-        file = published_file(folder, ["_classes.csv"], "Roboflow's CSV export")
-        for line, row in read_table(file, ["filename"]):
-            image = (folder.relative_to(path) / file_name(row.pop("filename"), folder)).as_posix()
-            held = [name for name in row if name and label(row[name], f"{file}, {line}: '{name}'")]
-            known.update(filter(None, row))
-            photos.append(Photo(f"{file}, {line}", image, held, split))
-    report_unlisted(path, photos)
-    return ask_about(photos, known, spec, path)
+@registry.format("roboflow_csv")
+class RoboflowCsv(Format):
+    needs, takes = ("question", "classes"), ("other_classes",)
+    marker = CLASSES
+
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        photos = []
+        known: set[str] = set()
+        for folder, split in split_folders(path):
+            file = published_file(folder, [CLASSES], "Roboflow's CSV export")
+            for line, row in read_table(file, ["filename"]):
+                image = (
+                    folder.relative_to(path) / file_name(row.pop("filename"), folder)
+                ).as_posix()
+                held = [
+                    name for name in row if name and label(row[name], f"{file}, {line}: '{name}'")
+                ]
+                known.update(filter(None, row))
+                photos.append(Photo(f"{file}, {line}", image, held, split))
+        report_unlisted(path, photos)
+        return ask_about(photos, known, dataset, path)

@@ -3,12 +3,15 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from vlmcal.data.formats.table import read as read
+from vlmcal import registry
+from vlmcal.data.formats.table import Table
 from vlmcal.errors import InputError
 
 
-def image_folder(path: Path) -> Path:
-    package = find_spec("skimage")
-    if package is None or package.origin is None:
-        raise InputError(f"{path}: its photographs are missing. Run: pip install scikit-image")
-    return Path(package.origin).parent / "data"
+@registry.format("scikit_image")
+class ScikitImage(Table):
+    def image_folder(self, path: Path) -> Path:
+        package = find_spec("skimage")
+        if package is None or package.origin is None:
+            raise InputError(f"{path}: its photographs are missing. Run: pip install scikit-image")
+        return Path(package.origin).parent / "data"

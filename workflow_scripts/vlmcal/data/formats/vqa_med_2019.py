@@ -3,22 +3,36 @@
 import re
 from pathlib import Path
 
-from vlmcal.data.entries import Entry, Spec, published_file
+from vlmcal import registry
+from vlmcal.data.downloads import Download
+from vlmcal.data.entries import DatasetSpec, Entry, published_file
+from vlmcal.data.formats.format import Format
 from vlmcal.data.text import read_text
 from vlmcal.errors import InputError
 
-FOLDER = "VQAMed2019Test"
+SOURCE = "https://raw.githubusercontent.com/abachaa/VQA-Med-2019/master"
+ANSWERS = "VQAMed2019Test/VQAMed2019_Test_Questions_w_Ref_Answers.txt"
+IMAGES = "VQAMed2019Test/VQAMed2019_Test_Images"
 
 
-def image_folder(path: Path) -> Path:
-    return path / FOLDER / "VQAMed2019_Test_Images"
+@registry.format("vqa_med_2019")
+class VqaMed2019(Format):
+    downloads = (
+        Download(
+            f"{SOURCE}/{ANSWERS}",
+            ANSWERS,
+            sha256="25235509ccb72f4e8cb1240a92f97a7690119541472a68f24b010cd031254f2b",
+        ),
+        Download(f"{SOURCE}/{IMAGES}.zip", IMAGES, depth=1),
+    )
 
+    def image_folder(self, path: Path) -> Path:
+        return path / IMAGES
 
-def read(path: Path, spec: Spec) -> list[Entry]:
-    name = f"{FOLDER}/VQAMed2019_Test_Questions_w_Ref_Answers.txt"
-    file = published_file(path, [name], "the test set from github.com/abachaa/VQA-Med-2019")
-    lines = enumerate(read_text(file).splitlines(), 1)
-    return [_entry(line, f"{file}, line {number}") for number, line in lines if line.strip()]
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        file = published_file(path, [ANSWERS], "the test set from github.com/abachaa/VQA-Med-2019")
+        lines = enumerate(read_text(file).splitlines(), 1)
+        return [_entry(line, f"{file}, line {number}") for number, line in lines if line.strip()]
 
 
 def _entry(line: str, place: str) -> Entry:

@@ -2,27 +2,42 @@
 
 from pathlib import Path
 
-from vlmcal.data.entries import Entry, Spec, published_file
+from vlmcal import registry
+from vlmcal.data.downloads import Download
+from vlmcal.data.entries import DatasetSpec, Entry, published_file
+from vlmcal.data.formats.format import Format
 from vlmcal.data.tables import read_table
 
-
-def image_folder(path: Path) -> Path:
-    return path / "VQA_RAD Image Folder"
+STORAGE = "https://files.osf.io/v1/resources/89kps/providers/osfstorage"
 
 
-def read(path: Path, spec: Spec) -> list[Entry]:
-    names = ["VQA_RAD Dataset Public.json", "VQA_RAD_Dataset_Public.json"]
-    file = published_file(path, names, "the archive from https://osf.io/89kps/")
-    columns = ["qid", "phrase_type", "image_name", "question", "answer"]
-    return [
-        Entry(
-            place=f"{file}, {place}",
-            image=row["image_name"],
-            question=row["question"],
-            answer=row["answer"],
-            item_id=row["qid"],
-            split="test",
-        )
-        for place, row in read_table(file, columns)
-        if row["phrase_type"].startswith("test")
-    ]
+@registry.format("vqa_rad")
+class VqaRad(Format):
+    downloads = (
+        Download(
+            "https://osf.io/download/6qdas/",
+            "VQA_RAD Dataset Public.json",
+            sha256="948b7156059b864cf72344fb10669233526b175c243e5a046d20d4201d297a95",
+        ),
+        Download(f"{STORAGE}/5b21453986d8510011c277bc/?zip=", "VQA_RAD Image Folder", depth=1),
+    )
+
+    def image_folder(self, path: Path) -> Path:
+        return path / "VQA_RAD Image Folder"
+
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        names = ["VQA_RAD Dataset Public.json", "VQA_RAD_Dataset_Public.json"]
+        file = published_file(path, names, "the archive from https://osf.io/89kps/")
+        columns = ["qid", "phrase_type", "image_name", "question", "answer"]
+        return [
+            Entry(
+                place=f"{file}, {place}",
+                image=row["image_name"],
+                question=row["question"],
+                answer=row["answer"],
+                item_id=row["qid"],
+                split="test",
+            )
+            for place, row in read_table(file, columns)
+            if row["phrase_type"].startswith("test")
+        ]

@@ -1,0 +1,124 @@
+import re
+
+import pytest
+
+from project import REPOSITORY, command
+from specs import built_in
+from vlmcal import registry
+from vlmcal.analyses import catalogue
+from vlmcal.planning.jobs import STAGES
+from vlmcal.provenance.code import code_digest, imported_by, plugin_digest, source_digest
+
+SOURCE = '"""A module."""\ndef f(x):\n    """A function."""\n    return x + 1\n'
+
+
+def test_the_digest_sees_code_and_not_comments_or_layout():
+    assert source_digest(SOURCE) == source_digest("def f( x ):  # note\n\n  return (x + 1)")
+    assert source_digest(SOURCE) != source_digest(SOURCE.replace("1", "2"))
+
+
+@pytest.mark.parametrize(
+    ("module", "uses", "ignores"),
+    [
+        ("stages.parse", "strategies.parsers.answers", "engine.sampler"),
+        ("stages.parse", "strategies", "strategies.verbalized"),  # a package's `__init__` counts
+        ("stages.judge", "judging.votes", "strategies.parsers.answers"),
+        ("stages.ask", "data.dicom", "strategies.parsers.answers"),  # imported inside a function
+        ("stages.calibrate", "calibration.pipeline", "calibration.calibrators.isotonic"),
+        ("stages.score", "scores.assembly", "scores.sampled"),
+        ("stages.statistics", "registry", "analyses.overconfidence"),
+        ("analyses.overconfidence.gaps", "stats.tally", "analyses.overconfidence.gap_figure"),
+        ("analyses.posthoc.reliability_figure", "reporting.style", "analyses.posthoc.error_figure"),
+    ],
+)
+def test_a_stage_depends_on_what_it_imports_and_no_more(module, uses, ignores):
+    imported = imported_by([f"vlmcal.{module}"])
+    assert f"vlmcal.{uses}" in imported
+    assert f"vlmcal.{ignores}" not in imported
+
+
+def test_a_built_in_that_a_job_names_is_in_its_digest():
+    platt, isotonic = map(registry.calibrator.entry, ["platt", "isotonic"])
+    assert (
+        len({code_digest(["vlmcal.stages.calibrate"], used) for used in ([platt], [isotonic])}) == 2
+    )
+
+
+PLUGIN = """
+import vlmcal
+import weights
+
+
+def shared(x):
+    return x + 1
+
+
+def theirs(x):
+    return x + 2
+
+
+@vlmcal.register.score("mine")
+class Mine(vlmcal.Score):
+    def compute(self, evidence):
+        return shared(weights.OF_MINE)  # a remark
+
+
+@vlmcal.register.score("other")
+class Other(vlmcal.Score):
+    def compute(self, evidence):
+        return shared(theirs(3))
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "changes"),
+    [
+        ("mine.py", "a remark", "another", False),
+        ("mine.py", "theirs(3)", "theirs(4)", False),
+        ("mine.py", "x + 2", "x + 5", False),
+        ("mine.py", "x + 1", "x + 5", True),
+        ("mine.py", "shared(weights", "-shared(weights", True),
+        ("weights/__init__.py", "import", "import OF_MINE as _, ", True),
+        ("weights/values.py", "7", "8", True),  # reached by a relative import
+    ],
+)
+def test_a_plugins_digest_covers_its_own_code_and_no_other(tmp_path, file, old, new, changes):
+    files = {
+        "mine.py": PLUGIN,
+        "weights/__init__.py": "from .values import OF_MINE",
+        "weights/values.py": "OF_MINE = 7",
+    }
+    digests = []
+    for folder, edited in (
+        ("before", files),
+        ("after", files | {file: files[file].replace(old, new)}),
+    ):
+        (tmp_path / folder / "weights").mkdir(parents=True)
+        for name, text in edited.items():
+            (tmp_path / folder / name).write_text(text)
+        registry.load_files(["mine.py"], tmp_path / folder)
+        digests.append(plugin_digest(registry.score.entry("mine")))
+    assert (digests[0] != digests[1]) == changes
+
+
+def test_each_rule_names_the_stage_that_planning_describes():
+    rules = "".join(file.read_text() for file in REPOSITORY.glob("rules/*.smk"))
+    named = re.findall(r'wiring\.job\("(\w+)"\).*?vlmcal\.stages\.(\w+)', rules, re.DOTALL)
+    assert len(named) > 15
+    assert {rule: stage for rule, stage in named if stage != STAGES.get(rule, rule)} == {}
+
+
+def test_the_library_planning_and_analyses_load_no_torch():
+    modules = [
+        "snakemake_glue.launch",
+        "cli.check",
+        "stages.report",
+        "stages.score",
+        "engine.shard",
+    ]
+    for kind in ("statistics", "tables", "figures"):
+        parts = (catalogue.find(kind, name) for own in built_in(kind).values() for name in own)
+        modules += [part.module.removeprefix("vlmcal.") for part in parts]
+    imports = ", ".join(f"vlmcal.{module}" for module in modules)
+    code = f"import sys, {imports}; from vlmcal import *; print('torch' in sys.modules)"
+    assert command("python", "-c", code).stdout == "False\n"

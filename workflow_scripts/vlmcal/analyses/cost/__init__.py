@@ -1,0 +1,18 @@
+"""What each strategy costs, in tokens and in seconds."""
+
+from typing import ClassVar
+
+from vlmcal import registry
+from vlmcal.analyses.analysis import Analysis, Part
+from vlmcal.analyses.settings import (
+    ReplyCounts,
+)
+
+
+@registry.analysis("cost")
+class Cost(Analysis):
+    position = 290
+    title = "Cost"
+    needs = ()
+    statistics: ClassVar = {"cost": Part("compute:compute", ["answers"], ReplyCounts)}
+    tables: ClassVar = {"cost": Part("report:table", ["cost"])}

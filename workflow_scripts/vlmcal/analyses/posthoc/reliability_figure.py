@@ -1,0 +1,46 @@
+"""Reliability diagrams before and after calibration."""
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from vlmcal.analyses.posthoc import (
+    HeadlineFigure,
+)
+from vlmcal.analyses.scope import main_strategies
+from vlmcal.reporting import style
+from vlmcal.reporting.curves import draw_reliability
+
+MOST_STRATEGIES = 4
+
+
+def describe(settings: HeadlineFigure) -> tuple[str, str]:
+    return "Reliability before and after calibration", (
+        f"Before and after {settings.headline}, fitted on the other folds. Points on the "
+        "diagonal are calibrated. Bins are 0.1 wide, and one with under ten answers joins its "
+        "neighbour. Bars are 95% intervals, which allow for answers that share a group."
+    )
+
+
+def select(frame: pl.DataFrame, settings: HeadlineFigure) -> pl.DataFrame:
+    return (
+        frame
+        if frame["strategy"].n_unique() <= MOST_STRATEGIES
+        else main_strategies(frame, settings)
+    )
+
+
+def draw(table: pl.DataFrame, settings: HeadlineFigure) -> Figure:
+    shown = style.distinct(table, "model", "strategy")
+    figure, panels = style.wrapped(len(shown), 2.5, 2.65)
+    before = {"color": style.GREY, "marker": "o", "mfc": "white", "linestyle": "--"}
+    for axes, (model, strategy) in zip(panels, shown, strict=True):
+        own = table.filter(model=model, strategy=strategy)
+        after = style.look(model, settings.models)
+        draw_reliability(
+            axes, [(own.filter(stage="before"), before), (own.filter(stage="after"), after)]
+        )
+        axes.set(title=f"{model}\n{strategy}")
+    figure.supylabel("Accuracy", fontsize="medium")
+    key = style.key(f"after {settings.headline}, in the model's colour", color="k", linestyle="-")
+    style.legend(figure, [], [style.key("before", **before), key])
+    return figure

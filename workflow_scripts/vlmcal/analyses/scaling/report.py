@@ -1,0 +1,51 @@
+"""The tables and finding of the analysis `scaling`."""
+
+import polars as pl
+
+from vlmcal.analyses.scope import lead
+from vlmcal.reporting.finding import Finding, change, tested
+from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, Table, estimate, number, paired_test, text
+
+
+def scaling_test_table(frame: pl.DataFrame) -> Table:
+    return paired_test(
+        frame,
+        "Whether the larger model has a lower ACE",
+        "On the questions where both models gave a confidence, with tied answers sharing their "
+        "mean. Holm's correction covers each strategy's steps.",
+        "ACE, larger",
+        "ACE, smaller",
+    )
+
+
+def table(frame: pl.DataFrame) -> Table:
+    caption = (
+        "Changes are the larger model's value minus the smaller's. Parsed is the lower of their "
+        "two parse rates. " + FLOOR_NOTE
+    )
+    changes = ("ACE", "ECE", "AUROC", "Gap", "Accuracy")
+    columns = [
+        text("dataset"),
+        text("smaller"),
+        text("larger"),
+        text("strategy"),
+        text("kind"),
+        *COUNTS,
+        estimate("ace_smaller", "ACE, smaller"),
+        estimate("ace_larger", "ACE, larger"),
+        *(number(f"{name.lower()}_change", f"{name} change", "+.3f") for name in changes),
+    ]
+    return Table("One step up in size", caption, frame, columns)
+
+
+def finding(frame: pl.DataFrame) -> Finding | None:
+    rows = lead(frame)
+    if not rows["verdict"].count():
+        return None
+    return tested(
+        rows,
+        f"With {rows['strategy'][0]} confidence, taking the next larger model",
+        {"lower": "lowered the ACE", "higher": "raised the ACE"},
+        "step",
+        lambda row: change(row, f"{row['smaller']} to {row['larger']}, ACE"),
+    )

@@ -1,0 +1,105 @@
+"""The slices of a study that several analyses use. Each has its own beside its declaration."""
+
+from vlmcal import registry
+from vlmcal.analyses.analysis import Resampling
+from vlmcal.registry import Registered
+from vlmcal.study.methods import Margins
+from vlmcal.study.slices import Slice, taken
+
+METRICS = ("ace", "ece", "auroc")  # each of which has a table or a figure of its own
+
+
+class Metric(Slice):
+    metric: str
+
+
+class Errors(Slice):
+    """How ECE and ACE are computed, with their noise floors."""
+
+    bins: int = taken(lambda plan: plan.study.metrics.bins)
+    ace_ties: str = taken(lambda plan: plan.study.metrics.ace_ties)
+    floor_simulations: int = taken(lambda plan: plan.study.metrics.floor_simulations)
+    seed: int = taken(lambda plan: plan.study.seed)
+
+
+class PairedTests(Resampling):
+    """How two cells are tested against each other."""
+
+    bins: int = taken(lambda plan: plan.study.metrics.bins)
+    floor_simulations: int = taken(lambda plan: plan.study.metrics.floor_simulations)
+
+
+class WithMargins(Slice):
+    margins: Margins = taken(lambda plan: plan.study.margins)
+
+
+class Sizes(Slice):
+    sizes: dict[str, float | None] = taken(
+        lambda plan: {name: model.size for name, model in plan.study.models.items()}
+    )
+
+
+class MainStrategies(Slice):
+    main_strategies: list[str] = taken(lambda plan: plan.study.main_strategies)
+
+
+class Folds(Slice):
+    folds: int = taken(lambda plan: plan.study.calibration.folds)
+    group_by: str = taken(lambda plan: plan.study.calibration.group_by)
+    seed: int = taken(lambda plan: plan.study.seed)
+
+
+class Hac(Folds):
+    """How hallucination-aware calibration is fitted."""
+
+    hallucination: list[str] = taken(lambda plan: plan.study.hallucination)
+    hac_scores: list[str] = taken(lambda plan: plan.study.hac_scores)
+    fitted_scores: list[str] = taken(lambda plan: plan.scores(lambda own: own.is_fitted()))
+
+    def extensions(self) -> list[Registered]:
+        return [registry.score.entry(name) for name in self.fitted_scores]
+
+
+class HacErrors(Hac, Errors, MainStrategies):
+    pass
+
+
+class HacTests(Hac, Resampling, WithMargins, MainStrategies):
+    pass
+
+
+class ReplyCounts(Slice):
+    order: dict[str, list[str]] = taken(lambda plan: plan.order)
+    draws: dict[str, int] = taken(lambda plan: plan.draws_used)
+    with_spare_draws: list[str] = taken(
+        lambda plan: plan.strategies(lambda own: own.has_spare_draws)
+    )
+
+
+class Readouts(Slice):
+    readouts: dict[str, str] = taken(lambda plan: plan.study.readouts)
+
+
+class Thresholds(Slice):
+    thresholds: list[float] = taken(lambda plan: plan.study.metrics.thresholds)
+
+
+class Deciding(Resampling):
+    """How yes/no decisions get their intervals."""
+
+    unit: str = taken(lambda plan: plan.study.bootstrap.unit)
+    decision_bins: int = taken(lambda plan: plan.study.metrics.decision_bins)
+
+
+class Evaluating(Deciding):
+    evaluated: str = taken(lambda plan: plan.evaluated_split)
+
+
+class DecisionMetrics(Deciding, Thresholds):
+    floor_simulations: int = taken(lambda plan: plan.study.metrics.floor_simulations)
+
+
+class Tasks(Slice):
+    """By family, the data sets of each test set of a head."""
+
+    tasks: dict[str, dict[str, list[str]]] = taken(lambda plan: plan.tasks)

@@ -1,0 +1,1 @@
+"""The built-in calibrators. Each registers itself, as a plug-in does."""

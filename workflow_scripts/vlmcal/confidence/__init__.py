@@ -1,1 +1,0 @@
-"""Prompts, strategies, reply parsing and hallucination scores."""

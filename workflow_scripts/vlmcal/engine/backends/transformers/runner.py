@@ -1,0 +1,133 @@
+"""Run a model with transformers, by the fastest path that its architecture is known to allow."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from PIL.Image import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from vlmcal.engine import cpu, devices, released
+from vlmcal.engine.batches import answer_batch
+from vlmcal.engine.forest import Forest
+from vlmcal.engine.forks import ForkedPath
+from vlmcal.engine.model import VisionLanguageModel
+from vlmcal.engine.paths import DecodingPath, PlainPath
+from vlmcal.engine.requests import Draws, Released, Request, Trace, View
+from vlmcal.engine.runner import PreparedView, Record
+from vlmcal.engine.self_check import compare_paths
+from vlmcal.engine.trunks import trunk_inputs
+from vlmcal.models.presets import fit_processor
+from vlmcal.models.snapshots import model_folder
+from vlmcal.models.spec import ModelSpec
+from vlmcal.progress import say
+
+# An architecture is listed once tests hold its path equal to the plain forward pass.
+FAST_PATHS: dict[str, type[Forest | ForkedPath]] = {
+    **dict.fromkeys(["idefics3", "qwen3_vl", "gemma4_unified"], Forest),
+    **dict.fromkeys(["internvl", "llava_next"], Forest),
+    "qwen3_5": ForkedPath,
+}
+REQUESTS_PER_BATCH = {"cpu": 64, "mps": 64, "cuda": 256}
+MOST_PROMPT_TOKENS = 16_384  # bounds the activations of a batch's first pass
+LETTERS_PER_TOKEN = 3
+
+
+def load(spec: ModelSpec, study_folder: Path) -> "TransformersRunner":
+    folder = model_folder(spec.id, spec.revision, study_folder)
+    device, readout = devices.choose_device(spec.device), None
+    if spec.batch_size == 1:
+        devices.insist_on_determinism()
+    if spec.release:
+        readout = released.load(spec.release, folder, device, spec.dtype)
+        network, processor = readout.network, readout.processor
+    else:
+        network = devices.load_network(AutoModelForImageTextToText, folder, spec.dtype, device)
+        processor = AutoProcessor.from_pretrained(folder)
+        if spec.fast_path and network.config.model_type in FAST_PATHS:
+            cpu.tune(network)
+    if spec.unmapped:
+        devices.unmap(network)
+    fit_processor(processor, network.config.model_type, spec)
+    # Images are prepared in other threads, while a publisher's code is using its own processor.
+    processor = deepcopy(processor) if readout else processor
+    return TransformersRunner(VisionLanguageModel(network, processor), spec.fast_path, readout)
+
+
+class TransformersRunner:
+    def __init__(
+        self, model: VisionLanguageModel, fast_path: bool, readout: released.Readout | None = None
+    ) -> None:
+        self.model, self._readout = model, readout
+        fast = FAST_PATHS.get(model.network.config.model_type) if fast_path else None
+        if fast and model.network.config.image_token_id not in model.tokenizer.encode(
+            model.chat.text("?", image=True)
+        ):
+            say("warning: using the slow, plain path, because this template hides the image.")
+            fast = None
+        self.path: DecodingPath = (fast or PlainPath)(model)
+        self.on_cpu, self.batch_size = model.device == "cpu", REQUESTS_PER_BATCH[model.device]
+        self._spare_bytes = devices.spare_bytes(model.network)
+        self._token_bytes, self._row_bytes = model.bytes_per_token(), model.bytes_per_row()
+        self.facts: dict[str, Any] = {"device": model.device, "fast_path": fast is not None}
+
+    def look(self, image: Image) -> PreparedView:
+        return PreparedView(
+            image, trunk_inputs(self.model, image) if self.facts["fast_path"] else None
+        )
+
+    def check(self, request: Request, prepared: PreparedView) -> None:
+        if not self.facts["fast_path"]:
+            return
+        model, plain = self.model, PlainPath(self.model)
+        text = model.chat.text(request.prompt, request.reply_prefix, image=True)
+        found = compare_paths(self.path, plain, (prepared, text), model.network.dtype)
+        self.facts |= {"self_check": found, "fast_path": found["passed"]}
+        if not found["passed"]:
+            say(f"warning: using the slow, plain path. The fast one is unsound: {found['fault']}.")
+            self.path = plain
+
+    def take(
+        self, requests: list[Request], prepared_views: dict[View, PreparedView], most: int
+    ) -> list[Request]:
+        """As many as fit in memory even if no two draws agree and all hit their cap."""
+        first = requests[0]
+        if isinstance(first.task, Released):
+            return [first]
+        batch: list[Request] = []
+        slots: dict[View, int] = {}
+        prompts: set[tuple[View, str, str]] = set()
+        prompt_tokens = rows = longest = 0
+        for request in requests[:most]:
+            view, task = request.view, request.task
+            prompt = (view, request.prompt, request.reply_prefix)
+            words = len("".join(prompt[1:])) // LETTERS_PER_TOKEN + 8
+            new_words, draws = 0 if prompt in prompts else words, getattr(task, "n", 1)
+            drawn = task.max_tokens if isinstance(task, Draws | Trace) else 0
+            trunk = (
+                prepared_views[view].inputs["input_ids"].shape[1]
+                if prepared_views[view].inputs
+                else 0
+            )
+            slots[view] = slots.get(view, trunk) + new_words + drawn * draws
+            rows, longest = rows + draws, max(longest, trunk + words + drawn)
+            prompts.add(prompt)
+            prompt_tokens += new_words
+            # A tree holds each token once. On the other paths each row has its own copy.
+            held = (
+                max(slots.values()) * len(slots) if self.path.name == "forest" else rows * longest
+            )
+            fits = held * self._token_bytes + rows * self._row_bytes <= self._spare_bytes
+            fits &= prompt_tokens <= MOST_PROMPT_TOKENS and not isinstance(task, Released)
+            if batch and not (fits and (self.path.takes_many or len(prompts) == 1)):
+                break
+            batch.append(request)
+        return batch
+
+    def answer(
+        self, batch: list[Request], prepared_views: dict[View, PreparedView]
+    ) -> dict[Request, Record]:
+        if isinstance(batch[0].task, Released):
+            assert self._readout is not None
+            return {r: released.answer(self._readout, r, prepared_views[r.view]) for r in batch}
+        return answer_batch(self.model, self.path, batch, prepared_views)

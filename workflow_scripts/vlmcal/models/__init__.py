@@ -1,0 +1,1 @@
+"""Find a model's files, and settle its revision and precision, without loading it."""

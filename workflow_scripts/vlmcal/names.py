@@ -1,0 +1,18 @@
+"""The labels that several packages write into tables, or read from them."""
+
+import re
+
+UNCALIBRATED = "uncalibrated"
+POOLED = "pooled"  # all data sets together
+DECISIVE = "decisive"  # the test set on which a head passes or fails
+INTERIM, REGISTERED, EXPLORATORY = "development interim", "pre-registered", "exploratory"
+
+
+# A score or a calibrator becomes a column beside these, so it cannot have one of their names.
+COLUMNS_IN_USE = re.compile(
+    r"""model|dataset|strategy|kind|n|note|parse_rate|fold|raw|uncalibrated|standing|from_dataset
+    |item_id|image_id|question|split|family|source|wording|answer|confidence|correct|status|group
+    |label|label_source|read_share|option_mass|hidden|(p_yes|logit_yes|all_draws).*
+    |.*_(sd|low|high|floor|note)""",
+    re.VERBOSE,
+)

@@ -1,1 +1,0 @@
-"""One module for each figure: `describe` it, `select` its table, and `draw` that table."""

@@ -1,1 +1,0 @@
-"""One module for each table. Its `build` turns a statistic into a `Table`."""

@@ -1,0 +1,1 @@
+"""All the code that knows Snakemake: its launch, flags, cache, dry run and run lock."""

@@ -1,0 +1,101 @@
+"""The plan in the shapes that Snakemake's rules take: functions of a job's wildcards."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from vlmcal import registry
+from vlmcal.analyses import catalogue
+from vlmcal.planning.jobs import describe_job
+from vlmcal.planning.plan import Plan
+from vlmcal.planning.resources import Need, Resources, request
+from vlmcal.provenance import sidecar
+from vlmcal.provenance.ledger import Ledger
+from vlmcal.snakemake_glue import cache
+
+# Snakemake sees a changed param only through its own metadata. This file lies with that and is
+# an input of the first rules, so results that were copied without it are made again.
+STAMP = ".snakemake/stamp"
+
+
+class Wiring:
+    def __init__(self, plan: Plan, *, cached: bool, on_node: bool) -> None:
+        self._plan, self._on_node, self.cached = plan, on_node, cached
+        self._resources = Resources(plan, on_node=on_node)
+
+    def job(self, rule: str) -> Callable[[Any], str]:
+        """A rule's name, wildcards, slice of the study and code digest."""
+        return lambda wildcards: json.dumps(describe_job(self._plan, rule, dict(wildcards.items())))
+
+    def inputs(self, wildcards: Any, input: Any) -> dict[str, list[str]]:
+        """A job's inputs for the cache's key, which is blind to their order, roles and names."""
+        return {
+            role: [
+                str(file).removeprefix(self._plan.store)
+                for file in ([files] if isinstance(files, str) else files)
+            ]
+            for role, files in input.items()
+        }
+
+    def resources(self, rule: str) -> dict[str, Any]:
+        """Only those that this site sets, so that Snakemake's own defaults still apply."""
+        if (cluster := self._plan.cluster) is None:
+            return {}
+
+        def resource(name: str) -> Callable[[Any, int], Any]:
+            return lambda wildcards, attempt: request(
+                self._resources.need(rule, wildcards.get("digest")), cluster, attempt
+            ).get(name)
+
+        either = request(Need(1, 1), cluster, 1) | request(Need(1, 1, 1), cluster, 1)
+        return {name: resource(name) for name in either}
+
+    def threads(self, cores: int) -> int:
+        """The threads of a job that runs a neural model."""
+        return self._plan.cluster.cpus if self._plan.cluster else cores
+
+    def unfinished(self, rule: str) -> str:
+        """A pattern for the digests that the store lacks.
+
+        Finished outputs match no rule. Nothing that Snakemake remembers or notices can then
+        schedule their job again, or delete them under another run that shares the store.
+        """
+        jobs = (job for job in self._plan.model_jobs if job.rule == rule)
+        missing = {job.digest for job in jobs if self._on_node or not self._plan.is_finished(job)}
+        return "|".join(sorted(missing)) or "none"
+
+    def for_each_shard(self, pattern: str) -> Callable[[Any], list[str]]:
+        """A path for each data set and shard that a model job reads."""
+        return lambda wildcards: [
+            pattern.format(dataset=dataset, shard=shard)
+            for dataset, shard in self._plan.model_job(wildcards.digest).parts
+        ]
+
+    def statistics(self, rule: str) -> str:
+        """A pattern for the statistics that a rule computes."""
+        return "|".join(catalogue.statistics_of(rule))
+
+    def keep_provenance(self) -> None:
+        """A result from the cache ran no job here, so nothing has copied its records in yet."""
+        if record := sidecar.read(self._plan.folder / f"report{sidecar.SUFFIX}"):
+            Ledger(self._plan.folder, self._plan.site.store).adopt(record)
+
+    def copy_linked_results(self) -> None:
+        cache.copy_linked_results(self._plan.folder, self._plan.site.store)
+
+    def category(self, wildcards: Any) -> str:
+        """The analysis of a table or figure, for `snakemake --report`."""
+        ((kind, name),) = wildcards.items()
+        return registry.analysis[
+            catalogue.find("tables" if kind == "table" else "figures", name).analysis
+        ].title
+
+    def caption(self, wildcards: Any) -> str:
+        """A result's caption as its job recorded it, escaped for reStructuredText."""
+        ((kind, name),) = wildcards.items()
+        record = sidecar.read(self._plan.folder / f"{kind}s" / f"{name}{sidecar.SUFFIX}")
+        if record is None:
+            return ""
+        text = f"{record['title']}. {record['caption']} Provenance id {record['id']}."
+        return re.sub(r"([\\*`_|\[\]:])", r"\\\1", text)

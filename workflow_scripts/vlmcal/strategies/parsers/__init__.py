@@ -1,0 +1,1 @@
+"""Read answers and stated confidences out of a model's words."""

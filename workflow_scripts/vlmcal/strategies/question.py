@@ -1,0 +1,67 @@
+"""One question about one image, with the settings under which it is asked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from vlmcal.engine.asks import Ask
+from vlmcal.engine.requests import Draws, Filters, Request, View
+from vlmcal.registry import Chosen
+from vlmcal.study.decisions import Rivals
+from vlmcal.study.methods import Perturbation, SamplingKeys, Verbalized
+from vlmcal.templates import fill
+
+
+class Asking(BaseModel):
+    """All that decides which requests a set of questions becomes."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    roles: Chosen  # the strategies, and the draws that hallucination scores need
+    prompts: dict[str, str]  # only those that the roles use, since provenance lists them
+    max_side: int | None
+    letter_prefix: str
+    seed: int
+    sampling: SamplingKeys
+    clean_draws: int
+    perturbation: Perturbation
+    verbalized: Verbalized
+    rivals: Rivals | None
+    closed_only: bool
+    paraphrases: bool
+    definition: str | None = None  # of the label, for a rater or a baseline
+    only: list[str] | None = None  # the ids of the images to ask about, if not all
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    kind: str  # "closed" if its answer is yes or no, and otherwise "open"
+    view: View
+    role: str  # under which its replies are read
+    asking: Asking
+
+    def prompt(self, name: str, **values: str) -> str:
+        """One of the study's prompts, filled in for this question."""
+        return self.fill(self.asking.prompts[name], **values)
+
+    def fill(self, template: str, **values: str) -> str:
+        form, definition = self.asking.prompts[f"{self.kind}_form"], self.asking.definition or ""
+        return fill(template, question=self.text, form=form, definition=definition, **values)
+
+    def ask(self, request: Request, **follow_ups: Any) -> Ask:
+        return Ask(self.text, self.kind, self.role, request, **follow_ups)
+
+    def draws(self, n: int, max_tokens: int, stream: str) -> Draws:
+        """Draws at the study's temperature and seed. Those of two streams are independent."""
+        sampling = self.asking.sampling
+        filters = Filters(sampling.top_p, sampling.top_k, sampling.repetition_penalty)
+        return Draws(
+            max_tokens,
+            n,
+            sampling.temperature,
+            None if sampling.filters == "checkpoint" else filters,
+            self.asking.seed,
+            stream,
+        )
