@@ -205,7 +205,10 @@ def test_flipping_every_test_label_changes_no_fit(project, tmp_path):
 
 
 def test_separate_code_derives_the_same_numbers_and_notices_others(project, tmp_path):
-    assert imported_by(["vlmcal.provenance.recompute"]) == {"vlmcal.provenance", "vlmcal.provenance.recompute"}
+    assert imported_by(["vlmcal.provenance.recompute"]) == {
+        "vlmcal.provenance",
+        "vlmcal.provenance.recompute",
+    }
     done = project.vlmcal("verify", project.results, "--recompute")
     assert done.returncode == 0, done.stdout + done.stderr
     assert int(re.search(r"(\d+) numbers", done.stdout)[1]) > 250

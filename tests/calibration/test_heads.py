@@ -1,12 +1,12 @@
 """Heads, thresholds and decision metrics against scikit-learn and hand calculations."""
 
-from scipy.stats import beta
 import json
 
 import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit, logit
+from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
@@ -179,7 +179,9 @@ def test_an_undefined_metric_is_null_with_its_reason():
         ["auroc", "accuracy", "accuracy@0.9"],
         sliced(Deciding, **BOOTSTRAP),
     )
-    assert (found["accuracy"], found["accuracy_low"]) == pytest.approx((1, beta(6.5, 0.5).ppf(0.025)))
+    assert (found["accuracy"], found["accuracy_low"]) == pytest.approx(
+        (1, beta(6.5, 0.5).ppf(0.025))
+    )
     assert found["note"] == "no AUROC: every label is the same; no item reaches 0.9"
 
 

@@ -66,7 +66,7 @@ def cache(tmp_path, monkeypatch):
     return add
 
 
-def revision(folder, model_id="a/b", purpose="embedder", fetch=True):
+def revision(folder, model_id="a/b", purpose="any", fetch=True):
     finder = ModelFinder(folder, folder / "pins.json", {}, DigestMemo(), fetch=fetch)
     found, _ = finder.find(model_id, None, purpose)
     finder.download_weights()

@@ -29,7 +29,9 @@ def exports():
     for name in vlmcal.__all__:
         exported = getattr(vlmcal, name)
         if inspect.ismodule(exported):
-            yield from ((f"{name}.{own}", arguments(getattr(exported, own))) for own in exported.__all__)
+            yield from (
+                (f"{name}.{own}", arguments(getattr(exported, own))) for own in exported.__all__
+            )
             continue
         if inspect.isclass(exported) and issubclass(exported, Warning):
             yield name, []

@@ -1,6 +1,5 @@
 """What jobs ask SLURM for, and a device that runs out of memory."""
 
-from vlmcal.snakemake_glue.wiring import Wiring
 import polars as pl
 import pytest
 import torch
@@ -17,7 +16,7 @@ from vlmcal.judging.verdicts import Verdicts
 from vlmcal.planning.cluster import Cluster, read_cluster
 from vlmcal.planning.jobs import describe_job
 from vlmcal.planning.plan import Plan
-from vlmcal.planning.resources import Resources
+from vlmcal.snakemake_glue.wiring import Wiring
 
 SITE = Cluster(account="lab", cpu_partition="cpu", gpu_partition="gpu")
 SIZES = {"small": "2B", "middle": "32B", "large": "38B"}

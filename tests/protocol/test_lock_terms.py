@@ -9,6 +9,7 @@ import pytest
 from pydantic import BaseModel, create_model
 
 from locking import HEADER, make_study, registry, rows, run, scores_of, standing, start_run
+from plugged import METHODS
 from project import Project, invoke, write_table
 from stored_cases import cases
 from synthetic import plan_of
@@ -95,7 +96,8 @@ def variants(value, field=None):
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
-def test_every_key_of_the_schema_is_locked_or_listed():
+def test_every_key_of_the_schema_is_locked_or_listed(monkeypatch):
+    monkeypatch.setattr(Study, "used_plugins", [])  # a varied name is that of nothing registered
     study = Study.model_validate(EVERY_SECTION)
     before, noticed, unnoticed = terms(study).values, set(), set()
     free = {(section, key) for section, keys in UNLOCKED.items() for key in keys}
@@ -127,7 +129,7 @@ def test_every_item_column_is_locked_or_listed(column):
 def test_a_later_key_or_column_breaks_no_lock_until_it_is_used(original):
     later_dataset = create_model("Dataset", __base__=Dataset, columns=(dict[str, str], {}))
     later = create_model(
-        "Study", __base__=Study, plugins=(list[str], []), datasets=(dict[str, later_dataset], ...)
+        "Study", __base__=Study, imports=(list[str], []), datasets=(dict[str, later_dataset], ...)
     )
     items = plan_of(original).items["cars"]
     before = terms(Study.model_validate(EVERY_SECTION), {"d": items}).values
@@ -139,11 +141,11 @@ def test_a_later_key_or_column_breaks_no_lock_until_it_is_used(original):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(UNLOCKED, later, UNLOCKED[Study])
         patch.setitem(UNLOCKED, later_dataset, UNLOCKED[Dataset])
-        assert changes(None) == changes([], plugins=[]) == []
-        assert changes(["A"], plugins=["mine.py"]) == [
+        assert changes(None) == changes([], imports=[]) == []
+        assert changes(["A"], imports=["mine.csv"]) == [
+            "imports",
             "items.d.dev.options",
             "items.d.test.options",
-            "plugins",
         ]
 
 
@@ -169,7 +171,16 @@ def setting(key, value):
     return lambda project: edit(project, key, value)
 
 
+def load_a_plugin_that_is_not_used(project, **keys):
+    (project.folder / "methods.py").write_text(METHODS)
+    project.configure(plugins=["methods.py"], **keys)
+
+
 HARMLESS = {
+    "Study.plugins": load_a_plugin_that_is_not_used,
+    "Study.settings": lambda p: load_a_plugin_that_is_not_used(
+        p, settings={"yeses": {"weight": 2}}
+    ),
     "Study.name": setting("name", "other"),
     "Study.note": setting("note", "Hello"),
     "Study.data_root": lambda p: move_photos(p, "data_root", ["cars.csv"]),
@@ -286,7 +297,7 @@ def test_a_models_own_sampling_key_counts_even_at_its_default():
         given = {"name": "s", "models": models, "datasets": {"d": {"path": "t"}}}
         return Study.model_validate(given | {"sampling": {"n": 5}})
 
-    assert [study(own).sampling_of("a")["n"] for own in ({}, {"n": 20})] == [5, 20]
+    assert [study(own).sampling_of("a").n for own in ({}, {"n": 20})] == [5, 20]
     assert terms(study({"n": 20})).changes_since(terms(study({})).values)
 
 

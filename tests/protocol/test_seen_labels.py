@@ -201,6 +201,28 @@ def test_an_earlier_version_of_the_lock_seals_nothing_again(project):
         registry(project, "other results").lock()
 
 
+@pytest.mark.parametrize("slip", ["set back", "locked again"])
+def test_events_that_a_lock_has_lost_are_kept_and_named(project, slip, capsys):
+    lock = project.folder / "study.lock.json"
+    registry(project).lock()
+    first = lock.read_text()
+    project.configure(margins={"auroc": 0.03})
+    registry(project).amend("After the interim.")
+    amended = lock.read_text()
+    assert status(project)["earlier_locks"] == []
+    if slip == "set back":
+        project.configure(margins={})
+        lock.write_text(first)
+        assert "amend at" in status(project)["earlier_locks"][0]
+        start_run(project)
+    else:
+        lock.unlink()
+        registry(project).lock()
+    assert "lacks these events of an earlier lock" in capsys.readouterr().err
+    assert "amend at" in status(project)["earlier_locks"][0]
+    assert [own.read_text() for own in project.results.glob("protocol/lock-*")] == [amended]
+
+
 def test_later_studies_of_the_same_items_take_nothing_from_an_unsealed_one(project):
     twin = copy_of(project, name="twin")
     for step in ("lock", "unseal"):

@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -7,7 +8,13 @@ from specs import built_in
 from vlmcal import registry
 from vlmcal.analyses import catalogue
 from vlmcal.planning.jobs import STAGES
-from vlmcal.provenance.code import code_digest, imported_by, plugin_digest, source_digest
+from vlmcal.provenance.code import (
+    code_digest,
+    imported_by,
+    plugin_digest,
+    source_digest,
+    unfollowed_loads,
+)
 
 SOURCE = '"""A module."""\ndef f(x):\n    """A function."""\n    return x + 1\n'
 
@@ -99,6 +106,57 @@ def test_a_plugins_digest_covers_its_own_code_and_no_other(tmp_path, file, old, 
         registry.load_files(["mine.py"], tmp_path / folder)
         digests.append(plugin_digest(registry.score.entry("mine")))
     assert (digests[0] != digests[1]) == changes
+
+
+ON_PATH = """
+lib = str(Path(__file__).parent / "lib")
+if lib not in sys.path:
+    sys.path.insert(0, lib)
+"""
+
+
+def plugin_with(folder, top, body="pass", name="mine"):
+    (folder / "lib").mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.py").write_text(
+        f"import importlib, runpy, sys, vlmcal\nfrom pathlib import Path\n{top}\n"
+        f"@vlmcal.register.score('{name}')\nclass Mine(vlmcal.Score):\n"
+        f"    def compute(self, evidence):\n        {body}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("top", "body", "helper"),
+    [
+        (ON_PATH + "import scale", "pass", "lib/scale.py"),
+        (ON_PATH, "import scale", "lib/scale.py"),
+        ("", "importlib.import_module('scale')", "scale.py"),
+        (ON_PATH, "__import__('scale')", "lib/scale.py"),
+    ],
+)
+def test_a_helper_is_followed_however_it_is_imported(tmp_path, top, body, helper):
+    def digest_of(folder, value, files):
+        plugin_with(tmp_path / folder, top, body)
+        plugin_with(tmp_path / folder, ON_PATH, name="first")
+        (tmp_path / folder / helper).write_text(f"BY = {value}")
+        registry.load_files(files, tmp_path / folder)
+        assert unfollowed_loads(registry.score.entry("mine")) == []
+        return plugin_digest(registry.score.entry("mine"))
+
+    alone = digest_of("a", 1, ["mine.py"])
+    assert alone == digest_of("b", 1, ["first.py", "mine.py"]) != digest_of("c", 2, ["mine.py"])
+    registry.load_files([], tmp_path)
+    assert [folder for folder in sys.path if str(tmp_path) in folder] == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["importlib.import_module(self.which)", "runpy.run_path('a.py')", "sys.path.append('lib')"],
+)
+def test_code_that_cannot_be_followed_is_named(tmp_path, body):
+    plugin_with(tmp_path, "", body)
+    registry.load_files(["mine.py"], tmp_path)
+    (place,) = unfollowed_loads(registry.score.entry("mine"))
+    assert place.startswith(f"{tmp_path / 'mine.py'}, line 7: ")
 
 
 def test_each_rule_names_the_stage_that_planning_describes():

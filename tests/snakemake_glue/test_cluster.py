@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from project import Project, write_table
+from project import REPOSITORY, Project, write_table
 from slurm import RefusedError, one_machine_slurm, wait_for
 from tiny_model import SMOLVLM
 from vlmcal.data.formats.scikit_image import ScikitImage
@@ -29,6 +29,7 @@ def make(folder):
         shutil.copy(ScikitImage().image_folder(None) / photo, folder)
     rows = [(p, "Is this a cat?", "yes" if p == PHOTOS[0] else "no") for p in PHOTOS]
     write_table(folder / "items.csv", rows)
+    shutil.copy(REPOSITORY / "examples/confident_errors.py", folder)
     (folder / "site.yaml").write_text(SITE)
     project = Project(folder, VLMCAL_CLUSTER=str(folder / "site.yaml"), HF_HUB_OFFLINE="1")
     project.configure(
@@ -38,7 +39,8 @@ def make(folder):
         strategies=["sampling"],
         sampling={"n": 5, "max_tokens": 4},
         hallucination=[],
-        analyses=["overconfidence"],
+        plugins=["confident_errors.py"],  # whose statistic runs on a node
+        analyses=["overconfidence", "confident_errors"],
     )
     return project
 

@@ -161,6 +161,24 @@ def test_a_fault_is_named_with_its_file_before_any_model_loads(project, old, new
     assert [words for words in [*said, "methods.py"] if words not in message] == [], message
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("def finding(self, table)", "def finding(self)", "analysis 'tally'"),
+        (
+            "def finding(self, table):",
+            "def draw(self, table, axes):\n        axes.vline(0)",
+            "vline",
+        ),
+        ("correct.mean()", "correct.mean()\n        exec('')", "code that vlmcal cannot follow"),
+    ],
+)
+def test_check_warns_of_what_may_go_wrong_later(project, old, new, said):
+    edit(project, old, new)
+    message = invoke("check", project.file).output
+    assert [words for words in ("warning", "methods.py", said) if words not in message] == []
+
+
 def test_a_backend_that_returns_nonsense_stores_nothing(project):
     edit(project, "math.log(0.5 + toss / 2)", "math.nan")
     done = project.vlmcal("run", "study.yaml", "--until", "sample")

@@ -8,8 +8,9 @@ import pkgutil
 import re
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module, metadata
@@ -229,6 +230,7 @@ KINDS: dict[str, Registry[Any]] = {
 
 _loading: list[Source] = []
 _files: dict[Source, tuple[Path, bytes]] = {}  # the plug-in files that are loaded
+_folders: dict[Path, list[str]] = {}  # what each of them has put on `sys.path`
 
 
 def load_files(names: list[str], folder: Path) -> None:
@@ -245,7 +247,9 @@ def load_files(names: list[str], folder: Path) -> None:
         return
     for source in _files:
         _forget(source)
+    _take_folders_off_path()
     _files.clear()
+    _folders.clear()
     for number, (source, (file, content)) in enumerate(wanted.items()):
         _files[source] = file, b""  # so that a file which fails is forgotten, and then run again
         with _registering(source, f"the plug-in {file}", str(file)):
@@ -256,6 +260,11 @@ def load_files(names: list[str], folder: Path) -> None:
 def loaded_source(file: Path) -> bytes:
     """A plug-in file as it was when it was run, or any other file as it is now."""
     return dict(_files.values()).get(file) or file.read_bytes()
+
+
+def import_folders(file: Path) -> list[Path]:
+    """The folders that a plug-in file put on `sys.path` when it was run."""
+    return [Path(folder).absolute() for folder in _folders.get(file, [])]
 
 
 @cache
@@ -285,12 +294,28 @@ def _registering(source: Source, what: str, file: str | None) -> Iterator[None]:
 
 
 def _run_file(name: str, file: Path, content: bytes) -> None:
-    """Like a script, it can import the modules beside it, though they hide no installed one."""
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
+    """Like a script, it can import the modules beside it, though they hide no installed one.
+
+    It runs without the other files' folders, as it does in a job that needs no other plug-in.
+    """
+    others = _take_folders_off_path()
+    before = Counter(sys.path)
+    sys.path.append(str(file.parent))
     sys.modules[name] = module = module_from_spec(ModuleSpec(name, None))
     module.__file__ = str(file)
-    exec(compile(decode_source(content), file, "exec", dont_inherit=True), vars(module))
+    try:
+        exec(compile(decode_source(content), file, "exec", dont_inherit=True), vars(module))
+    finally:
+        _folders[file] = list((Counter(sys.path) - before).elements())
+        sys.path += others
+
+
+def _take_folders_off_path() -> list[str]:
+    folders = [folder for own in _folders.values() for folder in own]
+    for folder in folders:
+        with suppress(ValueError):
+            del sys.path[-1 - sys.path[::-1].index(folder)]
+    return folders
 
 
 def _forget(source: Source) -> None:

@@ -65,7 +65,7 @@ class Found:
 
 
 def find(kind: Kind, name: str) -> Found:
-    """Raises KeyError if no analysis that is loaded has such a part."""
+    """The part with this name. If no analysis that is loaded has one, KeyError is raised."""
     return _parts(kind, tuple(registry.analysis.entries()))[name]
 
 

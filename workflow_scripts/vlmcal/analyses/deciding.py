@@ -27,7 +27,7 @@ SELECTIVE = ["coverage", "accuracy"]
 
 
 def resampler_of(rows: pl.DataFrame, settings: Deciding) -> Resampler:
-    """By group; or with `unit: item`, by item within family and label, as in the paper."""
+    """Resample groups or, with `unit: item`, items within family and label as the paper does."""
     strata = None
     if settings.unit == "item":
         strata = 2 * number_groups(rows["family"]) + column(rows, "label").astype(np.int64)
@@ -126,7 +126,7 @@ def compare_accuracy(rows: pl.DataFrame, a: Floats, b: Floats, settings: Decidin
 
 
 def read_share(rows: pl.DataFrame) -> float:
-    """Of the arm whose readouts were least often readable. A head reads no reply, and has none."""
+    """The share of readable readouts in the worse arm. A head reads no reply, and has none."""
     shares = [name for name in ("read_share", "other_read_share") if name in rows.columns]
     return min((float(column(rows, name).mean()) for name in shares), default=1)
 

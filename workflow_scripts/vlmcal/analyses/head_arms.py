@@ -26,5 +26,5 @@ def tested(rows: pl.DataFrame, datasets: list[str]) -> pl.DataFrame:
 
 
 def own_arms(predictions: pl.DataFrame) -> pl.DataFrame:
-    """Without one task's head on another task's photos, which only chaining reads."""
+    """Drop each task's head on the other tasks' photos, which only chaining reads."""
     return predictions.filter(pl.col("head") == pl.col("task"))

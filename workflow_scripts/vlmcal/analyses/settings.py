@@ -100,6 +100,6 @@ class DecisionMetrics(Deciding, Thresholds):
 
 
 class Tasks(Slice):
-    """By family, the data sets of each test set of a head."""
+    """The data sets of each test set of each family's head."""
 
     tasks: dict[str, dict[str, list[str]]] = taken(lambda plan: plan.tasks)

@@ -54,14 +54,10 @@ def table(frame: pl.DataFrame, settings: OwnTable) -> Table:
 
 def finding(frame: pl.DataFrame, settings: OwnTable) -> Finding | None:
     with registry.analysis.entry(settings.analysis).named_in_errors():
-        sentence = made(settings).finding(frame)
-        if not isinstance(sentence, str | None):
-            raise InputError(f"finding must return a text or None, not {sentence!r:.80}.")
-    return (
-        Finding(sentence, [NOT_TESTED.format(settings.analysis)], is_tested=False)
-        if sentence
-        else None
-    )
+        sentence = _sentence(made(settings), frame)
+    if not sentence:
+        return None
+    return Finding(sentence, [NOT_TESTED.format(settings.analysis)], is_tested=False)
 
 
 def mean_interval(
@@ -86,8 +82,13 @@ def try_out(analysis: Analysis, study: "Study") -> None:
     """An analysis may rightly need what made-up scores lack, so only a wrong type is an error."""
     analysis.resampling = Resampling(resamples=20, seed=0)
     try:
-        with registry.analysis.entry(analysis.name).named_in_errors():
-            _checked(analysis.compute(_made_up_scores(study)))
+        with registry.analysis.entry(type(analysis).name).named_in_errors():
+            frame = _checked(analysis.compute(_made_up_scores(study)))
+            _sentence(analysis, frame)
+            if type(analysis).draw is not Analysis.draw and frame.height:
+                from matplotlib.figure import Figure  # slow to import, and seldom needed to plan
+
+                analysis.draw(frame, Figure().subplots())
     except registry.PluginError as error:
         if isinstance(error.__cause__, _NoTableError):
             raise
@@ -95,6 +96,13 @@ def try_out(analysis: Analysis, study: "Study") -> None:
             f"warning: tried on made-up scores, {error}\nIf it fails on the real ones too, no "
             "model's work is lost."
         )
+
+
+def _sentence(analysis: Analysis, frame: pl.DataFrame) -> str | None:
+    sentence = analysis.finding(frame)
+    if not isinstance(sentence, str | None):
+        raise InputError(f"finding must return a text or None, not {sentence!r:.80}.")
+    return sentence
 
 
 def _checked(returned: object) -> pl.DataFrame:

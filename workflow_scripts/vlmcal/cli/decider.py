@@ -153,8 +153,9 @@ def decide(
             raise InputError(f"the sheet {sheet} is written as CSV, so end its name in .csv.")
         if out and sheet and out.resolve() == sheet.resolve():
             raise InputError(f"--out and --sheet both name {out}. Give each its own file.")
-        for file in (file for file in (out, sheet) if file and file.exists()):
-            raise InputError(f"{file} exists, and may hold someone's work. Name a new file.")
+        for file in (out, sheet):
+            if file and file.exists():
+                raise InputError(f"{file} exists, and may hold someone's work. Name a new file.")
         files = deciding.photo_files(photos)
         decider = Decider.load(
             folder, model=model, device=device, base_url=base_url, trust_code=trust_code

@@ -88,13 +88,16 @@ class ProtocolCommands:
         state = state if protocol.lock.events else "unlocked"
         lists = ("events", "unrecorded", "since_unsealing", "seen", "uncovered")
         summary: dict[str, Any] = protocol.summary() or {key: [] for key in lists}
+        earlier = self._project.history.other_histories(protocol.lock)
         if as_json:
-            print(json.dumps({"state": state} | summary))
+            print(json.dumps({"state": state, "earlier_locks": earlier} | summary))
             return
         print(f"{self._file} is {state}.")
         for event in summary["events"]:
             reason = f": {event['reason']}{bullets(event['changes'])}" if event["reason"] else ""
             print(f"{event['time']}  {event['digest'][:12]}  {event['action']}{reason}")
+        if earlier:
+            print(f"The lock was deleted, replaced or set back:{bullets(earlier)}")
         if summary["unrecorded"]:
             print(f"Changed without an amendment:{bullets(summary['unrecorded'])}")
         if summary["since_unsealing"]:

@@ -45,7 +45,7 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
 
 
 def embed_with(folder: Path, texts: list[str]) -> Floats:
-    """On the CPU in float32: the model is small, and its results then repeat everywhere."""
+    """Embed on the CPU in float32. The model is small, and its results then repeat everywhere."""
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 

@@ -124,7 +124,7 @@ class ModelFinder:
             )
 
     def download_weights(self) -> None:
-        """Called last, so that a mistyped id is reported before any long download."""
+        """This is called last, so that a mistyped id is reported before any long download."""
         for wanted, (model_id, commit, files) in self._to_download.items():
             if not snapshots.has_weights(snapshots.download(model_id, commit, files)):
                 raise InputError(

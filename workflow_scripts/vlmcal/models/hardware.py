@@ -15,7 +15,7 @@ def weights_gb(billions: float, dtype: str) -> float:
 
 
 def gpu_gb(weights: float) -> float:
-    """With room for a modest batch."""
+    """The GPU memory that these weights need, with room for a modest batch."""
     return 1.1 * weights + 4
 
 

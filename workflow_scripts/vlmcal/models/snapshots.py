@@ -94,7 +94,7 @@ def model_folder(model_id: str, revision: str, study_folder: Path) -> Path:
 
 @cache
 def count_parameters(model_id: str, revision: str, study_folder: Path) -> int | None:
-    """From the weights' headers. None if they are not on disk."""
+    """Count from the weights' headers. Weights that are not on disk give None."""
     try:
         return parameters_in(model_folder(model_id, revision, study_folder))
     except (InputError, SafetensorError):

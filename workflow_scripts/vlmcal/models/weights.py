@@ -82,7 +82,7 @@ def _stamps(folder: Path) -> dict[str, str | None]:
 
 
 def _stamp(file: Path) -> str | None:
-    """Of the open file, because only opening it makes NFS ask its server afresh."""
+    """Stamp the open file, because only opening it makes NFS ask its server afresh."""
     try:
         with file.open("rb") as opened:
             return stamp_of(os.fstat(opened.fileno()))

@@ -8,14 +8,16 @@ from vlmcal.data.formats.format import image_folder
 from vlmcal.data.groups import shared_origins, with_origin
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.overlap import warn_of_overlap
-from vlmcal.errors import InputError
+from vlmcal.errors import InputError, bullets
 from vlmcal.planning.inputs import load_datasets, naming
 from vlmcal.planning.results import choose_results
 from vlmcal.planning.tasks import resolve_tasks
+from vlmcal.progress import say
 from vlmcal.protocol.review import read_verdicts
 from vlmcal.protocol.seal import History, seen_test_items
 from vlmcal.protocol.standing import Protocol, is_sealed, read_lock, too_early
 from vlmcal.protocol.terms import VERSION, StudyTerms
+from vlmcal.provenance.code import unfollowed_loads
 from vlmcal.study.loading import data_roots
 from vlmcal.study.schema import SET_BY_NAME, Study
 
@@ -78,6 +80,12 @@ class Project:
 def _try_out_plugins(study: Study) -> None:
     """A format is tried when its data is read, and a backend cannot be without loading a model."""
     for plugin in study.used_plugins:
+        if places := unfollowed_loads(plugin):
+            say(
+                f"warning: the {plugin.kind} '{plugin.name}' loads code that vlmcal cannot follow, "
+                f"so no rerun, lock or verify will notice an edit to it:{bullets(places)}\n"
+                "Use an import statement, and change sys.path only at the top of the plug-in file."
+            )
         if (kind := registry.KINDS[plugin.kind]) in SET_BY_NAME:
             with plugin.named_in_errors():
                 kind.make(plugin.name, study.chosen(kind, [plugin.name])[plugin.name]).try_out(

@@ -31,7 +31,7 @@ class Workload:
         return self._missing[job.digest]
 
     def seconds(self, job: ModelJob) -> float | None:
-        """At the pace of this model's earlier jobs of this rule. None if there were none."""
+        """The time left at the pace of this model's earlier such jobs, if there were any."""
         if not self.missing(job):
             return 0
         earlier = self._timings.get((job.rule, job.settings.model.revision), [])

@@ -17,7 +17,7 @@ from vlmcal.errors import InputError
 from vlmcal.paths import for_shell
 from vlmcal.progress import say
 from vlmcal.protocol import seen
-from vlmcal.protocol.lock import Lock
+from vlmcal.protocol.lock import Event, Lock
 from vlmcal.protocol.seen import Sighting
 from vlmcal.provenance import sidecar
 from vlmcal.site import store_of
@@ -53,11 +53,22 @@ class History:
         """Put a copy of the lock with the results, where any study file of their name finds it."""
         kept = self._folder / seen.KEPT_LOCK
         try:
+            if lacking := _events_beyond(lock, kept):
+                aside = kept.with_name(f"{kept.stem}-{lacking[-1]['digest'][:12]}.json")
+                kept.replace(aside)
+                say(f"warning: {_lacking(lock, aside, lacking)}")
             write_atomically(kept, lock.file.read_text(encoding="utf-8"))
         except OSError as error:
             raise InputError(
                 f"cannot write {kept} ({error.strerror}). Make room, or use another --results."
             ) from None
+
+    def other_histories(self, lock: Lock) -> list[str]:
+        """A sentence for each earlier lock of these results that has events which `lock` lacks."""
+        kept = self._folder / seen.KEPT_LOCK
+        files = sorted(kept.parent.glob(f"{kept.stem}*.json"))
+        found = ((file, _events_beyond(lock, file)) for file in files)
+        return [_lacking(lock, file, events) for file, events in found if events]
 
     def preserve_neighbours(self) -> None:
         """Record what other studies' results hold, so that deleting them later undoes nothing."""
@@ -65,7 +76,7 @@ class History:
             seen.write_sightings(_unrecorded(results), self._records[1:])
 
     def refuse_to_pass_a_seal(self, name: str) -> None:
-        """For a study file that has no lock, though the study of this name may be sealed."""
+        """Refuse a study file that has no lock, if the study of this name is sealed."""
         remedy = f"To start afresh: vlmcal protocol lock {for_shell(self._file)}"
         for other in sorted(self._file.absolute().parent.glob("*.y*ml")):
             with suppress(InputError):  # another study's faults are not this one's
@@ -92,6 +103,19 @@ class History:
         origins = {} if scores is None else origins_in(scores)
         from_photos = re.compile(f"[0-9a-f]{{{ORIGIN_DIGITS}}}")
         return {name: text for name, text in origins.items() if not from_photos.fullmatch(text)}
+
+
+def _events_beyond(lock: Lock, file: Path) -> list[Event]:
+    known = {event["digest"] for event in lock.events}
+    try:
+        return [event for event in Lock.read(file).events if event["digest"] not in known]
+    except InputError:  # a damaged copy, which the next run replaces
+        return []
+
+
+def _lacking(lock: Lock, file: Path, events: list[Event]) -> str:
+    listed = ", ".join(f"{event['action']} at {event['time']}" for event in events)
+    return f"{lock.file} lacks these events of an earlier lock, which is kept as {file}: {listed}"
 
 
 def seen_test_items(
@@ -127,7 +151,7 @@ def count_repeated_test_items(study: Study, items: dict[str, pl.DataFrame]) -> i
 
 
 def _test_labels(study: Study, items: dict[str, pl.DataFrame]) -> dict[Pair, bool | None]:
-    """Without the photos that repeat a training or development photo, which no run tests."""
+    """The test labels, less those of photos that repeat a training or development photo."""
     every = pl.concat(items.values())
     test = every.filter(split="test")
     if study.duplicates.max_distance is not None:

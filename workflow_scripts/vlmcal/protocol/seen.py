@@ -89,7 +89,7 @@ def write_sightings(sightings: Iterable[Sighting], folders: list[Path]) -> None:
 
 
 def _read(file: Path) -> Sighting | None:
-    """None if the file is missing or damaged. A copy under another name is as good."""
+    """Read a sighting under any name. A missing or damaged file gives None."""
     try:
         stored = json.loads(file.read_bytes())
         newer = stored["format_version"] > FORMAT_VERSION

@@ -146,7 +146,7 @@ def locked_revisions(lock: Lock) -> dict[str, str]:
 
 
 def locked_precisions(lock: Lock) -> dict[str, str]:
-    """By revision, what `dtype: auto` had come to when the test split was unsealed."""
+    """What `dtype: auto` had come to for each revision when the test split was unsealed."""
     return dict(lock.unsealing.get("precisions", {})) if lock.unsealing else {}
 
 

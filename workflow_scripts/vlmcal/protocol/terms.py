@@ -146,7 +146,7 @@ def _splits(items: dict[str, pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]
 
 
 def _column_digests(key: str, items: pl.DataFrame) -> Terms:
-    """Whatever the order of the rows. An empty column is no term, so a new one breaks no lock."""
+    """Digest each column in any order of rows. An empty one is no term, and breaks no lock."""
     items, digests = items.sort("item_id"), {}
     for column in items.drop(*UNLOCKED_COLUMNS, "split"):
         cells = zip(items["item_id"].to_list(), column.to_list(), strict=True)

@@ -24,12 +24,15 @@ LEFT_OUT = {
     "vlmcal",
     *(f"vlmcal.study.{name}" for name in ("schema", "methods", "model", "dataset", "decisions")),
 }
+BY_NAME = {"import_module", "__import__"}
+BY_FILE = {"spec_from_file_location", "SourceFileLoader", "run_path", "run_module", "exec"}
 Definition = ast.ClassDef | ast.FunctionDef
 
 
 class _Module(NamedTuple):
     digest: str
     imports: frozenset[str]  # all that may be the name of a module
+    unfollowed: tuple[str, ...]  # how it loads code that no reading of its source can find
 
 
 def code_digest(modules: Iterable[str], extensions: Iterable[registry.Registered] = ()) -> str:
@@ -40,14 +43,20 @@ def code_digest(modules: Iterable[str], extensions: Iterable[registry.Registered
             modules.add(entry.given.__module__)
             continue
         own = _plugin_modules(entry)
-        modules.update(name for module in own for name in module.imports)
+        modules.update(name for module in own.values() for name in module.imports)
         plugins[f"{entry.kind} {entry.name}"] = plugin_digest(entry)
     return digest({name: _own_module(name).digest for name in imported_by(modules)} | plugins)
 
 
 def plugin_digest(entry: registry.Registered) -> str:
     """The digest of a plug-in's own code, without vlmcal's and without any other package's."""
-    return digest(sorted(module.digest for module in _plugin_modules(entry)))
+    return digest(sorted(module.digest for module in _plugin_modules(entry).values()))
+
+
+def unfollowed_loads(entry: registry.Registered) -> list[str]:
+    """The places where a plug-in loads code that its digest may not cover."""
+    modules = _plugin_modules(entry).items()
+    return [f"{file}, {place}" for file, module in modules for place in module.unfollowed]
 
 
 def imported_by(modules: Iterable[str]) -> set[str]:
@@ -88,27 +97,28 @@ def _package_of(name: str, file: Path) -> str:
 
 
 @cache
-def _plugin_modules(entry: registry.Registered) -> list[_Module]:
-    """The plug-in's module, and what that imports from its own folder or its own package."""
+def _plugin_modules(entry: registry.Registered) -> dict[Path, _Module]:
+    """The plug-in's module, and what that imports from its package or its import folders."""
     name, file = entry.given.__module__, Path(entry.file)
     if not file.is_file():
         raise InputError(f"{entry} has no source file to record. Put it in a plug-in file.")
     package = _package_of(name, file) if sys.modules[name].__package__ else ""
     root = file.parents[package.count(".") + 1] if package else file.parent
+    roots = [root, *registry.import_folders(file)]
     is_installed = entry.source is not None and entry.source.package is not None
     top = name.partition(".")[0]
 
     tree = _without_other_extensions(ast.parse(registry.loaded_source(file)), entry.given.__name__)
-    found = {file: _describe(tree, package)}
-    waiting = [package, *found[file].imports]
+    found = {file.resolve(): _describe(tree, package)}
+    waiting = [package, *found[file.resolve()].imports]
     while waiting:
         other = waiting.pop()
         is_own = other.partition(".")[0] == top or not (is_installed or _own_file(other))
-        path = _file(other, root) if other and is_own else None
-        if path and path not in found:
-            found[path] = _describe(ast.parse(path.read_bytes()), _package_of(other, path))
-            waiting += [other.rpartition(".")[0], *found[path].imports]
-    return list(found.values())
+        for path in (_file(other, folder) for folder in roots if other and is_own):
+            if path and (path := path.resolve()) not in found:
+                found[path] = _describe(ast.parse(path.read_bytes()), _package_of(other, path))
+                waiting += [other.rpartition(".")[0], *found[path].imports]
+    return found
 
 
 def _without_other_extensions(tree: ast.Module, own: str) -> ast.Module:
@@ -144,7 +154,8 @@ def _reached_from(start: Iterable[ast.stmt], definitions: list[Definition]) -> l
 
 def _describe(tree: ast.Module, package: str) -> _Module:
     running = _WhatRuns().visit(tree)
-    return _Module(digest(ast.unparse(running)), frozenset(_imports(running, package)))
+    imports = frozenset(_imports(running, package))
+    return _Module(digest(ast.unparse(running)), imports, tuple(_unfollowed(running)))
 
 
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
@@ -157,6 +168,34 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
             yield from (_member(module, alias.name) for alias in node.names)
         elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "vlmcal":
             yield _member("vlmcal", node.attr)
+        elif name := _imported_by_call(node):
+            yield name
+
+
+def _called(node: ast.AST) -> str | None:
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "id", None) or getattr(function, "attr", None)
+
+
+def _imported_by_call(node: ast.AST) -> str | None:
+    """The module of a call such as `import_module("helper")`, which spells out its whole name."""
+    if not (isinstance(node, ast.Call) and _called(node) in BY_NAME and node.args):
+        return None
+    name = getattr(node.args[0], "value", None)
+    return name if isinstance(name, str) and not name.startswith(".") else None
+
+
+def _unfollowed(tree: ast.Module) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and _called(node) in BY_NAME | BY_FILE:
+            if not _imported_by_call(node):
+                yield f"line {node.lineno}: {_called(node)}"
+        elif isinstance(node, ast.FunctionDef):  # which may run only after the file is loaded
+            attributes = (own for own in ast.walk(node) if isinstance(own, ast.Attribute))
+            paths = (own for own in attributes if own.attr == "path")
+            yield from (
+                f"line {own.lineno}: sys.path" for own in paths if ast.unparse(own) == "sys.path"
+            )
 
 
 def _member(module: str, name: str) -> str:

@@ -52,7 +52,7 @@ def reading(test: Row, ways: dict[str, str]) -> str:
 
 
 def change(test: Row, name: str, style: str = ".3f") -> str:
-    """From a test's second value to its first."""
+    """Word a test as the change from its second value to its first."""
     if test["a"] is None:
         return f"{name}."
     return f"{name}: from {test['b']:{style}} to {test['a']:{style}}."

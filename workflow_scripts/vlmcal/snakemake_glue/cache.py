@@ -35,7 +35,7 @@ def copy_linked_results(folder: Path, store: Path) -> None:
 
 
 def set_aside_damaged_entries(store: Path) -> None:
-    """Reads only the entries that have changed since they last passed."""
+    """Check the cache. Only the entries that have changed since they last passed are read."""
     memo, entries = DigestMemo(store / SOUND), defaultdict(list)
     for path in cache_folder(store).glob("[!.]*"):
         if not path.name.endswith(DAMAGED):
@@ -63,7 +63,7 @@ def _is_sound(beside: Path, outputs: list[Path], store: Path) -> bool:
 
 
 def _copy(source: Path, copy: Path, time: int) -> None:
-    """With the time that Snakemake saw, and without the cache's modes, which let anyone write."""
+    """Copy with the time that Snakemake saw, but not the cache's modes, which let anyone write."""
     if source.is_dir():
         copy.mkdir()
         for inner in source.iterdir():

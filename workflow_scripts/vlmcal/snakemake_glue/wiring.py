@@ -39,7 +39,7 @@ class Wiring:
         }
 
     def resources(self, rule: str) -> dict[str, Any]:
-        """Only those that this site sets, so that Snakemake's own defaults still apply."""
+        """The resources that this site sets. Snakemake's own defaults apply to the rest."""
         if (cluster := self._plan.cluster) is None:
             return {}
 

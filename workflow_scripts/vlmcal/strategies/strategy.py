@@ -45,7 +45,7 @@ class Reply:
 
     @property
     def logprobs(self) -> Sequence[float]:
-        """Of each token. A reply that ends at once has its end token's, so there is always one."""
+        """Each token's log-probability. A reply that ends at once has its end token's."""
         if self._logprobs is None:
             raise InputError("it reads 'logprobs', so it must declare: needs_logprobs = True")
         return self._logprobs
@@ -87,11 +87,12 @@ class Strategy(registry.Extension):
 
     def ask(self, question: Question) -> list[Ask]:
         max_tokens = self.max_tokens or question.asking.sampling.max_tokens
-        stream = f"{WEIGHED}{self.name}" if self.needs_logprobs else self.name
+        name = type(self).name  # a plug-in may use `self.name` for something else
+        stream = f"{WEIGHED}{name}" if self.needs_logprobs else name
         task = Draws(max_tokens, stream=stream if self.needs_logprobs else "")
         if self.draws:
             task = question.draws(self.draws, max_tokens, stream)
-        return [question.ask(Request(question.view, question.prompt(self.name), task))]
+        return [question.ask(Request(question.view, question.prompt(name), task))]
 
     def read(self, replies: list[Reply]) -> tuple[str | None, float | None] | Reading:
         """The answer to one question and the confidence in it. Either is None if there is none."""

@@ -42,7 +42,7 @@ class _SharedPrompts(Section):
 
     def text(self, name: str) -> str:
         """The study's wording of a prompt, or else its default."""
-        return str(getattr(self, name) if name in self.model_fields_set else self._defaults()[name])
+        return str((self._defaults() | dict(self))[name])
 
     @classmethod
     def known_keys(cls) -> list[str]:

@@ -64,7 +64,7 @@ class Settings(Section):
 
 
 class OneOf:
-    """Like `Literal`, but with a suggestion for a typo."""
+    """A choice among words, like `Literal` but with a suggestion for a typo."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self._choices = list(known)

@@ -7,6 +7,7 @@ from vlmcal.analyses.folds import PAPER_HAC
 from vlmcal.analyses.published import PaperSettings
 from vlmcal.locations import PUBLISHED
 from vlmcal.names import POOLED
+from vlmcal.scores.sampled import Vase
 
 PAPER_FORMATS = ["slake", "vqa_med_2019", "vqa_rad"]
 METRICS = {
@@ -39,7 +40,7 @@ def compare(
         id=pl.col("model").replace_strict(settings.ids),
         format=pl.col("dataset").replace_strict(formats, default=None),
     )
-    if settings.hac_scores != ["vase"]:  # the paper's HAC uses VASE
+    if settings.hac_scores != [Vase.name]:  # the paper's HAC uses VASE
         measured = measured.filter(~pl.col("method").str.starts_with("hac_"))
     theirs = published.rename({"dataset": "format", "value": "published", "sd": "published_sd"})
     both = measured.join(

@@ -68,7 +68,7 @@ class AmazonBerkeleyObjects(Format):
 
 
 def _colours(path: Path, types: list[str]) -> dict[str, str]:
-    """By main image, where its listings name just one plain colour in English."""
+    """Each main image's colour, where its listings name just one plain colour in English."""
     files = sorted((path / "listings" / "metadata").glob("listings_*.json*"))
     if not files:
         raise InputError(f"{path}: no 'listings/metadata' here. Unpack {ARCHIVES} into it.")

@@ -46,7 +46,7 @@ class OneByOne:
         self, batch: list[Request], prepared_views: dict[View, PreparedView]
     ) -> dict[Request, Record]:
         (request,), started = batch, time.perf_counter()
-        with registry.backend.entry(self._backend.name).named_in_errors():
+        with registry.backend.entry(type(self._backend).name).named_in_errors():
             record = self._record(request, prepared_views[request.view].image)
         return {request: record | {"prompt_tokens": 0, "seconds": time.perf_counter() - started}}
 

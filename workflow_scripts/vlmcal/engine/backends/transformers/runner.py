@@ -90,7 +90,7 @@ class TransformersRunner:
     def take(
         self, requests: list[Request], prepared_views: dict[View, PreparedView], most: int
     ) -> list[Request]:
-        """As many as fit in memory even if no two draws agree and all hit their cap."""
+        """Take as many as fit in memory even if no two draws agree and all hit their cap."""
         first = requests[0]
         if isinstance(first.task, Released):
             return [first]
