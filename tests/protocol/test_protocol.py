@@ -80,6 +80,15 @@ def test_the_interim_scores_the_dev_split_alone(interim):
     )
 
 
+def test_the_report_names_the_sections_that_count_labels_which_were_never_sealed(tmp_path):
+    project = make(tmp_path, analyses=["overconfidence", "dev_vs_test"])
+    registry(project).lock()
+    registry(project).unseal()
+    project.run("report.html")
+    page = (project.results / "report.html").read_text()
+    assert "whose labels were never sealed: Overconfidence.</p>" in page
+
+
 def test_while_sealed_no_result_depends_on_a_test_label(tmp_path):
     contents = []
     for flip in (False, True):
@@ -152,6 +161,7 @@ def test_from_review_to_the_test_split_to_an_exploratory_change(project):
     assert project.vlmcal("protocol", "unseal", "study.yaml").returncode == 0
     project.configure(benchmark={"comparisons": {"P1": ["dull", "sharp"]}})
     project.run()
+    assert "never sealed" not in (project.results / "report.html").read_text()
 
     own = project.scores().filter(image_id=image, model="sharp", wording="original").sort("family")
     assert own["label", "label_source"].rows() == [(opposite, "person"), (None, "unclear")]

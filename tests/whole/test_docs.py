@@ -69,10 +69,24 @@ def test_the_published_schema_is_current_and_takes_the_shipped_studies():
         jsonschema.validate(
             yaml.safe_load(re.sub(r"\b(yes|no):", r"'\1':", file.read_text())), schema
         )
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"strategies": ["samplng"]},
+        {"analyses": ["samplng"]},
+        {"calibration": {"methods": ["samplng"]}},
+        {"models": {"mine": {"id": "mine", "backend": "samplng"}}},
+        {"datasets": {"mine": {"path": "mine", "format": "samplng"}}},
+    ],
+    ids=lambda keys: next(iter(keys)),
+)
+def test_the_schema_takes_an_unknown_name_only_from_a_study_with_plug_ins(keys):
+    study, schema = yaml.safe_load(blocks("README.md", "yaml")[0]) | keys, study_schema()
     with pytest.raises(jsonschema.ValidationError, match="samplng"):
-        jsonschema.validate(
-            yaml.safe_load(blocks("README.md", "yaml")[0]) | {"strategies": ["samplng"]}, schema
-        )
+        jsonschema.validate(study, schema)
+    jsonschema.validate(study | {"plugins": []}, schema)
 
 
 def test_init_writes_a_valid_study_and_overwrites_nothing(tmp_path):

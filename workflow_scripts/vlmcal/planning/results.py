@@ -6,7 +6,7 @@ import polars as pl
 
 from vlmcal import registry
 from vlmcal.analyses import catalogue
-from vlmcal.analyses.needs import Facts
+from vlmcal.analyses.needs import LABELS, Facts
 from vlmcal.errors import InputError
 from vlmcal.study.schema import Study
 
@@ -16,6 +16,7 @@ class Results:
     analyses: list[str]
     skipped: dict[str, str]  # with what each lacks
     deferred: list[str]  # until the test split is unsealed
+    pooling: list[str]  # which count items outside the test split together with those in it
 
     @property
     def tables(self) -> list[str]:
@@ -55,7 +56,11 @@ def choose_results(study: Study, items: dict[str, pl.DataFrame], *, sealed: bool
             chosen.append(name)
         else:
             deferred.append(name)
-    return Results(chosen, skipped, deferred)
+    has_open_items = bool(for_now.splits - {"test"})
+    pooling = [
+        name for name in chosen if has_open_items and LABELS in registry.analysis[name].needs
+    ]
+    return Results(chosen, skipped, deferred, pooling)
 
 
 def _leads_to(name: str, frame: str) -> bool:

@@ -64,6 +64,7 @@ class Settings(Slice):
     sections: list[Section] = taken(_sections)
     skipped: dict[str, str] = taken(lambda plan: plan.results.skipped)
     deferred: list[str] = taken(lambda plan: plan.results.deferred)
+    pooling: list[str] = taken(lambda plan: plan.results.pooling)
     protocol: dict[str, Any] | None = taken(lambda plan: plan.protocol.summary())
     sources: dict[str, int] = taken(lambda plan: plan.count_files(plan.results.statistics))
     tables: list[table.Settings] = taken(

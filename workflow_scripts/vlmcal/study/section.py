@@ -24,6 +24,8 @@ from vlmcal.data.cells import as_number
 from vlmcal.errors import InputError, suggest
 from vlmcal.registry import OwnSettings, Registry
 
+ANY_NAME = {"pattern": "^[a-z][a-z0-9_]*$"}
+
 
 def _as_written(given: Any) -> Any:
     """Read a number as people write it, such as 95% or 0,95."""
@@ -90,7 +92,7 @@ class NameOf(OneOf):
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
         """An editor suggests the built-ins, and lets a plug-in's name pass."""
         names = [own.name for own in self._registry.built_ins() if self._where(own)]
-        return handler(schema) | {"anyOf": [{"enum": names}, {"pattern": "^[a-z][a-z0-9_]*$"}]}
+        return handler(schema) | {"anyOf": [{"enum": names}, ANY_NAME]}
 
     def _check(self, value: str) -> str:
         if not (value in self._registry and self._where(self._registry[value])):
