@@ -52,8 +52,9 @@ def test_touching_every_file_and_reinstalling_rerun_nothing(project, tmp_path):
             set(),
         ),
         ("engine/sampler.py", appending("refactored = 1\n"), set()),
-        ("calibration/calibrators/isotonic.py", appending("changed = 1\n"), {"calibrate"} | SHOWN),
-        ("strategies/parsers/stated.py", appending("changed = 1\n"), set()),  # which it never uses
+        ("calibration/calibrators/platt.py", appending("changed = 1\n"), {"calibrate"} | SHOWN),
+        ("calibration/calibrators/isotonic.py", appending("changed = 1\n"), set()),  # never used
+        ("strategies/parsers/stated.py", appending("changed = 1\n"), set()),  # never used
         ("strategies/replies.py", appending("changed = 1\n"), {"parse", "cluster"} | SCORED),
         ("scores/traced.py", appending("changed = 1\n"), set()),
         ("judging/grading.py", appending("changed = 1\n"), SCORED),

@@ -60,7 +60,7 @@ def test_scores_have_a_row_for_each_item_and_strategy(finished):
     assert dict(scores["strategy"].value_counts().rows()) == {"swap": 3, "sampling": 4}
     assert set(scores["question"]) == {row[1] for row in ROWS}
     assert scores.filter(strategy="swap")["p_yes"].is_between(0, 1).all()
-    assert "fewer than 5 images" in finished.table("overconfidence")["note"][0]
+    assert "fewer than 5 groups to resample" in finished.table("overconfidence")["note"][0]
 
 
 def test_model_jobs_record_themselves_and_never_see_an_answer(finished):
@@ -112,7 +112,7 @@ def test_a_study_of_readouts_asks_nothing_about_open_questions(finished):
     assert {ask.kind for j in plan.model_jobs for ask in list_asks(questions, j.settings)} == {
         "closed"
     }
-    assert (plan.models.judge, plan.models.embedder) == ({"kind": "exact"}, None)
+    assert (plan.models.judge, plan.models.embedder) == (None, None)
 
 
 def test_an_added_question_is_all_that_is_computed(project):
