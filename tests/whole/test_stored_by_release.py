@@ -15,6 +15,8 @@ from synthetic import plan_of
 from vlmcal.calibration.head import load_head
 from vlmcal.calibration.setup import Setup
 from vlmcal.data.folds import assign_folds
+from vlmcal.decider.models import own_store
+from vlmcal.decider.readings import readings_of
 from vlmcal.digests import path_digest
 from vlmcal.engine import shard
 from vlmcal.planning.workload import Workload
@@ -144,11 +146,26 @@ def assert_same_decision(found, expected):
             assert found[key] == pytest.approx(value, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["certified", "readout", "chained"])
+@pytest.mark.parametrize("name", ["certified", "chained"])
 def test_its_deciders_give_the_same_decisions(project, expected, name):
     decider = vlmcal.Decider.load(f"deciders/{name}")
     for number, decision in expected["decisions"][name].items():
         assert_same_decision(decider.decide(f"photos/{number}.png"), decision)
+
+
+def test_its_readout_decider_reads_the_same_and_decides_the_same(project, expected):
+    """Its slope of -13,879 turns a processor's last bit into 0.002, so each half stands alone."""
+    decider = vlmcal.Decider.load("deciders/readout")
+    asker = decider._asker
+    store = shard.ShardRun(
+        asker.model, own_store(), lambda _: pytest.fail("a photo was read"), project.folder, None
+    )
+    for number, decision in expected["decisions"]["readout"].items():
+        photo = project.folder / f"photos/{number}.png"
+        asks = asker.asks(path_digest(photo), both_orders=True)
+        then = readings_of(store.answer(asks, "reading the release's records"))
+        assert decider.read(decider.prepare(photo)).logit == pytest.approx(then.logit, abs=1e-5)
+        assert_same_decision(decider.judge(then, None), decision)
 
 
 def test_fitting_again_reads_no_photo_again(project, monkeypatch):
