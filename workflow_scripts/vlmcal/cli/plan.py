@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,18 @@ from rich.console import Console
 from rich.table import Table
 
 from vlmcal.snakemake_glue.command import completed, dry_run
-from vlmcal.snakemake_glue.forecast import forecast
-from vlmcal.snakemake_glue.launch import plan_with_flags
 
 
 def plan_study(study_file: Path, results: Path, flags: list[str], *, as_json: bool) -> int:
     flags = completed(flags)
-    plan = plan_with_flags(study_file, results, flags)
-    tried = dry_run(study_file, results, flags)
+    with ThreadPoolExecutor(max_workers=1) as background:
+        trying = background.submit(dry_run, study_file, results, flags)
+        # These take over a second to import, which passes while Snakemake makes its dry run.
+        from vlmcal.snakemake_glue.forecast import forecast
+        from vlmcal.snakemake_glue.launch import plan_with_flags
+
+        tried = trying.result()
+    plan = plan_with_flags(study_file, results, flags)  # which names bad input, if there is any
     if tried.returncode:
         print(tried.stdout + tried.stderr, file=sys.stderr)
         return tried.returncode

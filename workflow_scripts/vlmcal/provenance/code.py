@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import vlmcal
 from vlmcal import registry
@@ -32,7 +32,7 @@ Definition = ast.ClassDef | ast.FunctionDef
 class _Module(NamedTuple):
     digest: str
     imports: frozenset[str]  # all that may be the name of a module
-    unfollowed: tuple[str, ...]  # how it loads code that no reading of its source can find
+    unfollowed: tuple[str, ...] = ()  # how a plug-in loads code that no reading of it can find
 
 
 def code_digest(modules: Iterable[str], extensions: Iterable[registry.Registered] = ()) -> str:
@@ -109,14 +109,15 @@ def _plugin_modules(entry: registry.Registered) -> dict[Path, _Module]:
     top = name.partition(".")[0]
 
     tree = _without_other_extensions(ast.parse(registry.loaded_source(file)), entry.given.__name__)
-    found = {file.resolve(): _describe(tree, package)}
+    found = {file.resolve(): _describe_plugin(tree, package)}
     waiting = [package, *found[file.resolve()].imports]
     while waiting:
         other = waiting.pop()
         is_own = other.partition(".")[0] == top or not (is_installed or _own_file(other))
         for path in (_file(other, folder) for folder in roots if other and is_own):
             if path and (path := path.resolve()) not in found:
-                found[path] = _describe(ast.parse(path.read_bytes()), _package_of(other, path))
+                helper = ast.parse(path.read_bytes())
+                found[path] = _describe_plugin(helper, _package_of(other, path))
                 waiting += [other.rpartition(".")[0], *found[path].imports]
     return found
 
@@ -154,8 +155,12 @@ def _reached_from(start: Iterable[ast.stmt], definitions: list[Definition]) -> l
 
 def _describe(tree: ast.Module, package: str) -> _Module:
     running = _WhatRuns().visit(tree)
-    imports = frozenset(_imports(running, package))
-    return _Module(digest(ast.unparse(running)), imports, tuple(_unfollowed(running)))
+    return _Module(digest(ast.unparse(running)), frozenset(_imports(running, package)))
+
+
+def _describe_plugin(tree: ast.Module, package: str) -> _Module:
+    running = _WhatRuns().visit(tree)
+    return _describe(running, package)._replace(unfollowed=tuple(_unfollowed(running)))
 
 
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
@@ -205,6 +210,10 @@ def _member(module: str, name: str) -> str:
 
 class _WhatRuns(ast.NodeTransformer):
     """Drops docstrings, and the imports that only a type checker reads."""
+
+    def visit(self, node: ast.AST) -> Any:
+        # An expression holds no statement, and expressions are most of a tree.
+        return node if isinstance(node, ast.expr) else super().visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
         return None if isinstance(node.value, ast.Constant) else node

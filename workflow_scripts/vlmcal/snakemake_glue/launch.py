@@ -1,5 +1,6 @@
 """Find the study that Snakemake was started for, and prepare its jobs' environment."""
 
+import gc
 import io
 import json
 import os
@@ -31,6 +32,7 @@ FROZEN = "VLMCAL_PLAN"
 
 
 def load_workflow(workflow: Any) -> tuple[Plan, Wiring]:
+    gc.freeze()  # so that the collector does not walk every imported module again while planning
     with exit_on_input_error():
         if frozen := os.environ.get(FROZEN):
             plan = Plan.thawed(Path(frozen).read_bytes())
