@@ -32,7 +32,7 @@ Definition = ast.ClassDef | ast.FunctionDef
 class _Module(NamedTuple):
     digest: str
     imports: frozenset[str]  # all that may be the name of a module
-    unfollowed: tuple[str, ...] = ()  # how a plug-in loads code that no reading of it can find
+    unfollowed: tuple[str, ...]  # how a plug-in loads code that no reading of it can find
 
 
 def code_digest(modules: Iterable[str], extensions: Iterable[registry.Registered] = ()) -> str:
@@ -109,7 +109,7 @@ def _plugin_modules(entry: registry.Registered) -> dict[Path, _Module]:
     top = name.partition(".")[0]
 
     tree = _without_other_extensions(ast.parse(registry.loaded_source(file)), entry.given.__name__)
-    found = {file.resolve(): _describe_plugin(tree, package)}
+    found = {file.resolve(): _describe(tree, package, is_plugin=True)}
     waiting = [package, *found[file.resolve()].imports]
     while waiting:
         other = waiting.pop()
@@ -117,7 +117,7 @@ def _plugin_modules(entry: registry.Registered) -> dict[Path, _Module]:
         for path in (_file(other, folder) for folder in roots if other and is_own):
             if path and (path := path.resolve()) not in found:
                 helper = ast.parse(path.read_bytes())
-                found[path] = _describe_plugin(helper, _package_of(other, path))
+                found[path] = _describe(helper, _package_of(other, path), is_plugin=True)
                 waiting += [other.rpartition(".")[0], *found[path].imports]
     return found
 
@@ -153,14 +153,10 @@ def _reached_from(start: Iterable[ast.stmt], definitions: list[Definition]) -> l
     return reached
 
 
-def _describe(tree: ast.Module, package: str) -> _Module:
+def _describe(tree: ast.Module, package: str, *, is_plugin: bool = False) -> _Module:
     running = _WhatRuns().visit(tree)
-    return _Module(digest(ast.unparse(running)), frozenset(_imports(running, package)))
-
-
-def _describe_plugin(tree: ast.Module, package: str) -> _Module:
-    running = _WhatRuns().visit(tree)
-    return _describe(running, package)._replace(unfollowed=tuple(_unfollowed(running)))
+    unfollowed = tuple(_unfollowed(running)) if is_plugin else ()
+    return _Module(digest(ast.unparse(running)), frozenset(_imports(running, package)), unfollowed)
 
 
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
