@@ -7,7 +7,6 @@ import torch
 from project import Project
 from specs import judge_of
 from synthetic import fill_store, make_project, parsed, plan_of
-from vlmcal.engine import devices
 from vlmcal.engine.limit import BatchLimit
 from vlmcal.errors import InputError
 from vlmcal.judging.grading import Grading, judge_answers
@@ -75,13 +74,6 @@ def test_precision_is_the_sites_and_a_publishers_code_gets_one_gpu(project, monk
         "float16",
         1,
     )
-
-
-def test_a_large_model_does_not_sit_on_the_cpu_while_it_holds_a_gpu(monkeypatch, tmp_path):
-    monkeypatch.setenv("SLURM_GPUS", "1")
-    monkeypatch.setattr(devices, "parameters_in", lambda _: 8e9)
-    with pytest.raises(InputError, match="holds a GPU, but PyTorch can use none"):
-        devices.load_network(None, tmp_path, "bfloat16", "cpu")
 
 
 def test_cpu_work_holds_no_gpu(project):

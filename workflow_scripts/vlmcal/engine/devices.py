@@ -10,33 +10,70 @@ from transformers import BitsAndBytesConfig
 from transformers.utils import logging
 
 from vlmcal.errors import InputError, install_hint
-from vlmcal.models.hardware import gpu_gb, weights_gb
+from vlmcal.models import hardware
 from vlmcal.models.snapshots import parameters_in
+from vlmcal.models.spec import Loadable
 from vlmcal.progress import say
 
 SPARE_HOST_BYTES = 4 * 10**9
-MOST_GB_ON_A_CPU = 4  # of a model that was given a GPU. A larger one would only run out of time
+MOST_GB_ON_A_CPU = 4  # of a model that was meant for a GPU. A larger one would only run out of time
 
 
-def choose_device(wanted: str) -> str:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if wanted == "auto":
-        return next((device for device in present if present[device]), "cpu")
-    if not present.get(wanted, True):
-        raise InputError(f"device '{wanted}' is not available here. Set 'device: auto'.")
-    return wanted
+def gpu_fault() -> str | None:
+    """Why PyTorch can use no GPU although this machine or job has one, with the remedy.
+
+    It is None if the GPUs work, and also if there are none.
+    """
+    listed, usable = hardware.listed_gpus(), torch.cuda.is_available()
+    if usable:
+        if torch.version.cuda is None:  # ROCm, whose architectures have other names
+            return None
+        # The driver's list includes GPUs that are hidden from this process.
+        driver = listed[0].driver if listed else ""
+        own = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+        listed = [hardware.Gpu(gpu.name, driver, float(f"{gpu.major}.{gpu.minor}")) for gpu in own]
+    for gpu in listed:
+        if fault := hardware.mismatch(gpu, torch.version.cuda, torch.cuda.get_arch_list()):
+            return fault
+    if usable:
+        return None
+    if listed:
+        return (
+            f"The driver lists the {listed[0].name}, but PyTorch cannot start CUDA. Check "
+            "$CUDA_VISIBLE_DEVICES, and see why with: python -c 'import torch; torch.cuda.init()'"
+        )
+    if hardware.job_holds_gpus():
+        return "This job holds a GPU, but nvidia-smi lists none. Check the driver on this node."
+    return None
+
+
+def choose_device(spec: Loadable, folder: Path) -> str:
+    """A GPU that cannot be used stops a large model, and is warned of for a small one."""
+    if spec.device == "cpu":
+        return "cpu"
+    fault = gpu_fault()
+    present = {
+        "cuda": torch.cuda.is_available() and not fault,
+        "mps": torch.backends.mps.is_available(),
+    }
+    if spec.device != "auto" and not present[spec.device]:
+        remedy = fault if fault and spec.device == "cuda" else "Set 'device: auto'."
+        raise InputError(f"device '{spec.device}' is not available here. {remedy}")
+    if fault:
+        if _weights_gb(folder, spec.dtype) > MOST_GB_ON_A_CPU:
+            raise InputError(
+                f"PyTorch can use no GPU for '{spec.id}'. {fault} To run it on the CPU all the "
+                "same, set its 'device: cpu'."
+            )
+        say(f"warning: PyTorch can use no GPU, so '{spec.id}' runs on the CPU. {fault}")
+    return next((device for device in present if present[device]), "cpu")
 
 
 def load_network(auto_class: Any, folder: Path, dtype: str, device: str) -> Any:
-    """On CUDA, a model too large for one GPU is spread over all that are visible."""
+    """On CUDA, a model is spread over all GPUs if it needs several, or its job was given them."""
     logging.disable_progress_bar()
-    size = weights_gb(parameters_in(folder) / 1e9, dtype)
-    if device == "cpu" and os.environ.get("SLURM_GPUS"):
-        fault = "this job holds a GPU, but PyTorch can use none. Check the driver on this node"
-        if size > MOST_GB_ON_A_CPU:
-            raise InputError(f"{fault}.")
-        say(f"warning: {fault}. This small model runs on the CPU.")
-    spread = device == "cuda" and gpu_gb(size) > torch.cuda.mem_get_info(0)[0] / 1e9
+    size = _weights_gb(folder, dtype)
+    spread = device == "cuda" and _spreads(size)
     network = auto_class.from_pretrained(
         folder,
         device_map="auto" if spread else device,
@@ -70,6 +107,18 @@ def insist_on_determinism() -> None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+def _weights_gb(folder: Path, dtype: str) -> float:
+    return hardware.weights_gb(parameters_in(folder) / 1e9, dtype)
+
+
+def _spreads(weights_gb: float) -> bool:
+    """A job that is tried again may get one more GPU than its weights need, for its batches."""
+    if hardware.job_holds_gpus() and torch.cuda.device_count() > 1:
+        return True
+    free_gb = torch.cuda.mem_get_info(0)[0] / 1e9
+    return hardware.gpus_needed(hardware.gpu_gb(weights_gb), free_gb) > 1
 
 
 def _in_four_bits(device: str) -> dict[str, Any]:

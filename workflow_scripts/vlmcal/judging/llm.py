@@ -31,7 +31,7 @@ def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
     from vlmcal.engine.chat import Chat
     from vlmcal.engine.devices import choose_device, load_network
 
-    device = choose_device(settings.device)
+    device = choose_device(settings, folder)
     network = load_network(AutoModelForCausalLM, folder, settings.dtype, device)
     tokenizer: Any = AutoTokenizer.from_pretrained(folder)
     chat = Chat(tokenizer, tokenizer)

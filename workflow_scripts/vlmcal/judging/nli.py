@@ -32,7 +32,7 @@ def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
 
     from vlmcal.engine.devices import choose_device, load_network
 
-    device = choose_device(settings.device)
+    device = choose_device(settings, folder)
     network = load_network(AutoModelForSequenceClassification, folder, settings.dtype, device)
     tokenizer: Any = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
     labels = network.config.id2label

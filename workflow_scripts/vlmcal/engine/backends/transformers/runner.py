@@ -35,7 +35,7 @@ LETTERS_PER_TOKEN = 3
 
 def load(spec: ModelSpec, study_folder: Path) -> "TransformersRunner":
     folder = model_folder(spec.id, spec.revision, study_folder)
-    device, readout = devices.choose_device(spec.device), None
+    device, readout = devices.choose_device(spec, folder), None
     if spec.batch_size == 1:
         devices.insist_on_determinism()
     if spec.release:
