@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from vlmcal.errors import InputError
-from vlmcal.models.hardware import gpu_gb, weights_gb
+from vlmcal.models.hardware import card_gb, gpu_gb, gpus_needed, weights_gb
 from vlmcal.models.snapshots import count_parameters
 from vlmcal.models.spec import Loadable
 from vlmcal.planning.cluster import Cluster
@@ -53,7 +53,7 @@ class Resources:
             return
         for job in (job for job in self._plan.model_jobs if not self._plan.is_finished(job)):
             need = self._model_need(job)
-            if need.gpu_gb > cluster.gpu_memory_gb * need.most_gpus(cluster):
+            if need.gpu_gb > card_gb(cluster.gpu_memory_gb) * need.most_gpus(cluster):
                 raise InputError(
                     f"models.{job.model} needs about {need.gpu_gb:.0f} GB of GPU memory, and can "
                     f"have {need.most_gpus(cluster)} x {cluster.gpu_memory_gb:g}. Correct "
@@ -87,7 +87,8 @@ def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
     """Snakemake's resources. The task count stays unset, or each GPU would get a task."""
     more = {name: factor ** (attempt - 1) for name, factor in MORE_PER_ATTEMPT.items()}
     gpus = min(
-        math.ceil(need.gpu_gb * more["gpu"] / cluster.gpu_memory_gb), need.most_gpus(cluster)
+        gpus_needed(need.gpu_gb * more["gpu"], card_gb(cluster.gpu_memory_gb)),
+        need.most_gpus(cluster),
     )
     asked = {
         "slurm_account": cluster.account,
