@@ -2,12 +2,16 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from huggingface_hub import constants
 
 from vlmcal import registry
 from vlmcal.atomic import write_atomically
 from vlmcal.data.memo import DigestMemo
+from vlmcal.data.room import refuse_without_room
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
 from vlmcal.models import snapshots
@@ -94,8 +98,7 @@ class ModelFinder:
             pinned and folder and any((folder / name).exists() for name in code)
         ):
             folder = snapshots.download(model_id, pinned or revision, snapshots.DESCRIPTIONS)
-            patterns = [*snapshots.EVERYTHING, *["*.py"] * (purpose == "release")]
-            self._to_download[wanted] = (model_id, folder.name, patterns)
+            self._to_download[wanted] = (model_id, folder.name, files_for(purpose))
         self.found[wanted] = folder.name if folder else pinned or f"{UNRESOLVED}:{wanted}"
         if folder is None:
             return self.found[wanted], {}
@@ -125,6 +128,7 @@ class ModelFinder:
 
     def download_weights(self) -> None:
         """This is called last, so that a mistyped id is reported before any long download."""
+        self._refuse_without_room()
         for wanted, (model_id, commit, files) in self._to_download.items():
             if not snapshots.has_weights(snapshots.download(model_id, commit, files)):
                 raise InputError(
@@ -135,6 +139,21 @@ class ModelFinder:
             pins = {"format_version": FORMAT_VERSION, "revisions": self._pins}
             if self._pins_file:
                 write_atomically(self._pins_file, json.dumps(pins, indent=2) + "\n")
+
+    def _refuse_without_room(self) -> None:
+        sizes = {}
+        for model_id, commit, files in self._to_download.values():
+            if not snapshots.cached_snapshot(model_id, commit):
+                with suppress(*snapshots.HUB_ERRORS):  # which the download itself will report
+                    lacking = snapshots.still_to_download(model_id, commit, files)
+                    sizes[model_id, commit] = sum(lacking.values())
+        cache = Path(constants.HF_HUB_CACHE)
+        refuse_without_room(cache, sum(sizes.values()), "the models", "HF_HOME")
+
+
+def files_for(purpose: str) -> list[str]:
+    """The patterns of the files that are downloaded."""
+    return [*snapshots.EVERYTHING, *["*.py"] * (purpose == "release")]
 
 
 def _checked_config(folder: Path, model_id: str, purpose: str) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 """Find a model's files: in a folder, in the Hugging Face cache, or on the Hub."""
 
+import errno
 import json
 import math
+import os
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, snapshot_download
-from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+import httpx2
+from huggingface_hub import HfApi, RepoFile, constants, snapshot_download
+from huggingface_hub.errors import GatedRepoError, HFValidationError, XetDownloadError
+from huggingface_hub.utils import filter_repo_objects, validate_repo_id  # type: ignore[attr-defined]
 from safetensors import SafetensorError, safe_open
 
 from vlmcal.errors import InputError
@@ -18,6 +21,11 @@ from vlmcal.paths import with_home
 DESCRIPTIONS = ["*.json", "*.jinja"]
 EVERYTHING = [*DESCRIPTIONS, "*.safetensors", "*.txt", "*.model"]
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "original/*", "consolidated*"]
+MAIN_WEIGHTS = "model*.safetensors"
+HUB_SECONDS = 20  # for which the Hub's first answer is awaited
+# hf_xet, which fetches most weights, reports its faults as a RuntimeError.
+_DROPPED = (httpx2.RemoteProtocolError, httpx2.ReadError, XetDownloadError, RuntimeError)
+HUB_ERRORS = (OSError, httpx2.HTTPError, *_DROPPED)
 
 
 def local_folder(model_id: str, study_folder: Path) -> Path | None:
@@ -36,7 +44,7 @@ def local_folder(model_id: str, study_folder: Path) -> Path | None:
 
 def cached_snapshot(model_id: str, revision: str | None) -> Path | None:
     """A snapshot whose weights are all on disk. Uses no network."""
-    repository = Path(constants.HF_HUB_CACHE) / f"models--{model_id.replace('/', '--')}"
+    repository = _repository(model_id)
     reference = repository / "refs" / (revision or "main")
     if reference.is_file():
         revision = reference.read_text(encoding="utf-8").strip()
@@ -46,22 +54,67 @@ def cached_snapshot(model_id: str, revision: str | None) -> Path | None:
 
 
 def download(model_id: str, revision: str | None, patterns: list[str]) -> Path:
+    """The weights come last, so a snapshot that has them all has everything else too."""
+    cached = cached_snapshot(model_id, revision)
+    fetch = partial(snapshot_download, model_id, allow_patterns=patterns)
     try:
-        return Path(
-            snapshot_download(
-                model_id, revision=revision, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES
-            )
+        folder = Path(fetch(revision=revision, ignore_patterns=[*OTHER_RUNTIMES, MAIN_WEIGHTS]))
+        if "*.safetensors" in patterns:
+            fetch(revision=folder.name, ignore_patterns=OTHER_RUNTIMES)
+    except HUB_ERRORS as error:
+        if cached:
+            return cached
+        raise InputError(why_not_downloaded(model_id, revision, error)) from None
+    return folder
+
+
+def still_to_download(model_id: str, revision: str | None, patterns: list[str]) -> dict[str, int]:
+    """The size of each file that the cache lacks, as the Hub lists it. It raises `HUB_ERRORS`."""
+    hub = HfApi()
+    commit = hub.model_info(model_id, revision=revision, timeout=HUB_SECONDS).sha
+    listed = hub.list_repo_tree(model_id, revision=commit, recursive=True)
+    files = {file.path: file for file in listed if isinstance(file, RepoFile)}
+    repository = _repository(model_id)
+
+    def is_cached(file: RepoFile) -> bool:
+        blob = repository / "blobs" / (file.lfs.sha256 if file.lfs else file.blob_id)
+        return blob.exists() or (repository / "snapshots" / str(commit) / file.path).exists()
+
+    wanted = filter_repo_objects(files, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES)
+    return {name: 0 if is_cached(files[name]) else files[name].size for name in wanted}
+
+
+def why_not_downloaded(model_id: str, revision: str | None, error: BaseException) -> str:
+    """The cause and the remedy of one of `HUB_ERRORS`."""
+    model = f"model '{model_id}'" + (f" at revision '{revision}'" if revision else "")
+    said = str(error).strip().partition("\n")[0] or type(error).__name__
+    kept = "Finished files are kept, and the same command goes on from them."
+    if isinstance(error, GatedRepoError):
+        return (
+            f"{model} is gated. Accept its terms at {constants.ENDPOINT}/{model_id}, and log in "
+            "with 'hf auth login'."
         )
-    except OSError as error:
-        if snapshot := cached_snapshot(model_id, revision):
-            return snapshot
-        at = f" at revision '{revision}'" if revision else ""
-        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error).splitlines()[0]
-        raise InputError(
-            f"model '{model_id}'{at} is not a folder, not in the Hugging Face cache, and could not "
-            f"be downloaded ({cause}). Check the spelling and the connection; a gated model "
-            "needs 'hf auth login'."
-        ) from None
+    if any(os.strerror(code) in said for code in (errno.ENOSPC, errno.EDQUOT)):
+        return (
+            f"{constants.HF_HUB_CACHE} has no room for {model} ({said}). Make room, or set "
+            f"$HF_HOME to a folder on a larger disk. {kept}"
+        )
+    if isinstance(error, PermissionError):
+        return (
+            f"{model} cannot be saved in {constants.HF_HUB_CACHE} ({said}). Set $HF_HOME to a "
+            "folder in which you may write."
+        )
+    if isinstance(error, _DROPPED):
+        return f"the download of {model} broke off ({said}). Check the connection. {kept}"
+    cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else said
+    return (
+        f"{model} is not a folder, not in the Hugging Face cache, and could not be downloaded "
+        f"({cause}). Check the spelling and the connection; a private model needs 'hf auth login'."
+    )
+
+
+def _repository(model_id: str) -> Path:
+    return Path(constants.HF_HUB_CACHE) / f"models--{model_id.replace('/', '--')}"
 
 
 def has_weights(folder: Path) -> bool:
