@@ -1,4 +1,7 @@
-"""A real SLURM on one machine, with a fake GPU, in a network namespace that has only loopback."""
+"""A real SLURM on one machine, with fake GPUs.
+
+Its namespaces have only loopback and their own /etc/slurm, so several can run at once.
+"""
 
 import os
 import shutil
@@ -35,7 +38,7 @@ SlurmctldPidFile={scratch}/slurmctld.pid
 SlurmdPidFile={scratch}/slurmd.pid
 SlurmctldLogFile={scratch}/slurmctld.log
 SlurmdLogFile={scratch}/slurmd.log
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:2
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=32000 Gres=gpu:a100-80gb:2
 PartitionName=other Nodes=localhost Default=YES
 PartitionName=cpu Nodes=localhost
 PartitionName=gpu Nodes=localhost
@@ -48,7 +51,9 @@ class RefusedError(Exception):
 
 class Slurm:
     def __init__(self, holder):
-        self.prefix = ["nsenter", f"--target={holder}", "--net", "--uts"]
+        # Entering a mount namespace resets the working folder.
+        enter = f'exec nsenter --target={holder} --net --uts --mount env --chdir="$PWD" "$@"'
+        self.prefix = ["sh", "-c", enter, "sh"]
 
     def __call__(self, *command):
         done = subprocess.run([*self.prefix, *map(str, command)], capture_output=True, text=True)
@@ -86,7 +91,7 @@ def one_machine_slurm(configuration=CONFIGURATION):
 
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm")))
         scratch.chmod(0o755)
-        holder = daemon("unshare", "--net", "--uts", "sleep", "infinity").pid
+        holder = daemon("unshare", "--net", "--uts", "--mount", "sleep", "infinity").pid
         wait_for(lambda: Path(f"/proc/{holder}/comm").read_text() == "sleep\n")
         slurm = Slurm(holder)
         slurm("hostname", "localhost")
@@ -97,13 +102,11 @@ def one_machine_slurm(configuration=CONFIGURATION):
             os.mknod(scratch / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3 + 2 * number))
         (scratch / "munge.key").write_bytes(os.urandom(128))
         (scratch / "munge.key").chmod(0o600)
+        (scratch / "etc").mkdir()
+        (scratch / "etc/slurm.conf").write_text(SLURM_CONF.format(scratch=scratch))
+        (scratch / "etc/gres.conf").write_text(f"Name=gpu Type=a100-80gb File={scratch}/gpu[0-1]\n")
         configuration.mkdir(exist_ok=True)
-        for file, text in zip(
-            files, [SLURM_CONF, "Name=gpu File={scratch}/gpu[0-1]\n"], strict=True
-        ):
-            with file.open("x") as opened:
-                stack.callback(file.unlink)
-                opened.write(text.format(scratch=scratch))
+        slurm("mount", "--bind", scratch / "etc", configuration)
 
         places = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
         options = (f"--{flag}={scratch}/munge.{ending}" for flag, ending in places.items())

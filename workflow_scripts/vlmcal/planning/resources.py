@@ -84,24 +84,22 @@ class Resources:
 
 
 def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
-    """Snakemake's resources. The task count stays unset, or each GPU would get a task."""
+    """Snakemake's resources. The task count stays unset, or each GPU would get a task.
+
+    `cluster.gpus_of` counts the result's GPUs, and `cluster.sbatch_arguments` spells it out.
+    """
     more = {name: factor ** (attempt - 1) for name, factor in MORE_PER_ATTEMPT.items()}
     gpus = min(
         gpus_needed(need.gpu_gb * more["gpu"], card_gb(cluster.gpu_memory_gb)),
         need.most_gpus(cluster),
     )
-    asked = {
-        "slurm_account": cluster.account,
+    asked = cluster.placement(gpus) | {
         # Snakemake would cap a thread count at the cores of the submitting host.
         "cpus_per_task": cluster.cpus if need.threaded else 1,
-        "slurm_partition": cluster.gpu_partition if gpus else cluster.cpu_partition,
         "mem_mb": 1000
         * math.floor(min(math.ceil(need.memory_gb * more["memory"]), cluster.max_memory_gb)),
         "runtime": math.floor(min(math.ceil(need.minutes * more["time"]), cluster.max_hours * 60)),
     }
-    if gpus:
-        asked |= {"gpu": gpus, "nodes": 1, "gpu_model": cluster.gpu_model}
-        asked |= {"constraint": cluster.gpu_constraint}
     return {name: value for name, value in asked.items() if value is not None}
 
 
