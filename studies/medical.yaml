@@ -23,7 +23,11 @@ strategies: [sampling, sampling_cot, vanilla, vanilla_cot, punish, top_k, two_st
 hallucination: [vase, semantic_entropy, radflag]
 shards: 4
 
+# A model chooses its tiles by an image's size, so VASE's perturbed views keep the clean one's.
+perturbation: {keep_size: true}
+
 # The paper's choices, where vlmcal's defaults differ. docs/method.md gives the reasons.
+images: {max_side: null}
 sampling: {filters: checkpoint}
 judge: {kind: llm, id: Qwen/Qwen3-4B-Instruct-2507, clustering: transitive}
 calibration: {group_by: question, headline: platt_confidence}

@@ -15,6 +15,7 @@ import torch
 from safetensors.numpy import load_file, save
 from transformers import AutoTokenizer, BertConfig, BertForSequenceClassification
 
+from batches import batches
 from project import invoke
 from specs import judge_of
 from tinted import photo, write_photos
@@ -78,10 +79,6 @@ def read(model, store):
     return run
 
 
-def batches(store):
-    return sorted(store.glob("records/*/*/*/*.json"))
-
-
 def around_batch(monkeypatch, number, act):
     """Lets `act` see the records of one batch, as soon as the model has given them."""
     calls, answer = [], TransformersRunner.answer
@@ -99,7 +96,7 @@ def test_a_checkpoint_overwritten_after_planning_gives_no_record(read, model, st
     right, restore = read(tmp_path / "other store"), overwrite(model)
     with pytest.raises(WeightsChangedError, match=f"{model} changed after this run began"):
         read()
-    assert batches(store) == []
+    assert not batches(store)
     restore()
     assert read() == right
 
@@ -214,14 +211,14 @@ def planned_judge(folder, store):
 def test_a_judge_that_changes_or_gives_nan_stores_no_verdict(nli, store):
     loaded, planned = planned_judge(nli, store), planned_judge(nli, store)
     loaded.accepts(PAIRS)
-    kept = sorted(store.glob("verdicts/*/*"))
+    kept = batches(store, "verdicts")
     overwrite(nli, math.nan)
     for judge in (loaded, planned):
         with pytest.raises(WeightsChangedError):
             judge.accepts([Pair("Which side?", "left", "right")])
     with pytest.raises(NotFiniteError, match=r"the judge gave NaN.*liver"):
         planned_judge(nli, store).accepts(PAIRS)
-    assert (sorted(store.glob("verdicts/*/*")), len(kept)) == (kept, 1)
+    assert (batches(store, "verdicts"), len(kept)) == (kept, 1)
 
 
 def draws():

@@ -1,18 +1,17 @@
 """Runs that are killed, fill their disk or share a store all end with the same scores."""
 
-import json
 import os
 import random
 import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from batches import batches, stored_keys
 from project import closed_project
 
 pytestmark = pytest.mark.slow
@@ -30,16 +29,6 @@ def start(project):
     return subprocess.Popen(command, cwd=project.folder, env=environment, start_new_session=True)
 
 
-def batches(store):
-    return set(store.glob("records/*/*/*/[!.]*.json"))
-
-
-def keys(store):
-    return Counter(
-        key for file in batches(store) for key in json.loads(file.read_text())["records"]
-    )
-
-
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory, tiny_folder):
     project, started = make(tmp_path_factory.mktemp("whole"), tiny_folder), time.monotonic()
@@ -51,9 +40,9 @@ def whole(tmp_path_factory, tiny_folder):
 def assert_ends_like(whole, project, store):
     kept = batches(store)
     project.run()
-    assert kept <= batches(store)
-    assert keys(store) == keys(whole.folder / "results/store")
-    assert set(keys(store).values()) == {1}
+    assert kept.keys() <= batches(store).keys()
+    assert stored_keys(store) == stored_keys(whole.folder / "results/store")
+    assert set(stored_keys(store).values()) == {1}
     assert project.scores().equals(whole.scores())
     assert project.vlmcal("verify", project.results).returncode == 0
 
@@ -112,7 +101,9 @@ def test_two_runs_share_a_store(whole, tmp_path, tiny_folder):
     intruder = projects[0].vlmcal("run", "study.yaml")
     assert (intruder.returncode, "another run is working" in intruder.stderr) == (2, True)
     assert [run.wait() for run in runs] == [0, 0]
-    assert keys(tmp_path / "store").keys() == keys(whole.folder / "results/store").keys()
+    assert (
+        stored_keys(tmp_path / "store").keys() == stored_keys(whole.folder / "results/store").keys()
+    )
     for project in projects:
         assert project.scores().equals(whole.scores())
         assert project.vlmcal("verify", project.results).returncode == 0

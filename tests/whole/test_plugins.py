@@ -184,7 +184,7 @@ def test_a_backend_that_returns_nonsense_stores_nothing(project):
     done = project.vlmcal("run", "study.yaml", "--until", "sample")
     assert (done.returncode > 0, "Traceback" in done.stderr) == (True, False)
     assert "the backend 'coin' in " in done.stderr
-    assert not list(project.folder.glob("results/store/records/**/*.json"))
+    assert not list(project.folder.glob("results/store/records/**/*.jsonl"))
 
 
 def test_the_lock_covers_a_plugins_code_and_settings_but_not_its_files_name(project):

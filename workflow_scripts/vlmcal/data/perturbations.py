@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageOps
 
 from vlmcal.digests import seed_from
 from vlmcal.stats.arrays import Floats
@@ -12,9 +12,18 @@ from vlmcal.stats.arrays import Floats
 GAUSSIAN_SD = 0.07  # of the full range
 
 
-def perturb(image: Image.Image, image_id: str, view: int, preset: str) -> Image.Image:
-    """Seeded by image and view alone, so every question and model sees the same views."""
-    return PRESETS[preset](image, np.random.default_rng(seed_from(image_id, view)))
+def perturb(
+    image: Image.Image, image_id: str, view: int, preset: str, *, keep_size: bool = False
+) -> Image.Image:
+    """Seeded by image and view alone, so every question and model sees the same views.
+
+    A model chooses its tiles and its number of tokens by an image's size. With `keep_size`, a view
+    that was scaled or turned is fitted into the clean image's frame, and so gets the same.
+    """
+    changed = PRESETS[preset](image, np.random.default_rng(seed_from(image_id, view)))
+    if keep_size and changed.size != image.size:
+        return ImageOps.pad(changed, image.size, Image.Resampling.BILINEAR)
+    return changed
 
 
 def _hedge(image: Image.Image, random: Generator) -> Image.Image:

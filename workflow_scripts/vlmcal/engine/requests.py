@@ -27,6 +27,7 @@ class View:
     max_side: int | None
     number: int = 0
     preset: str | None = None
+    keep_size: bool = False  # whether a perturbed view is fitted to the clean one's size
 
     def stored(self) -> Stored:
         return {
@@ -34,7 +35,7 @@ class View:
             "max_side": self.max_side,
             "number": self.number,
             "preset": self.preset,
-        }
+        } | ({"keep_size": True} if self.keep_size else {})
 
 
 @dataclass(frozen=True)

@@ -79,4 +79,4 @@ def make_plan(
         ],
         plugins=list(map(record_of, study.used_plugins)),
         items=project.items,
-    )
+    ).with_loads()

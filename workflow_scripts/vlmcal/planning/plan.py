@@ -1,7 +1,7 @@
 """Everything that the rules need to know, worked out once while the workflow loads."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,7 @@ from vlmcal.data.entries import DatasetSpec
 from vlmcal.engine.finished import was_lost
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import Models
+from vlmcal.planning.loads import SHARING_RULES, Load, plan_loads
 from vlmcal.planning.results import Results
 from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.tasks import Tasks
@@ -50,6 +51,8 @@ class Plan(BaseModel):
     protocol: Protocol
     models: Models
     model_jobs: list[ModelJob]
+    loads: list[Load] = []  # the unfinished model jobs that the rule `ask` does together
+    alone: list[str] = []  # the rules whose jobs each load the model for themselves instead
     plugins: list[PluginRecord]  # as they were when the study was planned, and held to its lock
     items: dict[str, pl.DataFrame] = Field(default={}, exclude=True)
 
@@ -162,6 +165,23 @@ class Plan(BaseModel):
 
     def model_job(self, digest: str) -> ModelJob:
         return self._by_digest[digest]
+
+    def with_loads(self, alone: Collection[str] = ()) -> Self:
+        """The plan, with its loads worked out from what the store holds now."""
+        sharing = [rule for rule in SHARING_RULES if rule not in alone]
+        jobs = (job for job in self._by_digest.values() if job.rule in sharing)
+        loads = plan_loads(job for job in jobs if not self.is_finished(job))
+        apart = [rule for rule in SHARING_RULES if rule in alone]
+        return self.model_copy(update={"loads": loads, "alone": apart})
+
+    def jobs_of(self, digest: str) -> list[ModelJob]:
+        """The model jobs of the load with this digest, or else the one model job that has it."""
+        load = next((load for load in self.loads if load.digest == digest), None)
+        return list(map(self.model_job, load.jobs if load else [digest]))
+
+    def load_of(self, job: ModelJob) -> Load | None:
+        """None if the job is finished, or loads its model for itself."""
+        return next((load for load in self.loads if job.digest in load.jobs), None)
 
     def output_of(self, job: ModelJob) -> str:
         return f"{self.store}/{job.rule}/{job.digest}.parquet"

@@ -40,7 +40,7 @@ class Resources:
     def need(self, rule: str, digest: str | None = None) -> Need:
         plan = self._plan
         if digest is not None:
-            return self._model_need(plan.model_job(digest))
+            return self._model_need(plan.jobs_of(digest))
         # Scores, of which there are about as many as requests, are what analyses hold in memory.
         rows = sum(job.requests for job in plan.model_jobs)
         judge = plan.models.judge
@@ -52,7 +52,7 @@ class Resources:
         if (cluster := self._plan.cluster) is None:
             return
         for job in (job for job in self._plan.model_jobs if not self._plan.is_finished(job)):
-            need = self._model_need(job)
+            need = self._model_need([job])
             if need.gpu_gb > card_gb(cluster.gpu_memory_gb) * need.most_gpus(cluster):
                 raise InputError(
                     f"models.{job.model} needs about {need.gpu_gb:.0f} GB of GPU memory, and can "
@@ -60,19 +60,23 @@ class Resources:
                     "'gpus_per_node' or 'gpu_memory_gb' in the cluster file, or drop the model."
                 )
 
-    def _model_need(self, job: ModelJob) -> Need:
-        if not self._runs_model(lambda: self.workload.missing(job) > 0):
-            return Need(4 + job.requests / 5000, 30)
-        spec = job.settings.model
-        billions = self._billions(spec, self._plan.study.all_models[job.model].size)
-        timed = None if self._on_node else self.workload.seconds(job)
-        requests = job.requests if self._on_node else self.workload.missing(job)
-        guessed = requests * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
-        seconds = guessed if timed is None else 2 * timed
-        minutes, memory_gb = 10 + billions / 2 + seconds / 60, 4 + job.requests / 5000
+    def _model_need(self, jobs: list[ModelJob]) -> Need:
+        """What these jobs need to run in one process. They have the same model."""
+        memory_gb = 4 + sum(job.requests for job in jobs) / 5000
+        if not self._runs_model(lambda: any(map(self.workload.missing, jobs))):
+            return Need(memory_gb, 30)
+        spec = jobs[0].settings.model
+        billions = self._billions(spec, self._plan.study.all_models[jobs[0].model].size)
+        minutes = 10 + billions / 2 + sum(self._seconds(job, billions) for job in jobs) / 60
         if not spec.has_files:
             return Need(memory_gb, minutes)
         return _neural(spec, billions, minutes, memory_gb)._replace(spreads=not spec.release)
+
+    def _seconds(self, job: ModelJob, billions: float) -> float:
+        if not self._on_node and (timed := self.workload.seconds(job)) is not None:
+            return 2 * timed
+        requests = job.requests if self._on_node else self.workload.missing(job)
+        return requests * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
 
     def _runs_model(self, look_in_store: Callable[[], bool]) -> bool:
         """On a node the allocation has been made, and the step takes what it holds."""

@@ -69,7 +69,7 @@ def _shard_jobs(
     listed: dict[str, tuple[str, int]] = {}  # most models are asked the same, and listing is slow
     for model in study.models:
         spec = models[model]
-        label = f"{model} on {dataset}" + (f", shard {shard}" if study.shards > 1 else "")
+        label = f"of {model}" + (f", shard {shard}" if study.shards > 1 else "")
         for rule, roles in _roles_by_rule(study, model).items():
             asking = asking_of(study, model, spec, roles)
             if (alike := asking.model_dump_json()) not in listed:

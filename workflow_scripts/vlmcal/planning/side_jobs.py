@@ -68,7 +68,7 @@ def _jobs(
     shards = questions_of(project.items[dataset], project.study.shards)
     for (shard,), questions in sorted(shards.partition_by("shard", as_dict=True).items()):
         if asks := list_asks(questions, asking):
-            label = f"{model}, {purpose} of {dataset}"
+            label = f"of {model}, for {purpose}"
             settings = ask.Settings(**dict(asking), model=spec, shard=shard, label=label)
             rule, name = registry.strategy[role].rule, name_output(digest_asks(asks), spec)
             yield ModelJob(rule, model, [(dataset, shard)], name, settings, len(asks), purpose)

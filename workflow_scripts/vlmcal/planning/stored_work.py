@@ -6,13 +6,11 @@ from pathlib import Path
 from vlmcal.data.datasets import locate_images
 from vlmcal.engine.finished import was_lost
 from vlmcal.engine.prepared import PreparedImages
-from vlmcal.engine.records import is_whole
-from vlmcal.engine.stored import records_folder
+from vlmcal.engine.record_files import LINES, SINGLE_BATCHES, is_whole
+from vlmcal.engine.stored import record_files, records_folder
 from vlmcal.judging.verdicts import verdicts_folder
 from vlmcal.planning.plan import Plan
 from vlmcal.provenance.verify import DAMAGED, MISSING, Fault, unreadable
-
-BATCHES = "[!.]*.json"
 
 
 def model_files(plan: Plan) -> Iterator[str]:
@@ -52,12 +50,11 @@ def _batches(plan: Plan) -> Iterator[Path]:
     """The judge's verdicts, and each model's records on the study's images."""
     store, judge = plan.site.store, plan.models.judge
     if judge:
-        yield from verdicts_folder(store, judge).glob(BATCHES)
+        for pattern in (LINES, SINGLE_BATCHES):
+            yield from verdicts_folder(store, judge).glob(pattern)
     image_ids = {image_id for items in plan.items.values() for image_id in items["image_id"]}
     for folder in {records_folder(store, model) for model in plan.models.vision.values()}:
-        for view in folder.glob("*/*"):
-            if view.name.partition("-")[0] in image_ids:
-                yield from view.glob(BATCHES)
+        yield from record_files(folder, image_ids)
 
 
 def _photos(plan: Plan) -> dict[str, Path]:

@@ -22,6 +22,7 @@ class Workload:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._missing: dict[str, int] = {}
+        self._stored: dict[str, StoredReplies] = {}  # by model
         self._judged: dict[tuple[Any, ...], bool] = {}
 
     def missing(self, job: ModelJob) -> int:
@@ -31,7 +32,10 @@ class Workload:
         return self._missing[job.digest]
 
     def seconds(self, job: ModelJob) -> float | None:
-        """The time left at the pace of this model's earlier such jobs, if there were any."""
+        """The time left at the pace of this model's earlier such jobs, if there were any.
+
+        Jobs that share a load of the model each get an equal part of its time.
+        """
         if not self.missing(job):
             return 0
         earlier = self._timings.get((job.rule, job.settings.model.revision), [])
@@ -42,7 +46,11 @@ class Workload:
         work = sum(record["seconds"]["work"] for record in earlier)
         pace = work / sum(record["requests"]["computed"] for record in earlier)
         load = sum(record["seconds"]["load"] for record in earlier) / len(earlier)
-        return float(load + pace * self.missing(job))
+        shared = self._plan.load_of(job)
+        sharers = self._plan.jobs_of(shared.digest) if shared else [job]
+        return float(
+            load / sum(self.missing(own) > 0 for own in sharers) + pace * self.missing(job)
+        )
 
     def judge_needs_model(self) -> bool:
         """Whether the answers on disk raise a pair on which the store has no verdict."""
@@ -75,7 +83,9 @@ class Workload:
         ((dataset, shard),) = job.parts
         questions = questions_of(self._plan.items[dataset], self._plan.study.shards)
         asks = list_asks(questions.filter(shard=shard), job.settings)
-        return StoredReplies(store, spec).count_missing(asks)
+        if job.model not in self._stored:
+            self._stored[job.model] = StoredReplies(store, spec)
+        return self._stored[job.model].count_missing(asks)
 
     @cached_property
     def _timings(self) -> dict[tuple[str, str], list[sidecar.Record]]:

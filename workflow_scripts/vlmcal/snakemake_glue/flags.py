@@ -1,6 +1,8 @@
 """What Snakemake's flags ask for."""
 
+from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import PurePath
 
 LOOKING = ("--dry", "--lint", "--list", "--dag", "--rulegraph", "--filegraph", "--summary")
 MODEL_RULES = ("readout", "sample", "perturb", "verbalize", "measure")
@@ -17,3 +19,20 @@ def only_looks(flags: Sequence[str]) -> bool:
     names = [flag.partition("=")[0] for flag in flags]
     reports = "--report" in names and "--report-after-run" not in names
     return reports or any(name.startswith((*LOOKING, "--unlock", "-n")) for name in names)
+
+
+def singled_out(settings: Namespace) -> set[str]:
+    """The model rules that must do their own work, because `ask` would not honour these settings.
+
+    A run that is asked for a part of the study must not pay for the rest.
+    """
+    if any(target.startswith("work/") or _is_raw_output(target) for target in settings.targets):
+        return set(MODEL_RULES)
+    until = set() if set(MODEL_RULES) <= set(settings.until) else settings.until
+    chosen = (until, settings.omit_from, settings.allowed_rules or (), settings.prioritize)
+    tuned = (settings.set_threads, settings.set_resources, settings.groups)
+    return {rule for rule in MODEL_RULES if any(rule in named for named in (*chosen, *tuned))}
+
+
+def _is_raw_output(target: str) -> bool:
+    return PurePath(target).parent.name in MODEL_RULES

@@ -27,6 +27,8 @@ def forecast(plan: Plan, dry_run: str) -> Iterator[dict[str, Any]]:
         fields = dict(re.findall(r"^ {4}(\w+): (.*)$", block, re.MULTILINE))
         if rule in MODEL_RULES:
             yield _model_job(plan, resources, fields["wildcards"].removeprefix("digest="))
+        elif rule == "ask":
+            yield _load(plan, resources, fields["wildcards"].removeprefix("digest="))
         elif rule != "all":
             output = fields["output"].split(", ")[0]
             yield {"rule": rule, "output": output, "why": _why(plan, output, fields["reason"])}
@@ -38,10 +40,24 @@ def _why(plan: Plan, output: str, reason: str) -> str:
     return own or next((words for said, words in _REASONS.items() if said in reason), reason)
 
 
+def _load(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
+    """Its requests and hours are in the rows of the jobs whose outputs it makes."""
+    jobs = plan.jobs_of(digest)
+    needs_model = any(map(resources.workload.missing, jobs))
+    return {
+        "rule": "ask",
+        "output": plan.output_of(jobs[0]),
+        "outputs": list(map(plan.output_of, jobs)),
+        "why": "loads a model once for several rules" if needs_model else "needs no model",
+    }
+
+
 def _model_job(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
     job = plan.model_job(digest)
     missing, seconds = resources.workload.missing(job), resources.workload.seconds(job)
-    asked = request(resources.need(job.rule, digest), plan.cluster, 1) if plan.cluster else {}
+    load = plan.load_of(job)
+    need = resources.need(job.rule, load.digest if load else digest)
+    asked = request(need, plan.cluster, 1) if plan.cluster else {}
     return {
         "rule": job.rule,
         "output": plan.output_of(job),

@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import os
+import shutil
 import sys
 from argparse import Namespace
 from contextlib import redirect_stderr
@@ -23,9 +24,9 @@ from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
 from vlmcal.provenance import origin, sidecar
 from vlmcal.snakemake_glue import cache
-from vlmcal.snakemake_glue.flags import only_looks
+from vlmcal.snakemake_glue.flags import only_looks, singled_out
 from vlmcal.snakemake_glue.run_lock import occupy
-from vlmcal.snakemake_glue.wiring import STAMP, Wiring
+from vlmcal.snakemake_glue.wiring import RECEIPTS, STAMP, Wiring
 from vlmcal.study.loading import load_study
 
 FROZEN = "VLMCAL_PLAN"
@@ -63,7 +64,8 @@ def plan_with_flags(study_file: Path, results: Path, flags: list[str]) -> Plan:
     settings = snakemake_settings(flags)
     study = load_study(study_file, parse_config(settings.config))
     cluster = read_cluster() if settings.executor == "slurm" else None
-    return make_plan(study, study_file.absolute(), results.resolve() / study.name, cluster=cluster)
+    plan = make_plan(study, study_file.absolute(), results.resolve() / study.name, cluster=cluster)
+    return plan.with_loads(singled_out(settings))
 
 
 def _plan_and_prepare(workflow: Any) -> Plan:
@@ -71,13 +73,15 @@ def _plan_and_prepare(workflow: Any) -> Plan:
     study = load_study(file, overrides)
     folder = Path(os.environ.get("VLMCAL_RESULTS") or "results").resolve() / study.name
     from_shell = "snakemake" in sys.argv[0]
-    on_cluster = from_shell and snakemake_settings(sys.argv[1:]).executor == "slurm"
+    settings = snakemake_settings(sys.argv[1:]) if from_shell else None
+    on_cluster = settings is not None and settings.executor == "slurm"
     looking = workflow.output_settings.dryrun or only_looks(sys.argv[1:])
     running = workflow.is_main_process and not looking
     cluster = read_cluster() if on_cluster else None
     plan = make_plan(study, file, folder, cluster=cluster, fetch=running)
     if workflow.is_main_process:  # in a dry run too, which would otherwise show nothing to do
         set_aside_damaged_outputs(plan.site.store, map(plan.stored_output, plan.model_jobs))
+    plan = plan.with_loads(singled_out(settings) if settings else ())
     Resources(plan).refuse_what_cannot_fit()
     try:
         if not (folder / STAMP).exists():
@@ -85,6 +89,7 @@ def _plan_and_prepare(workflow: Any) -> Plan:
         if running:
             occupy(folder)
             cache.copy_linked_results(folder, plan.site.store)  # that a killed run has left
+            shutil.rmtree(folder / RECEIPTS, ignore_errors=True)  # likewise
             origin.write(folder, file, overrides, on_cluster=on_cluster)
         if running and on_cluster:
             frozen = folder / ".snakemake" / "plans" / f"{digest(plan.frozen())[:16]}.json"

@@ -5,24 +5,35 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from snakemake.logging import logger
+
 from vlmcal import registry
 from vlmcal.analyses import catalogue
 from vlmcal.planning.jobs import describe_job
+from vlmcal.planning.loads import SHARING_RULES
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Need, Resources, request
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.ledger import Ledger
 from vlmcal.snakemake_glue import cache
+from vlmcal.stages.ask import AND
 
 # Snakemake sees a changed param only through its own metadata. This file lies with that and is
 # an input of the first rules, so results that were copied without it are made again.
 STAMP = ".snakemake/stamp"
+# An empty file here says that a job of `ask` has put its outputs in the store.
+RECEIPTS = ".snakemake/asked"
+QUESTIONS = "work/datasets/{dataset}.questions.parquet"
+IMAGES = "work/images/{dataset}/shard-{shard}"
 
 
 class Wiring:
     def __init__(self, plan: Plan, *, cached: bool, on_node: bool) -> None:
         self._plan, self._on_node, self.cached = plan, on_node, cached
         self._resources = Resources(plan, on_node=on_node)
+        # Snakemake would warn of each output that `ask` has made before the job that names it.
+        expected = tuple(f"of rule {rule} were not present" for rule in self.sharing_rules)
+        logger.addFilter(lambda said: not any(words in str(said.msg) for words in expected))
 
     def job(self, rule: str) -> Callable[[Any], str]:
         """A rule's name, wildcards, slice of the study and code digest."""
@@ -62,15 +73,45 @@ class Wiring:
         schedule their job again, or delete them under another run that shares the store.
         """
         jobs = (job for job in self._plan.model_jobs if job.rule == rule)
-        missing = {job.digest for job in jobs if self._on_node or not self._plan.is_finished(job)}
+        if rule in self.sharing_rules:
+            missing = {job.digest for job in jobs if self._plan.load_of(job)}
+        else:
+            missing = {j.digest for j in jobs if self._on_node or not self._plan.is_finished(j)}
         return "|".join(sorted(missing)) or "none"
 
+    @property
+    def sharing_rules(self) -> list[str]:
+        """The model rules whose work the rule `ask` does."""
+        return [rule for rule in SHARING_RULES if rule not in self._plan.alone]
+
+    def receipt(self, wildcards: Any) -> str:
+        """The output of the job of `ask` that does a model job's work."""
+        load = self._plan.load_of(self._plan.model_job(wildcards.digest))
+        assert load is not None
+        return f"{RECEIPTS}/{load.digest}"
+
+    def shared_jobs(self, wildcards: Any) -> list[str]:
+        """The arguments of each model job of a load, as its rule would give them."""
+        words = []
+        for job in self._plan.jobs_of(wildcards.digest):
+            ((dataset, shard),) = job.parts
+            words += [
+                AND,
+                json.dumps(describe_job(self._plan, job.rule, {"digest": job.digest})),
+                *["--questions", QUESTIONS.format(dataset=dataset)],
+                *["--images", IMAGES.format(dataset=dataset, shard=shard)],
+                *["--output", self._plan.output_of(job)],
+            ]
+        return words[1:]
+
     def for_each_shard(self, pattern: str) -> Callable[[Any], list[str]]:
-        """A path for each data set and shard that a model job reads."""
-        return lambda wildcards: [
-            pattern.format(dataset=dataset, shard=shard)
-            for dataset, shard in self._plan.model_job(wildcards.digest).parts
-        ]
+        """A path for each data set and shard that a model job or a load reads."""
+
+        def paths(wildcards: Any) -> list[str]:
+            parts = (part for job in self._plan.jobs_of(wildcards.digest) for part in job.parts)
+            return [pattern.format(dataset=name, shard=n) for name, n in dict.fromkeys(parts)]
+
+        return paths
 
     def statistics(self, rule: str) -> str:
         """A pattern for the statistics that a rule computes."""

@@ -6,8 +6,8 @@ Outputs appear whole, and only after their sidecar.
 import json
 import os
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,6 +35,15 @@ def main(run: Callable[[Job, Settings], None], schema: type[Settings]) -> None:
 def run_job(
     run: Callable[[Job, Settings], None], schema: type[Settings], description: str, *arguments: str
 ) -> None:
+    with begun(schema, description, *arguments) as (job, settings):
+        run(job, settings)
+
+
+@contextmanager
+def begun(
+    schema: type[Settings], description: str, *arguments: str
+) -> Iterator[tuple[Job, Settings]]:
+    """A job whose outputs are published if the block succeeds."""
     os.environ["HF_HUB_OFFLINE"] = "1"  # planning has fetched all that a job needs
     planned, inputs, site = json.loads(description), _by_role(arguments), Site.inherited()
     load_planned(planned["plugins"], site.study_folder)
@@ -52,7 +61,7 @@ def run_job(
     with ExitStack() as publish:
         drafts = {p.name: publish.enter_context(atomic(p, replace=not shared)) for p in outputs}
         job = Job(record, inputs, drafts, site, shared)
-        run(job, settings)
+        yield job, settings
         written = {name: path_digest(draft) for name, draft in drafts.items()}
         record |= job.facts | {"outputs": written, "paths": [*map(str, outputs)]}
         record |= {"finished": sidecar.now()}

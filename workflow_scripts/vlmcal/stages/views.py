@@ -21,6 +21,7 @@ class Settings(Slice):
     location: Location = taken(lambda plan: plan.spec_of(next(iter(plan.study.datasets))).location)
     max_side: int | None = taken(lambda plan: plan.study.images.max_side)
     preset: str = taken(lambda plan: plan.study.perturbation.preset)
+    keep_size: bool = taken(lambda plan: plan.study.perturbation.keep_size)
     views: int = taken(lambda plan: plan.study.perturbation.views)
 
     def extensions(self) -> list[Registered]:
@@ -35,7 +36,9 @@ def run(job: Job, settings: Settings) -> None:
     clean = load_hashed(folder / name, image_id, settings.max_side)
     rows = []
     for view in range(settings.views + 1):
-        image = perturb(clean, image_id, view, settings.preset) if view else clean.copy()
+        image = clean.copy()
+        if view:
+            image = perturb(clean, image_id, view, settings.preset, keep_size=settings.keep_size)
         image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
         image.save(jpeg := io.BytesIO(), "JPEG", quality=90)
         rows.append((image_id, settings.preset, view, base64.b64encode(jpeg.getvalue()).decode()))

@@ -38,7 +38,12 @@ class PerturbedDraws(_Evidence):
         prompt, perturbation = question.prompt(Sampling.name), question.asking.perturbation
         draw = question.draws(1, question.asking.sampling.max_tokens, PERTURBED)
         views = (
-            replace(question.view, number=number, preset=perturbation.preset)
+            replace(
+                question.view,
+                number=number,
+                preset=perturbation.preset,
+                keep_size=perturbation.keep_size,
+            )
             for number in range(1, perturbation.views + 1)
         )
         return [question.ask(Request(view, prompt, draw)) for view in views]

@@ -59,6 +59,7 @@ class Images(Section):
 class Perturbation(Section):
     preset: Annotated[str, OneOf(["hedge", "vase"])] = "hedge"
     views: PositiveInt = 10
+    keep_size: bool = False
 
 
 class Embedder(Section):
