@@ -23,7 +23,7 @@ from local_model import (
     texts,
 )
 from tiny_model import SMOLVLM
-from vlmcal.engine import forest, forks
+from vlmcal.engine import cpu, forest, forks
 from vlmcal.engine.answering import Answering
 from vlmcal.engine.backends.transformers.runner import TransformersRunner
 from vlmcal.engine.outputs import hidden_of
@@ -242,3 +242,19 @@ def test_tuning_for_the_cpu_changes_no_more_than_rounding(models, name):
         for on in (True, False)
     )
     assert tuned < 3 * usual + 0.01 * np.linalg.norm(exact)
+
+
+@pytest.mark.skipif(torch.backends.quantized.engine != "x86", reason="FBGEMM needs an x86 CPU")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_bfloat16_checkpoint_tuned_for_float32_answers_as_before(models, name, monkeypatch):
+    monkeypatch.setattr(cpu, "MOST_THREADS", torch.get_num_threads())
+    model = load(Path(models(name).network.name_or_path), fast_path=False)
+    for weights in model.network.parameters():
+        weights.data = weights.data.bfloat16().float()
+    readout, draws = Request(VIEW, "Why?", LETTERS), Request(VIEW, "Why?", Draws(8))
+    usual = answer(model, [readout, draws])
+    cpu.tune_float32(model.network)
+    assert model.network.get_decoder().layers[0].mlp.down_proj.weight.numel() == 0
+    tuned = answer(model, [readout, draws])
+    assert hidden_of(tuned[readout]) == pytest.approx(hidden_of(usual[readout]), abs=1e-4)
+    assert texts(tuned[draws]) == texts(usual[draws])
