@@ -34,7 +34,10 @@ class Handler(BaseHTTPRequestHandler):
             ]
             return self.reply(200, json.dumps(listed).encode())
         if api:
-            return self.reply(200, json.dumps({"id": model, "sha": COMMIT}).encode())
+            described = {"id": model, "sha": COMMIT}
+            if count := hub.parameters.get(model):
+                described["safetensors"] = {"parameters": {"BF16": count}, "total": count}
+            return self.reply(200, json.dumps(described).encode())
         if model in hub.gated:
             return self.reply(401, b"", {"X-Error-Code": "GatedRepo"})
         name = rest.split("/", 3)[3]
@@ -65,7 +68,8 @@ def _etag(content):
 def mock_hub(cache):
     """This process and its children use it, and the cache given, in place of the real ones."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub, pytest.MonkeyPatch.context() as use:
-        vars(hub).update(models={}, gated=set(), dropped=set(), claimed_sizes={}, fetched=[])
+        vars(hub).update(models={}, gated=set(), dropped=set(), fetched=[])
+        vars(hub).update(claimed_sizes={}, parameters={})
         address = f"http://127.0.0.1:{hub.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         use.setattr(constants, "ENDPOINT", address)

@@ -94,10 +94,15 @@ def load_counting_failures(
     entries = [entry for entry in entries if entry.image in image_ids]
 
     _warn_of_doubts(entries, image_ids)
+    return items_from(entries, image_ids, spec), failed
+
+
+def items_from(entries: list[Entry], image_ids: dict[str, str], spec: DatasetSpec) -> pl.DataFrame:
+    """The items of entries that have their groups and splits, cut to `max_images`."""
     items = pl.DataFrame(_items(entries, image_ids, spec), schema=ITEM_SCHEMA)
     by_digest = {digest_in(image_id): image_id for image_id in items["image_id"]}
     chosen = [by_digest[key] for key in seeded_order(by_digest, spec.seed)[: spec.max_images]]
-    return with_origin(items.filter(pl.col("image_id").is_in(chosen)), spec.origin), failed
+    return with_origin(items.filter(pl.col("image_id").is_in(chosen)), spec.origin)
 
 
 def items_digest(items: pl.DataFrame) -> str:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from vlmcal.atomic import atomic
+from vlmcal.data.room import refuse_without_room
 from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
 from vlmcal.progress import say
@@ -25,6 +26,22 @@ class Download(NamedTuple):
     target: str  # a file; or, for a zip archive, the folder that its images go to
     depth: int = 0  # how many trailing parts of an archived image's path are kept; 0 if no archive
     sha256: str | None = None
+    size: int | None = None  # in bytes, roughly
+
+
+class Contents(NamedTuple):
+    """What a published data set holds, for the estimates that are made before it is downloaded."""
+
+    images: int  # that its questions are about
+    closed: int
+    open: int
+    files: int  # and folders, once it is unpacked
+    split: str | None = None
+
+
+def room_needed(parts: Sequence[Download]) -> int:
+    """A part lies beside its unpacked copy for a while."""
+    return 2 * sum(part.size or 0 for part in parts)
 
 
 def instructions(parts: Sequence[Download]) -> str:
@@ -33,6 +50,7 @@ def instructions(parts: Sequence[Download]) -> str:
 
 def download_dataset(parts: Sequence[Download], folder: Path) -> Path:
     """Fetch the parts into a folder, which appears only once it is complete."""
+    refuse_without_room(folder.parent, room_needed(parts), "its download", "VLMCAL_DATA")
     try:
         with atomic(folder) as draft:
             draft.mkdir()
@@ -49,7 +67,7 @@ def _by_hand(parts: Sequence[Download]) -> str:
         f"\n  - unzip the images of {url} into '{target}'"
         if depth
         else f"\n  - save {url} as '{target}'"
-        for url, target, depth, _ in parts
+        for url, target, depth, *_ in parts
     )
     return f"To get it yourself, make that folder, and in it:{''.join(steps)}"
 

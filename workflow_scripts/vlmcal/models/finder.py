@@ -145,7 +145,7 @@ class ModelFinder:
         for model_id, commit, files in self._to_download.values():
             if not snapshots.cached_snapshot(model_id, commit):
                 with suppress(*snapshots.HUB_ERRORS):  # which the download itself will report
-                    lacking = snapshots.still_to_download(model_id, commit, files)
+                    lacking = snapshots.list_on_hub(model_id, commit, files).lacking
                     sizes[model_id, commit] = sum(lacking.values())
         cache = Path(constants.HF_HUB_CACHE)
         refuse_without_room(cache, sum(sizes.values()), "the models", "HF_HOME")

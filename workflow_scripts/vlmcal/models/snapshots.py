@@ -7,7 +7,7 @@ import os
 import re
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 from huggingface_hub import HfApi, RepoFile, constants, snapshot_download
@@ -68,10 +68,19 @@ def download(model_id: str, revision: str | None, patterns: list[str]) -> Path:
     return folder
 
 
-def still_to_download(model_id: str, revision: str | None, patterns: list[str]) -> dict[str, int]:
-    """The size of each file that the cache lacks, as the Hub lists it. It raises `HUB_ERRORS`."""
+class Listing(NamedTuple):
+    """A model as the Hub describes it."""
+
+    lacking: dict[str, int]  # the size of each wanted file that the cache lacks
+    weights: list[str]  # the names of its safetensors files
+    billions: float | None  # of parameters
+
+
+def list_on_hub(model_id: str, revision: str | None, patterns: list[str]) -> Listing:
+    """This downloads no file, and raises one of `HUB_ERRORS` if the Hub does not tell."""
     hub = HfApi()
-    commit = hub.model_info(model_id, revision=revision, timeout=HUB_SECONDS).sha
+    described = hub.model_info(model_id, revision=revision, timeout=HUB_SECONDS)
+    commit = described.sha
     listed = hub.list_repo_tree(model_id, revision=commit, recursive=True)
     files = {file.path: file for file in listed if isinstance(file, RepoFile)}
     repository = _repository(model_id)
@@ -80,8 +89,12 @@ def still_to_download(model_id: str, revision: str | None, patterns: list[str]) 
         blob = repository / "blobs" / (file.lfs.sha256 if file.lfs else file.blob_id)
         return blob.exists() or (repository / "snapshots" / str(commit) / file.path).exists()
 
-    wanted = filter_repo_objects(files, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES)
-    return {name: 0 if is_cached(files[name]) else files[name].size for name in wanted}
+    wanted = [*filter_repo_objects(files, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES)]
+    return Listing(
+        {name: files[name].size for name in wanted if not is_cached(files[name])},
+        [name for name in wanted if name.endswith(".safetensors")],
+        described.safetensors.total / 1e9 if described.safetensors else None,
+    )
 
 
 def why_not_downloaded(model_id: str, revision: str | None, error: BaseException) -> str:

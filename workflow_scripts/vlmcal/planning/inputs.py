@@ -1,6 +1,6 @@
 """Load and check everything that a study names, before any long work."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from vlmcal.models.finder import ModelFinder
 from vlmcal.models.precision import Precisions
 from vlmcal.models.spec import JudgeSpec, ModelSpec, Pinned
 from vlmcal.paths import with_home
+from vlmcal.planning.stand_ins import stand_in_items
 from vlmcal.protocol.terms import EMBEDDER, JUDGE
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.methods import JUDGE_MODELS
@@ -44,14 +45,24 @@ class Models:
 
 
 def load_datasets(
-    study: Study, file: Path, roots: list[Path], memo: DigestMemo, *, fetch: bool
+    study: Study,
+    file: Path,
+    roots: list[Path],
+    memo: DigestMemo,
+    *,
+    fetch: bool,
+    stand_ins: Collection[str] = (),
 ) -> tuple[dict[str, pl.DataFrame], dict[str, int]]:
     """Each data set's items, and how many it skipped. What is wrong with any is told together."""
     items, failed, problems = {}, {}, []
     for name, dataset in study.datasets.items():
         try:
+            spec = study.spec_of(name)
+            if name in stand_ins:
+                items[name], failed[name] = stand_in_items(spec), 0
+                continue
             path = _find(dataset, roots, fetch)
-            items[name], failed[name] = load_counting_failures(study.spec_of(name), path, memo)
+            items[name], failed[name] = load_counting_failures(spec, path, memo)
             if study.closed_only and "closed" not in items[name]["kind"]:
                 raise InputError(
                     f"no answer here is yes or no, which {' and '.join(study.strategies)} need. "

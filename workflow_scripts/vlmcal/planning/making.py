@@ -24,14 +24,24 @@ from vlmcal.study.schema import Study
 
 
 def make_plan(
-    study: Study, file: Path, folder: Path, *, cluster: Cluster | None = None, fetch: bool = False
+    study: Study,
+    file: Path,
+    folder: Path,
+    *,
+    cluster: Cluster | None = None,
+    fetch: bool = False,
+    stand_ins: list[str] | None = None,
 ) -> Plan:
-    """Plan a study. Only with `fetch` is anything downloaded or pinned."""
+    """Plan a study. Only with `fetch` is anything downloaded or pinned.
+
+    With `stand_ins` the plan serves only for estimates: those data sets have placeholders for
+    items, and the study is not held to its lock.
+    """
     store = store_of(folder.parent)
     if store != folder.parent / "store" and re.search(r"[{}]", str(store)):
         raise InputError(f"$VLMCAL_STORE is {store}, but Snakemake allows no braces in it.")
     memo = DigestMemo(store / MEMO)
-    project = Project(study, file, memo, fetch=fetch, folder=folder)
+    project = Project(study, file, memo, fetch=fetch, folder=folder, stand_ins=stand_ins or ())
     if not (project.sealed or project.lock.events):
         project.history.refuse_to_pass_a_seal(study.name)
     if fetch:
@@ -50,8 +60,9 @@ def make_plan(
     )
     models = resolve_models(study, file, finder, precisions, has_open=project.judges_open_items)
     protocol = project.protocol(models.revisions)
-    protocol.refuse_unrecorded_changes(file)
-    protocol.refuse_a_false_seal(file)
+    if stand_ins is None:
+        protocol.refuse_unrecorded_changes(file)
+        protocol.refuse_a_false_seal(file)
     if fetch and project.lock.events:
         project.history.keep(project.lock)
     finder.download_weights()
@@ -79,4 +90,5 @@ def make_plan(
         ],
         plugins=list(map(record_of, study.used_plugins)),
         items=project.items,
+        stand_ins=stand_ins or [],
     ).with_loads()

@@ -55,6 +55,7 @@ class Plan(BaseModel):
     alone: list[str] = []  # the rules whose jobs each load the model for themselves instead
     plugins: list[PluginRecord]  # as they were when the study was planned, and held to its lock
     items: dict[str, pl.DataFrame] = Field(default={}, exclude=True)
+    stand_ins: list[str] = []  # the data sets that are not here, in a plan made for estimates
 
     def frozen(self) -> str:
         return self.model_dump_json(exclude_unset=True)

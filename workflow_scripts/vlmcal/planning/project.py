@@ -1,5 +1,6 @@
 """A study with its data, its lock and its analyses: all that can be checked without a model."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from vlmcal import registry
@@ -24,9 +25,19 @@ from vlmcal.study.schema import SET_BY_NAME, Study
 
 class Project:
     def __init__(
-        self, study: Study, file: Path, memo: DigestMemo, *, fetch: bool, folder: Path | None = None
+        self,
+        study: Study,
+        file: Path,
+        memo: DigestMemo,
+        *,
+        fetch: bool,
+        folder: Path | None = None,
+        stand_ins: Collection[str] = (),
     ) -> None:
-        """`folder` holds the study's results, and is by default where a plain run puts them."""
+        """`folder` holds the study's results, and is by default where a plain run puts them.
+
+        The data sets named in `stand_ins` are not read, and have placeholders for items.
+        """
         self.study, self.file = study, file
         with naming(file, "plugins"):
             _try_out_plugins(study)
@@ -34,14 +45,19 @@ class Project:
         self.lock = read_lock(study, file)
         self.sealed = is_sealed(study, self.lock)
         self.data_roots = data_roots(study, file.absolute().parent)
-        items, self.failed = load_datasets(study, file, self.data_roots, memo, fetch=fetch)
-        paths = {name: locate(own.path, self.data_roots) for name, own in study.datasets.items()}
-        from_photos = shared_origins(items, paths)
+        items, self.failed = load_datasets(
+            study, file, self.data_roots, memo, fetch=fetch, stand_ins=stand_ins
+        )
+        real = [name for name in items if name not in stand_ins]
+        paths = {name: locate(study.datasets[name].path, self.data_roots) for name in real}
+        from_photos = shared_origins({name: items[name] for name in real}, paths)
         self.file_origins = self._file_origins({name: paths[name] for name in from_photos})
         self.origins = from_photos | self.file_origins
         self.items = {name: with_origin(own, self.origins.get(name)) for name, own in items.items()}
         folders = {name: image_folder(study.spec_of(name), path) for name, path in paths.items()}
-        warn_of_overlap(self.items, folders, memo, study.duplicates.max_distance)
+        if real:
+            read = {name: self.items[name] for name in real}
+            warn_of_overlap(read, folders, memo, study.duplicates.max_distance)
         self.verdicts = read_verdicts(study, file)
         if self.sealed and not any("test" in items["split"] for items in self.items.values()):
             raise InputError(f"{file}: there is no test split to seal. Set a data set's 'split'.")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from vlmcal.errors import InputError
@@ -34,8 +34,12 @@ class Need(NamedTuple):
 
 
 class Resources:
-    def __init__(self, plan: Plan, *, on_node: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, *, on_node: bool = False, listed: Mapping[str, float] | None = None
+    ) -> None:
+        """`listed` has the billions of parameters of models that are still on the Hub, by id."""
         self._plan, self._on_node, self.workload = plan, on_node, Workload(plan)
+        self._listed = listed or {}
 
     def need(self, rule: str, digest: str | None = None) -> Need:
         plan = self._plan
@@ -45,7 +49,7 @@ class Resources:
         rows = sum(job.requests for job in plan.model_jobs)
         judge = plan.models.judge
         if judge and rule == plan.judge_rule and self._runs_model(self.workload.judge_needs_model):
-            return _neural(judge, self._billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
+            return _neural(judge, self.billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
         return Need(4 + rows / 50_000, 60 + rows / 2000, threaded=rule == "cluster")
 
     def refuse_what_cannot_fit(self) -> None:
@@ -66,7 +70,7 @@ class Resources:
         if not self._runs_model(lambda: any(map(self.workload.missing, jobs))):
             return Need(memory_gb, 30)
         spec = jobs[0].settings.model
-        billions = self._billions(spec, self._plan.study.all_models[jobs[0].model].size)
+        billions = self.billions(spec, self._plan.study.all_models[jobs[0].model].size)
         minutes = 10 + billions / 2 + sum(self._seconds(job, billions) for job in jobs) / 60
         if not spec.has_files:
             return Need(memory_gb, minutes)
@@ -82,9 +86,9 @@ class Resources:
         """On a node the allocation has been made, and the step takes what it holds."""
         return "SLURM_GPUS" in os.environ if self._on_node else look_in_store()
 
-    def _billions(self, spec: Loadable, stated: float | None) -> float:
+    def billions(self, spec: Loadable, stated: float | None) -> float:
         counted = count_parameters(spec.id, spec.revision, self._plan.site.study_folder)
-        return counted / 1e9 if counted else stated or UNKNOWN_BILLIONS
+        return counted / 1e9 if counted else self._listed.get(spec.id) or stated or UNKNOWN_BILLIONS
 
 
 def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:

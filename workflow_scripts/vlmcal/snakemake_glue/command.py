@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from vlmcal.locations import SLURM_PROFILE, WORKFLOW
-from vlmcal.snakemake_glue.flags import CACHED_RULES, MODEL_RULES, only_looks
+from vlmcal.snakemake_glue.flags import CACHED_RULES, ESTIMATING, MODEL_RULES, only_looks
 from vlmcal.study.loading import study_name
 
 SNAKEMAKE = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
@@ -33,9 +33,8 @@ def run_study(study_file: Path, results: Path, flags: list[str]) -> int:
 
 def dry_run(study_file: Path, results: Path, flags: list[str]) -> subprocess.CompletedProcess[str]:
     command = [*SNAKEMAKE, *flags, "--dry-run", "--nocolor"]
-    return subprocess.run(
-        command, env=environment_for(study_file, results), capture_output=True, text=True
-    )
+    environment = environment_for(study_file, results) | {ESTIMATING: "1"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
 def completed(flags: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import PurePath
 
+ESTIMATING = "VLMCAL_ESTIMATING"  # set for a dry run that may count data which is not here yet
 LOOKING = ("--dry", "--lint", "--list", "--dag", "--rulegraph", "--filegraph", "--summary")
 MODEL_RULES = ("readout", "sample", "perturb", "verbalize", "measure")
 # Model rules and `preprocess` keep their work in the store instead.

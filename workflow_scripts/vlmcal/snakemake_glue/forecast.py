@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from vlmcal.models.hardware import card_gb, gpus_needed
+from vlmcal.planning.cluster import gpus_of
+from vlmcal.planning.estimates import H100_GB, gpu_hours
 from vlmcal.planning.outdated import why_outdated
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources, request
@@ -20,9 +23,8 @@ _REASONS = {  # Snakemake's words, in the order in which they count
 }
 
 
-def forecast(plan: Plan, dry_run: str) -> Iterator[dict[str, Any]]:
+def forecast(plan: Plan, resources: Resources, dry_run: str) -> Iterator[dict[str, Any]]:
     """A row for each job."""
-    resources = Resources(plan)
     for rule, block in _JOB.findall(dry_run):
         fields = dict(re.findall(r"^ {4}(\w+): (.*)$", block, re.MULTILINE))
         if rule in MODEL_RULES:
@@ -49,6 +51,7 @@ def _load(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
         "output": plan.output_of(jobs[0]),
         "outputs": list(map(plan.output_of, jobs)),
         "why": "loads a model once for several rules" if needs_model else "needs no model",
+        "loads_model": needs_model and jobs[0].settings.model.has_files,
     }
 
 
@@ -58,12 +61,23 @@ def _model_job(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
     load = plan.load_of(job)
     need = resources.need(job.rule, load.digest if load else digest)
     asked = request(need, plan.cluster, 1) if plan.cluster else {}
+    estimate = None
+    if seconds is None and need.gpu_gb:
+        sharers = plan.jobs_of(load.digest) if load else [job]
+        estimate = gpu_hours(
+            resources.billions(job.settings.model, plan.study.all_models[job.model].size),
+            gpus_of(asked) or gpus_needed(need.gpu_gb, card_gb(H100_GB)),
+            missing,
+            1 / sum(resources.workload.missing(own) > 0 for own in sharers),
+        )
     return {
         "rule": job.rule,
         "output": plan.output_of(job),
         "why": "the store lacks requests" if missing else "gathers stored requests, with no model",
         "model": job.model,
         "requests": {"to_compute": missing, "stored": max(0, job.requests - missing)},
-        "device_hours": None if seconds is None else seconds * asked.get("gpu", 1) / 3600,
+        "device_hours": None if seconds is None else seconds * (gpus_of(asked) or 1) / 3600,
         "resources": asked,
+        "estimated_gpu_hours": estimate,
+        "loads_model": bool(missing) and not load and job.settings.model.has_files,
     }

@@ -22,9 +22,10 @@ from vlmcal.planning.cluster import read_cluster
 from vlmcal.planning.making import make_plan
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
+from vlmcal.planning.stand_ins import awaited_datasets
 from vlmcal.provenance import origin, sidecar
 from vlmcal.snakemake_glue import cache
-from vlmcal.snakemake_glue.flags import only_looks, singled_out
+from vlmcal.snakemake_glue.flags import ESTIMATING, only_looks, singled_out
 from vlmcal.snakemake_glue.run_lock import occupy
 from vlmcal.snakemake_glue.wiring import RECEIPTS, STAMP, Wiring
 from vlmcal.study.loading import load_study
@@ -64,7 +65,9 @@ def plan_with_flags(study_file: Path, results: Path, flags: list[str]) -> Plan:
     settings = snakemake_settings(flags)
     study = load_study(study_file, parse_config(settings.config))
     cluster = read_cluster() if settings.executor == "slurm" else None
-    plan = make_plan(study, study_file.absolute(), results.resolve() / study.name, cluster=cluster)
+    file, folder = study_file.absolute(), results.resolve() / study.name
+    awaited = awaited_datasets(study, file) or None
+    plan = make_plan(study, file, folder, cluster=cluster, stand_ins=awaited)
     return plan.with_loads(singled_out(settings))
 
 
@@ -78,7 +81,8 @@ def _plan_and_prepare(workflow: Any) -> Plan:
     looking = workflow.output_settings.dryrun or only_looks(sys.argv[1:])
     running = workflow.is_main_process and not looking
     cluster = read_cluster() if on_cluster else None
-    plan = make_plan(study, file, folder, cluster=cluster, fetch=running)
+    awaited = awaited_datasets(study, file) if looking and ESTIMATING in os.environ else None
+    plan = make_plan(study, file, folder, cluster=cluster, fetch=running, stand_ins=awaited or None)
     if workflow.is_main_process:  # in a dry run too, which would otherwise show nothing to do
         set_aside_damaged_outputs(plan.site.store, map(plan.stored_output, plan.model_jobs))
     plan = plan.with_loads(singled_out(settings) if settings else ())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from vlmcal import registry
-from vlmcal.data.downloads import Download
+from vlmcal.data.downloads import Contents, Download
 from vlmcal.data.entries import DatasetSpec, Entry, Location
 from vlmcal.errors import InputError
 from vlmcal.paths import with_home
@@ -22,6 +22,7 @@ class Format(registry.Extension):
     takes: ClassVar[Sequence[str]] = ()  # those of them that it reads if they are given
     marker: ClassVar[str | None] = None  # a file by which `vlmcal fit` knows such a folder
     downloads: ClassVar[Sequence[Download]] = ()  # what `download: true` fetches
+    contents: ClassVar[Contents | None] = None  # of that download
 
     def read(self, path: Path, dataset: DatasetSpec) -> Iterable[Entry]:
         """Every question of the data set at `path`."""

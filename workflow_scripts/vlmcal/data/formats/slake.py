@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from vlmcal import registry
-from vlmcal.data.downloads import Download
+from vlmcal.data.downloads import Contents, Download
 from vlmcal.data.entries import DatasetSpec, Entry, published_file
 from vlmcal.data.formats.format import Format
 from vlmcal.data.tables import read_table
@@ -19,14 +19,17 @@ class Slake(Format):
             f"{SOURCE}/test.json",
             "test.json",
             sha256="6be8f7b4c5a46cdbc713a5210a25b6ed5aa1fd1574c83cefb4f998131f17c2c3",
+            size=635_829,
         ),
         Download(
             f"{SOURCE}/imgs.zip",
             "imgs",
             depth=2,
             sha256="44eb7d9214e1ac5b7946e237b669401866df9114fd9a3618c5a84fbffcded0b0",
+            size=212_343_373,
         ),
     )
+    contents = Contents(images=96, closed=355, open=706, files=1288, split="test")
 
     def image_folder(self, path: Path) -> Path:
         return path / "imgs"

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from vlmcal import registry
-from vlmcal.data.downloads import Download
+from vlmcal.data.downloads import Contents, Download
 from vlmcal.data.entries import DatasetSpec, Entry, published_file
 from vlmcal.data.formats.format import Format
 from vlmcal.data.text import read_text
@@ -22,9 +22,11 @@ class VqaMed2019(Format):
             f"{SOURCE}/{ANSWERS}",
             ANSWERS,
             sha256="25235509ccb72f4e8cb1240a92f97a7690119541472a68f24b010cd031254f2b",
+            size=36_698,
         ),
-        Download(f"{SOURCE}/{IMAGES}.zip", IMAGES, depth=1),
+        Download(f"{SOURCE}/{IMAGES}.zip", IMAGES, depth=1, size=23_000_000),
     )
+    contents = Contents(images=500, closed=64, open=436, files=505, split="test")
 
     def image_folder(self, path: Path) -> Path:
         return path / IMAGES

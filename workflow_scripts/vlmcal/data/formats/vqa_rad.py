@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from vlmcal import registry
-from vlmcal.data.downloads import Download
+from vlmcal.data.downloads import Contents, Download
 from vlmcal.data.entries import DatasetSpec, Entry, published_file
 from vlmcal.data.formats.format import Format
 from vlmcal.data.tables import read_table
@@ -18,9 +18,16 @@ class VqaRad(Format):
             "https://osf.io/download/6qdas/",
             "VQA_RAD Dataset Public.json",
             sha256="948b7156059b864cf72344fb10669233526b175c243e5a046d20d4201d297a95",
+            size=1_419_295,
         ),
-        Download(f"{STORAGE}/5b21453986d8510011c277bc/?zip=", "VQA_RAD Image Folder", depth=1),
+        Download(
+            f"{STORAGE}/5b21453986d8510011c277bc/?zip=",
+            "VQA_RAD Image Folder",
+            depth=1,
+            size=16_500_000,
+        ),
     )
+    contents = Contents(images=203, closed=251, open=200, files=319, split="test")
 
     def image_folder(self, path: Path) -> Path:
         return path / "VQA_RAD Image Folder"
