@@ -8,7 +8,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile
 SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
-.PHONY: bench-decider bench-scale setup
+.PHONY: bench-decider bench-scale bench-store setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -59,6 +59,9 @@ bench-parsers: $(READY)
 
 bench-analysis: $(READY)
 	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/analysis.py
+
+bench-store: $(READY)
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/store.py
 
 bench-comparisons: $(READY)
 	$(BIN)/python benchmarks/comparisons.py

@@ -148,7 +148,7 @@ def test_a_photo_replaced_during_fit_is_refused(tiny_folder, store, tmp_path, mo
     )
     said = invoke("fit", tmp_path / "labels.csv", *flags, status=2).stderr
     assert f"{first} changed after this run began" in said
-    assert (batches(store), (tmp_path / "out").exists()) == ([], False)
+    assert (batches(store), (tmp_path / "out").exists()) == ({}, False)
 
 
 @pytest.fixture

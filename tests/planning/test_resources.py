@@ -87,9 +87,10 @@ def test_cpu_work_holds_no_gpu(project):
 
 
 def test_requests_that_are_all_stored_take_no_gpu(closed_run):
-    plan = closed_run.plan("--profile", "slurm", "--config", "shards=3", "perturbation={views: 2}")
-    gpus = {(job["rule"], "gpu" in job["resources"]) for job in plan["jobs"] if "model" in job}
-    assert gpus == {("readout", False), ("sample", False), ("perturb", True)}
+    for views, needs_gpu in ((1, False), (2, True)):
+        changed = ["shards=3", f"perturbation={{views: {views}}}"]
+        jobs = closed_run.plan("--profile", "slurm", "--config", *changed)["jobs"]
+        assert {"gpu" in job["resources"] for job in jobs if "model" in job} == {needs_gpu}
 
 
 def test_the_judge_takes_a_gpu_only_for_verdicts_that_the_store_lacks(project):

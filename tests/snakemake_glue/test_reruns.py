@@ -128,10 +128,11 @@ def test_an_added_question_and_new_bytes_under_an_old_time_stamp_cost_their_requ
     os.utime(project.folder / "1.png", (1, 1))
     plan, before = project.plan(), project.model_sidecars()
     assert requests(plan) == {rule: 2 * count for rule, count in PER_QUESTION.items()}
-    seconds = sum(j["seconds"]["load"] + j["seconds"]["work"] / 3 for j in before.values())
+    (load,) = {job["seconds"]["load"] for job in before.values()}  # which they shared
+    seconds = load + sum(job["seconds"]["work"] / 3 for job in before.values())
     assert plan["device_hours"] == pytest.approx(seconds / 3600)
 
-    project.run("work/answers/tiny/mine.parquet")
+    project.run("--until", "parse")
     new = [job for name, job in project.model_sidecars().items() if name not in before]
     assert {job["rule"]: job["requests"]["computed"] for job in new} == requests(plan)
     assert {i for job in new for i in job["reused_from"]} == {job["id"] for job in before.values()}

@@ -16,3 +16,5 @@ COLUMNS_IN_USE = re.compile(
     |.*_(sd|low|high|floor|note)""",
     re.VERBOSE,
 )
+# The rules whose jobs can share one load of a model. `measure` cannot: it times a fresh process.
+SHARING_RULES = ("readout", "sample", "perturb", "verbalize")

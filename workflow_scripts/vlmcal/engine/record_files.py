@@ -7,6 +7,7 @@ can therefore share a folder without locks, and a reader never sees half a batch
 A line is the JSON list `[checksum, subject, batch]`. The checksum covers the bytes that follow it.
 """
 
+import errno
 import hashlib
 import json
 import threading
@@ -104,10 +105,10 @@ class RecordFiles:
             if file in self._indexes and self._indexes[file].version == version:
                 return
             lines = _lines_of(file)
-        except FileNotFoundError:
-            return
         except OSError as error:
-            _pass_over(file, f"cannot be read ({error.strerror})")
+            # Another job has just set it aside or, on NFS, replaced it.
+            if error.errno not in (errno.ENOENT, errno.ESTALE):
+                _pass_over(file, f"cannot be read ({error.strerror})")
             return
         offsets, sound, offset = defaultdict(list), [], 0
         for line in lines:
@@ -179,12 +180,16 @@ def _subject_of(line: bytes) -> str | None:
 
 
 def _single_batch(file: Path) -> Batch | None:
-    with suppress(ValueError, KeyError, TypeError):
+    try:
         batch = _refuse_newer(json.loads(file.read_bytes()), file)
-        job = batch.get("job")
-        if isinstance(job, str | None) and batch["checksum"] == digest(batch["records"]):
-            return Batch("", batch["records"], job, file.name.partition("-")[0])
-    return None
+        is_sound = batch["checksum"] == digest(batch["records"])
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        return None
+    if not (is_sound and isinstance(job := batch.get("job"), str | None)):
+        return None
+    return Batch("", batch["records"], job, file.name.partition("-")[0])
 
 
 def _refuse_newer(batch: dict[str, Any], file: Path) -> dict[str, Any]:

@@ -29,6 +29,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 RELEASE_FILES = {"intern_decision": "inference.py", "clef": "joint_schema_model.py"}
 # Asked for a letter, SmolVLM often spends its first token on "Answer".
 LETTER_PREFIXES = {"idefics3": "Answer:", "smolvlm": "Answer:"}
+TILING = {
+    "internvl",
+    "llava_next",
+}  # these cut an image into tiles, on a grid that its size decides
 GEMMA_BUDGETS, GEMMA_PIXELS_PER_TOKEN = (70, 140, 280, 560, 1120), 48 * 48
 
 

@@ -3,11 +3,12 @@
 from importlib import import_module
 from typing import Any
 
+from vlmcal.names import SHARING_RULES
 from vlmcal.planning.plan import Plan
 from vlmcal.provenance.code import code_digest
 
 STAGES = {  # of the rules that do not share their stage's name
-    **dict.fromkeys(["readout", "sample", "perturb", "verbalize"], "ask"),
+    **dict.fromkeys(SHARING_RULES, "ask"),
     **dict.fromkeys(["timings", "rivals"], "gather"),
     "llm_judge": "judge",
     "published": "statistics",

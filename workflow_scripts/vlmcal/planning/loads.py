@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from vlmcal.digests import digest
 from vlmcal.planning.shards import ModelJob
 
-SHARING_RULES = ("readout", "sample", "perturb", "verbalize")  # `measure` times a fresh process
-
 
 @dataclass(frozen=True)
 class Load:

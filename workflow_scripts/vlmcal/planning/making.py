@@ -1,6 +1,7 @@
 """Make a study's plan: read its data, settle its models, and list their jobs."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from vlmcal.data.datasets import items_digest
@@ -9,6 +10,8 @@ from vlmcal.digests import digest
 from vlmcal.errors import InputError
 from vlmcal.models.finder import PINS, ModelFinder
 from vlmcal.models.precision import Precisions
+from vlmcal.models.presets import TILING
+from vlmcal.models.snapshots import model_folder, read_json
 from vlmcal.paths import for_shell
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import resolve_models
@@ -16,6 +19,7 @@ from vlmcal.planning.plan import Plan
 from vlmcal.planning.project import Project
 from vlmcal.planning.shards import plan_model_jobs
 from vlmcal.planning.side_jobs import plan_side_jobs
+from vlmcal.progress import say
 from vlmcal.protocol.review import protect_filled_sheets
 from vlmcal.protocol.standing import locked_precisions, locked_revisions
 from vlmcal.provenance.plugins import record_of
@@ -67,7 +71,7 @@ def make_plan(
         project.history.keep(project.lock)
     finder.download_weights()
     memo.save()
-    return Plan(
+    plan = Plan(
         study=study,
         file=file,
         folder=folder,
@@ -92,3 +96,25 @@ def make_plan(
         items=project.items,
         stand_ins=stand_ins or [],
     ).with_loads()
+    _warn_of_unlike_tiles(plan)
+    return plan
+
+
+def _warn_of_unlike_tiles(plan: Plan) -> None:
+    """A study that sets `keep_size` either way has made its choice."""
+    perturbation = plan.study.perturbation
+    if perturbation.preset != "hedge" or "keep_size" in perturbation.model_fields_set:
+        return
+    waiting = (job for job in plan.jobs_for("scores", rule="perturb") if not plan.is_finished(job))
+    for name, spec in {job.model: job.settings.model for job in waiting}.items():
+        with suppress(InputError):  # it has no files, or none yet
+            folder = model_folder(spec.id, spec.revision, plan.site.study_folder)
+            if (
+                spec.image_splitting
+                or read_json(folder / "config.json").get("model_type") in TILING
+            ):
+                say(
+                    f"warning: {name} will cut some perturbed views into other tiles than their "
+                    "clean image, which confounds VASE. To avoid that, set "
+                    "'perturbation: {keep_size: true}'."
+                )

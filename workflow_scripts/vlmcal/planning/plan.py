@@ -14,9 +14,10 @@ from vlmcal.analyses import catalogue
 from vlmcal.calibration.setup import Setup
 from vlmcal.data.entries import DatasetSpec
 from vlmcal.engine.finished import was_lost
+from vlmcal.names import SHARING_RULES
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import Models
-from vlmcal.planning.loads import SHARING_RULES, Load, plan_loads
+from vlmcal.planning.loads import Load, plan_loads
 from vlmcal.planning.results import Results
 from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.tasks import Tasks

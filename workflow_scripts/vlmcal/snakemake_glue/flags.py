@@ -4,9 +4,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from vlmcal.names import SHARING_RULES
+
 ESTIMATING = "VLMCAL_ESTIMATING"  # set for a dry run that may count data which is not here yet
 LOOKING = ("--dry", "--lint", "--list", "--dag", "--rulegraph", "--filegraph", "--summary")
-MODEL_RULES = ("readout", "sample", "perturb", "verbalize", "measure")
+MODEL_RULES = (*SHARING_RULES, "measure")
 # Model rules and `preprocess` keep their work in the store instead.
 CACHED_RULES = [
     *["ingest", "duplicates", "label", "sheet", "parse", "judge", "llm_judge", "cluster", "score"],
@@ -29,7 +31,7 @@ def singled_out(settings: Namespace) -> set[str]:
     """
     if any(target.startswith("work/") or _is_raw_output(target) for target in settings.targets):
         return set(MODEL_RULES)
-    until = set() if set(MODEL_RULES) <= set(settings.until) else settings.until
+    until = set() if set(SHARING_RULES) <= set(settings.until) else settings.until
     chosen = (until, settings.omit_from, settings.allowed_rules or (), settings.prioritize)
     tuned = (settings.set_threads, settings.set_resources, settings.groups)
     return {rule for rule in MODEL_RULES if any(rule in named for named in (*chosen, *tuned))}

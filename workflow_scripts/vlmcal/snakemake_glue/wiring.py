@@ -9,8 +9,8 @@ from snakemake.logging import logger
 
 from vlmcal import registry
 from vlmcal.analyses import catalogue
+from vlmcal.names import SHARING_RULES
 from vlmcal.planning.jobs import describe_job
-from vlmcal.planning.loads import SHARING_RULES
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Need, Resources, request
 from vlmcal.provenance import sidecar
