@@ -26,6 +26,7 @@ from tiny_model import SMOLVLM
 from vlmcal.engine import cpu, forest, forks
 from vlmcal.engine.answering import Answering
 from vlmcal.engine.backends.transformers.runner import TransformersRunner
+from vlmcal.engine.budget import Sizes
 from vlmcal.engine.outputs import hidden_of
 from vlmcal.engine.requests import Draws, Filters, Request, Trace
 from vlmcal.errors import InputError
@@ -130,8 +131,14 @@ def checked(model):
     return answering.runner
 
 
-def test_the_self_check_passes(model):
+def test_the_self_check_passes_and_encodes_its_image_once(model, monkeypatch):
+    kind, passes = type(model.network.model), []
+    encode = kind.get_image_features
+    monkeypatch.setattr(
+        kind, "get_image_features", lambda *a, **k: passes.append(1) or encode(*a, **k)
+    )
     assert checked(model).facts["self_check"]["difference"] < 1e-4
+    assert len(passes) == 1
 
 
 @pytest.mark.parametrize(("name", "module"), [("qwen3_vl", forest), ("qwen3_5", forks)])
@@ -162,18 +169,7 @@ def test_presets_set_the_pixel_budget_stop_at_the_end_of_turn_and_turn_thinking_
         assert model.tokenizer.convert_tokens_to_ids("<|im_end|>") in model.stop_tokens
 
 
-def test_the_host_waits_for_the_device_once_a_step_however_many_rows_there_are(models, monkeypatch):
-    def fetches(n):
-        calls.clear()
-        answer(models("smolvlm"), [Request(VIEW, p, Draws(4, n, 1.0)) for p in PROMPTS])
-        return len(calls)
-
-    calls, fetch = [], torch.Tensor.cpu
-    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: calls.append(1) or fetch(tensor))
-    assert fetches(30) == fetches(1) == 4 + 2
-
-
-def test_a_batch_fits_the_free_memory_and_halves_if_it_still_runs_out(models, monkeypatch):
+def test_a_batch_halves_if_it_runs_out_of_memory(models, monkeypatch):
     model, sizes = models("smolvlm"), []
     requests = [
         Request(view, p, Draws(4, 2, 0.5, FEW)) for view in IMAGES for p in ("A?", "B?", "C?")
@@ -198,16 +194,12 @@ def test_a_batch_fits_the_free_memory_and_halves_if_it_still_runs_out(models, mo
     with pytest.raises(InputError, match="out of memory with a batch of one"):
         answer(model, requests, IMAGES)
 
-    sizes.clear()
-    monkeypatch.setattr(TransformersRunner, "answer", limited(99))
-    monkeypatch.setattr("vlmcal.engine.devices.spare_bytes", lambda _: 70 * model.bytes_per_token())
-    answer(model, requests, IMAGES)
-    assert sizes == [3, 3, 3]
-
 
 def test_recurrent_models_batch_across_images_and_count_each_rows_state(models, monkeypatch):
     model = models("qwen3_5")
-    assert model.bytes_per_row() == 2 * 4 * 8 * 8 * 4  # layers, heads, key by value, float32
+    sizes = Sizes.of(model.network)
+    # Layers, heads, value size, key size with three convolutions' four taps, and float32.
+    assert sizes.row == 2 * 4 * 8 * (8 + 3 * 4) * 4
     requests = [Request(view, p, Draws(4, 2, 0.5)) for view in IMAGES for p in ("A?", "B?")]
 
     def taken():
@@ -216,9 +208,9 @@ def test_recurrent_models_batch_across_images_and_count_each_rows_state(models, 
         return backend.take(requests, sights, 99)
 
     assert taken() == requests
-    monkeypatch.setattr(model, "bytes_per_row", lambda: 10**9)
-    monkeypatch.setattr("vlmcal.engine.devices.spare_bytes", lambda _: 7 * 10**9)
-    assert taken() == requests[:3]
+    monkeypatch.setattr(Sizes, "of", lambda _: replace(sizes, row=10**9))
+    monkeypatch.setattr("vlmcal.engine.devices.spare_bytes", lambda _: 24 * 10**9)
+    assert taken() == requests[:3]  # 2 trunks, 3 prompts, and 6 rows held thrice during a step
 
 
 @pytest.mark.slow

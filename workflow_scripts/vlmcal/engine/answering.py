@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate
 
 from PIL.Image import Image
 
@@ -37,8 +38,9 @@ class Answering:
             for views in self._grouped(counts):
                 ahead.append({view: pool.submit(self._look, view, load) for view in views})
                 if self.runner.on_cpu or len(ahead) > 1:
-                    yield _awaited(ahead.pop(0))
-            yield from map(_awaited, ahead)
+                    yield from _within_memory(_awaited(ahead.pop(0)))
+            for futures in ahead:
+                yield from _within_memory(_awaited(futures))
 
     def batches(
         self, requests: Iterable[Request], prepared_views: PreparedViews
@@ -80,3 +82,14 @@ class Answering:
 
 def _awaited(futures: dict[View, Future[PreparedView]]) -> PreparedViews:
     return {view: future.result() for view, future in futures.items()}
+
+
+def _within_memory(prepared_views: PreparedViews) -> Iterator[PreparedViews]:
+    """As many at a time as can keep their trunks until their last request is answered."""
+    while prepared_views:
+        shares = accumulate(prepared.share for prepared in prepared_views.values())
+        count = max(1, sum(share <= 1 for share in shares))
+        part = {view: prepared_views.pop(view) for view in list(prepared_views)[:count]}
+        yield part
+        for prepared in part.values():
+            prepared.trunk = None

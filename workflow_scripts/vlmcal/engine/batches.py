@@ -47,10 +47,7 @@ def answer_batch(
     complete([draw for own in draws.values() for draw in own], path, step, model.stop_tokens)
     records |= {request: _written(model, own) for request, own in draws.items()}
     # Decoding is charged by the distinct tokens that a request's draws came to.
-    work = {
-        request: 1 + len({(*d.tokens[: i + 1],) for d in own for i in range(len(d.tokens))})
-        for request, own in draws.items()
-    }
+    work = {request: 1 + _distinct_tokens(own) for request, own in draws.items()}
     pace = (time.perf_counter() - started) / max(1, sum(work.values()))
     seconds |= {request: seconds[request] + pace * own for request, own in work.items()}
 
@@ -80,6 +77,16 @@ def _draws(model: LocalModel, request: Request, row: int) -> list[Draw]:
     filters = task.filters or model.checkpoint_filters
     randoms = (np.random.default_rng(request.draw_seed(draw)) for draw in range(task.n))
     return [Draw(row, task.temperature, filters, task.max_tokens, random) for random in randoms]
+
+
+def _distinct_tokens(draws: list[Draw]) -> int:
+    """Draws that begin alike count those tokens once."""
+    nodes: dict[tuple[int, int], int] = {}
+    for draw in draws:
+        node = -1
+        for token in draw.tokens:
+            node = nodes.setdefault((node, token), len(nodes))
+    return len(nodes)
 
 
 def _written(model: LocalModel, draws: list[Draw]) -> Record:

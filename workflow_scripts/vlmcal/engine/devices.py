@@ -15,7 +15,8 @@ from vlmcal.models.snapshots import parameters_in
 from vlmcal.models.spec import Loadable
 from vlmcal.progress import say
 
-SPARE_HOST_BYTES = 4 * 10**9
+SPARE_HOST_BYTES = 5 * 10**9
+USABLE_SHARE = 0.8  # of a GPU's free memory. The rest goes to fragments and the kernels' own space
 MOST_GB_ON_A_CPU = 4  # of a model that was meant for a GPU. A larger one would only run out of time
 
 
@@ -66,6 +67,8 @@ def choose_device(spec: Loadable, folder: Path) -> str:
                 "same, set its 'device: cpu'."
             )
         say(f"warning: PyTorch can use no GPU, so '{spec.id}' runs on the CPU. {fault}")
+    # cuDNN's attention builds a plan for each new shape, and nearly every pass has a new one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return next((device for device in present if present[device]), "cpu")
 
 
@@ -95,12 +98,12 @@ def unmap(network: Any) -> None:
 
 
 def spare_bytes(network: Any) -> int:
-    """What a batch's keys and values may take. The rest is left to its activations."""
+    """What batches may take on each device that holds some of the weights."""
     gpus = {weights.device for weights in network.parameters() if weights.is_cuda}
     if not gpus:
         return SPARE_HOST_BYTES
     torch.cuda.empty_cache()
-    return min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus) * len(gpus) // 2
+    return int(USABLE_SHARE * min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus))
 
 
 def insist_on_determinism() -> None:

@@ -1,12 +1,14 @@
 """A vision-language model from transformers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor
 
@@ -14,6 +16,7 @@ from vlmcal.engine.chat import Chat
 from vlmcal.engine.requests import Filters
 
 IMAGES_PER_PASS = {"cpu": 1, "mps": 1, "cuda": 8}  # one image already fills a CPU
+IMAGE_TOKENS_PER_PASS = 4096  # and so many fill a GPU
 
 
 @dataclass(frozen=True)
@@ -24,17 +27,21 @@ class Step:
     hidden: Tensor
 
 
+def send(device: torch.device, *arrays: NDArray[Any]) -> list[Tensor]:
+    """Arrays of one type reach the device in one transfer, for which the host does not wait."""
+    whole = torch.from_numpy(np.concatenate([array.ravel() for array in arrays]))
+    parts = whole.to(device, non_blocking=device.type == "cuda").split([a.size for a in arrays])
+    return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
+
+
 def _last(hidden: Tensor) -> Tensor:
     return hidden[:, -1]
-
-
-def _recurrent_layers(config: dict[str, Any]) -> int:
-    return list(config.get("layer_types") or ()).count("linear_attention")
 
 
 class VisionLanguageModel:
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, self.processor = network, processor
+        self._first_device: torch.device = network.device
         self.device: str = network.device.type
         self.images_per_pass = IMAGES_PER_PASS.get(self.device, 1)
         # The processor sets its tokenizer's padding, which is unsafe while another thread uses it.
@@ -55,7 +62,13 @@ class VisionLanguageModel:
         return dict(encoded.to(dtype=self.network.dtype))
 
     def tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, device=self.network.device)
+        return torch.as_tensor(values, device=self._first_device)
+
+    def send(self, *arrays: NDArray[Any]) -> list[Tensor]:
+        return send(self._first_device, *arrays)
+
+    def images_in_a_pass(self, tokens_each: int) -> int:
+        return max(1, min(self.images_per_pass, IMAGE_TOKENS_PER_PASS // tokens_each))
 
     def forward(
         self, rows: Callable[[Tensor], Tensor] = _last, /, **inputs: Any
@@ -72,6 +85,26 @@ class VisionLanguageModel:
         with self.network.get_output_embeddings().register_forward_pre_hook(keep):
             output = self.network(**placed)
         return Step(output.logits[0], kept[0]), output.get("cache")
+
+    @contextmanager
+    def encoding_once(self) -> Iterator[None]:
+        """Within the block, the vision encoder does not run again on inputs that it just had."""
+        inner, last = self.network.model, []
+        encode = inner.get_image_features
+
+        def remembering(*given: Any, **named: Any) -> Any:
+            tensors = [x for x in (*given, *named.values()) if isinstance(x, Tensor)]
+            if not (
+                last and len(last[0]) == len(tensors) and all(map(torch.equal, last[0], tensors))
+            ):
+                last[:] = tensors, encode(*given, **named)
+            return last[1]
+
+        inner.get_image_features = remembering
+        try:
+            yield
+        finally:
+            del inner.get_image_features
 
     def score_without_image(self, texts: list[str], replies: list[list[int]]) -> list[list[float]]:
         """The log-probability of each token of each reply."""
@@ -92,18 +125,3 @@ class VisionLanguageModel:
         wanted = torch.tensor([token for reply in replies for token in reply])
         logprobs = step.logits.float().log_softmax(dim=1)[torch.arange(len(wanted)), wanted].cpu()
         return [part.tolist() for part in logprobs.split([*map(len, replies)])]
-
-    def bytes_per_token(self) -> int:
-        """Of keys and values."""
-        text = self.network.config.get_text_config().to_dict()
-        heads = text.get("num_attention_heads") or 32
-        width = text.get("head_dim") or text.get("hidden_size", 4096) // heads
-        channels = (text.get("num_key_value_heads") or heads) * width
-        layers = text.get("num_hidden_layers", 32) - _recurrent_layers(text)
-        return int(2 * layers * channels * self.network.dtype.itemsize)
-
-    def bytes_per_row(self) -> int:
-        """Of recurrent states, which are in float32."""
-        text = self.network.config.get_text_config().to_dict()
-        sizes = ("num_value_heads", "key_head_dim", "value_head_dim")
-        return 4 * _recurrent_layers(text) * prod(int(text.get(f"linear_{s}", 0)) for s in sizes)

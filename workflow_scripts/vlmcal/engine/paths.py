@@ -2,6 +2,8 @@
 
 from typing import Any, Protocol
 
+import numpy as np
+
 from vlmcal.engine.model import Step, VisionLanguageModel
 from vlmcal.engine.runner import PreparedView
 
@@ -22,6 +24,16 @@ class DecodingPath(Protocol):
         """Replace the rows: new row i is old row `parents[i]` followed by `tokens[i]`."""
 
 
+class TorchPath(DecodingPath, Protocol):
+    """A path whose rows hold a device's memory."""
+
+    def finish(self) -> None:
+        """Free the rows, and leave each view its trunk for later requests."""
+
+    def clear(self) -> None:
+        """Free the rows at once, in whatever state a failure left them. Trunks may be lost."""
+
+
 class PlainPath:
     """A whole forward pass for each prompt. It assumes nothing about the architecture."""
 
@@ -40,8 +52,12 @@ class PlainPath:
         return step
 
     def extend(self, parents: list[int], tokens: list[int]) -> Step:
-        self._cache.reorder_cache(self._model.tensor(parents))
-        step, self._cache = self._model.forward(
-            input_ids=self._model.tensor(tokens)[:, None], cache=self._cache, use_cache=True
-        )
+        rows, new = self._model.send(np.array(parents), np.array(tokens)[:, None])
+        self._cache.reorder_cache(rows)
+        step, self._cache = self._model.forward(input_ids=new, cache=self._cache, use_cache=True)
         return step
+
+    def clear(self) -> None:
+        self._cache = None
+
+    finish = clear

@@ -18,6 +18,7 @@ class PreparedView:
     inputs: Any = None  # the image as the backend takes it
     trunk: Any = None  # the model's state after the image. It may be dropped to save memory
     seconds: float = 0.0  # spent on it, and not yet charged to a request
+    share: float = 0.0  # that its trunk takes of the memory for all views that are held at once
 
 
 class Runner(Protocol):

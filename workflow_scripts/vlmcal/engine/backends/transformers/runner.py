@@ -1,6 +1,7 @@
 """Run a model with transformers, by the fastest path that its architecture is known to allow."""
 
 from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,15 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vlmcal.engine import cpu, devices, released
 from vlmcal.engine.batches import answer_batch
+from vlmcal.engine.budget import KEPT_SHARE, MOST_PROMPT_TOKENS, Load, Sizes, trunk_bytes
 from vlmcal.engine.forest import Forest
 from vlmcal.engine.forks import ForkedPath
 from vlmcal.engine.model import VisionLanguageModel
-from vlmcal.engine.paths import DecodingPath, PlainPath
+from vlmcal.engine.paths import PlainPath, TorchPath
 from vlmcal.engine.requests import Draws, Released, Request, Trace, View
 from vlmcal.engine.runner import PreparedView, Record
 from vlmcal.engine.self_check import compare_paths
-from vlmcal.engine.trunks import trunk_inputs
+from vlmcal.engine.trunks import after_image, trunk_inputs
 from vlmcal.models.presets import fit_processor
 from vlmcal.models.snapshots import model_folder
 from vlmcal.models.spec import ModelSpec
@@ -29,8 +31,6 @@ FAST_PATHS: dict[str, type[Forest | ForkedPath]] = {
     "qwen3_5": ForkedPath,
 }
 REQUESTS_PER_BATCH = {"cpu": 64, "mps": 64, "cuda": 256}
-MOST_PROMPT_TOKENS = 16_384  # bounds the activations of a batch's first pass
-LETTERS_PER_TOKEN = 3
 
 
 def load(spec: ModelSpec, study_folder: Path) -> "TransformersRunner":
@@ -65,23 +65,26 @@ class TransformersRunner:
         ):
             say("warning: using the slow, plain path, because this template hides the image.")
             fast = None
-        self.path: DecodingPath = (fast or PlainPath)(model)
+        self.path: TorchPath = (fast or PlainPath)(model)
         self.on_cpu, self.batch_size = model.device == "cpu", REQUESTS_PER_BATCH[model.device]
-        self._spare_bytes = devices.spare_bytes(model.network)
-        self._token_bytes, self._row_bytes = model.bytes_per_token(), model.bytes_per_row()
+        self.budget, self._sizes = devices.spare_bytes(model.network), Sizes.of(model.network)
+        self._words = lru_cache(4096)(self._count_words)
         self.facts: dict[str, Any] = {"device": model.device, "fast_path": fast is not None}
 
     def look(self, image: Image) -> PreparedView:
-        return PreparedView(
-            image, trunk_inputs(self.model, image) if self.facts["fast_path"] else None
-        )
+        if not self.facts["fast_path"]:
+            return PreparedView(image)
+        prepared = PreparedView(image, trunk_inputs(self.model, image))
+        prepared.share = trunk_bytes(self._sizes, prepared) / (KEPT_SHARE * self.budget)
+        return prepared
 
     def check(self, request: Request, prepared: PreparedView) -> None:
         if not self.facts["fast_path"]:
             return
         model, plain = self.model, PlainPath(self.model)
         text = model.chat.text(request.prompt, request.reply_prefix, image=True)
-        found = compare_paths(self.path, plain, (prepared, text), model.network.dtype)
+        with model.encoding_once():
+            found = compare_paths(self.path, plain, (prepared, text), model.network.dtype)
         self.facts |= {"self_check": found, "fast_path": found["passed"]}
         if not found["passed"]:
             say(f"warning: using the slow, plain path. The fast one is unsound: {found['fault']}.")
@@ -91,35 +94,23 @@ class TransformersRunner:
         self, requests: list[Request], prepared_views: dict[View, PreparedView], most: int
     ) -> list[Request]:
         """Take as many as fit in memory even if no two draws agree and all hit their cap."""
-        first = requests[0]
-        if isinstance(first.task, Released):
-            return [first]
+        if isinstance(requests[0].task, Released):
+            return requests[:1]
         batch: list[Request] = []
-        slots: dict[View, int] = {}
-        prompts: set[tuple[View, str, str]] = set()
-        prompt_tokens = rows = longest = 0
+        load = Load(self.model, self._sizes, self.path.name, prepared_views.values())
         for request in requests[:most]:
-            view, task = request.view, request.task
-            prompt = (view, request.prompt, request.reply_prefix)
-            words = len("".join(prompt[1:])) // LETTERS_PER_TOKEN + 8
-            new_words, draws = 0 if prompt in prompts else words, getattr(task, "n", 1)
-            drawn = task.max_tokens if isinstance(task, Draws | Trace) else 0
-            trunk = (
-                prepared_views[view].inputs["input_ids"].shape[1]
-                if prepared_views[view].inputs
-                else 0
+            if isinstance(task := request.task, Released):
+                break
+            load.add(
+                prepared_views[request.view],
+                (request.prompt, request.reply_prefix),
+                words=self._words(request.prompt, request.reply_prefix),
+                draws=getattr(task, "n", 1),
+                max_tokens=task.max_tokens if isinstance(task, Draws | Trace) else 0,
+                is_blind=isinstance(task, Trace) and task.blind,
             )
-            slots[view] = slots.get(view, trunk) + new_words + drawn * draws
-            rows, longest = rows + draws, max(longest, trunk + words + drawn)
-            prompts.add(prompt)
-            prompt_tokens += new_words
-            # A tree holds each token once. On the other paths each row has its own copy.
-            held = (
-                max(slots.values()) * len(slots) if self.path.name == "forest" else rows * longest
-            )
-            fits = held * self._token_bytes + rows * self._row_bytes <= self._spare_bytes
-            fits &= prompt_tokens <= MOST_PROMPT_TOKENS and not isinstance(task, Released)
-            if batch and not (fits and (self.path.takes_many or len(prompts) == 1)):
+            fits = load.bytes() <= self.budget and load.prompt_tokens <= MOST_PROMPT_TOKENS
+            if batch and not (fits and (self.path.takes_many or load.prompts == 1)):
                 break
             batch.append(request)
         return batch
@@ -130,4 +121,15 @@ class TransformersRunner:
         if isinstance(batch[0].task, Released):
             assert self._readout is not None
             return {r: released.answer(self._readout, r, prepared_views[r.view]) for r in batch}
-        return answer_batch(self.model, self.path, batch, prepared_views)
+        try:
+            records = answer_batch(self.model, self.path, batch, prepared_views)
+            self.path.finish()
+        finally:
+            self.path.clear()
+        return records
+
+    def _count_words(self, prompt: str, reply_prefix: str) -> int:
+        text = self.model.chat.text(prompt, reply_prefix, image=True)
+        if self.facts["fast_path"]:
+            return len(after_image(self.model, text))
+        return len(self.model.tokenizer.encode(text))
