@@ -8,13 +8,13 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile
 SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
-.PHONY: bench-decider bench-scale bench-store setup
+.PHONY: test-vllm bench-decider bench-scale bench-store setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
 
 test: $(READY)
-	$(BIN)/pytest $(IN_PARALLEL) -m "not (slow or cluster or install)"
+	$(BIN)/pytest $(IN_PARALLEL) -m "not (slow or cluster or install or vllm)"
 
 test-slow: $(READY)-slow
 	$(BIN)/pytest $(IN_PARALLEL) -m slow
@@ -24,6 +24,9 @@ test-cluster: $(READY)
 
 test-install: $(READY)
 	$(BIN)/pytest -m install
+
+test-vllm: $(READY) $(VLLM_CPU)/.ready
+	VLLM_CPU_ENV=$(abspath $(VLLM_CPU)) $(BIN)/pytest -m vllm
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -78,6 +78,15 @@ def plan(
 
 
 @app.command()
+def setup(backend: Annotated[str, typer.Argument(metavar="BACKEND", help="Such as vllm.")]) -> None:
+    """Create the environment of a backend that needs its own."""
+    from vlmcal import registry
+
+    with exit_on_input_error():
+        print(f"The environment is ready in {registry.backend[backend].set_up()}.")
+
+
+@app.command()
 def why(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A result, or a copy of one.")],
     results: Annotated[

@@ -77,7 +77,7 @@ def fit(
         tuple[str, str] | None, _option("GATE THEN", "Skip THEN if GATE is a confident no.", _TASKS)
     ] = None,
     backend: Annotated[
-        str, _option("NAME", "transformers, mlx or openai.", _MODEL)
+        str, _option("NAME", "transformers, vllm, mlx or openai.", _MODEL)
     ] = "transformers",
     revision: Annotated[str | None, _option("COMMIT", "By default the newest.", _MODEL)] = None,
     dtype: Annotated[

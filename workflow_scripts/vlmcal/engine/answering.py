@@ -13,7 +13,7 @@ from vlmcal.engine.paid_calls import ChargesByCall, PaidCalls
 from vlmcal.engine.requests import Request, View
 from vlmcal.engine.runner import PreparedView, Record, Runner
 
-MOST_VIEWS = 16  # held at once
+MOST_VIEWS = 16  # held at once, unless the runner has its own `most_views`
 Load = Callable[[View], Image]
 PreparedViews = dict[View, PreparedView]
 
@@ -65,9 +65,10 @@ class Answering:
 
     def _grouped(self, counts: dict[View, int]) -> Iterator[list[View]]:
         group: list[View] = []
+        most_views = getattr(self.runner, "most_views", MOST_VIEWS)
         for view, count in counts.items():
             held = sum(counts[other] for other in group)
-            if group and (held + count > self.limit.size or len(group) == MOST_VIEWS):
+            if group and (held + count > self.limit.size or len(group) == most_views):
                 yield group
                 group = []
             group.append(view)

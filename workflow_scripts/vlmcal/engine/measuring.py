@@ -48,9 +48,11 @@ def measure(runner: Runner, asks: list[Ask], pngs: dict[str, bytes], label: str)
     for view in by_image:
         rows += run(view)
         progress.advance()
+    # A runner whose model is in another process names its hardware, and its memory is not ours.
+    device, elsewhere = runner.facts["device"], runner.facts.get("hardware")
     return pl.DataFrame(rows).with_columns(
-        peak_bytes=pl.lit(_peak_bytes(runner.facts["device"]), pl.Int64),
-        hardware=pl.lit(_hardware(runner.facts["device"])),
+        peak_bytes=pl.lit(None if elsewhere else _peak_bytes(device), pl.Int64),
+        hardware=pl.lit(elsewhere or _hardware(device)),
     )
 
 

@@ -36,10 +36,13 @@ TILING = {
 GEMMA_BUDGETS, GEMMA_PIXELS_PER_TOKEN = (70, 140, 280, 560, 1120), 48 * 48
 
 
-def fit_processor(processor: Any, model_type: str, spec: "ModelSpec") -> None:
+def fit_processor(processor: Any, model_type: str, spec: "ModelSpec") -> dict[str, Any]:
+    """Set the image processor's attributes, and return those that were set."""
     images = processor.image_processor
-    for name, value in _image_settings(model_type, images.to_dict(), spec).items():
+    settings = _image_settings(model_type, images.to_dict(), spec)
+    for name, value in settings.items():
         setattr(images, name, value)
+    return settings
 
 
 def _image_settings(model_type: str, shipped: dict[str, Any], spec: "ModelSpec") -> dict[str, Any]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from vlmcal import registry
 from vlmcal.errors import InputError
 from vlmcal.models.hardware import card_gb, gpu_gb, gpus_needed, weights_gb
 from vlmcal.models.snapshots import count_parameters
@@ -72,6 +73,7 @@ class Resources:
         spec = jobs[0].settings.model
         billions = self.billions(spec, self._plan.study.all_models[jobs[0].model].size)
         minutes = 10 + billions / 2 + sum(self._seconds(job, billions) for job in jobs) / 60
+        memory_gb += registry.backend[spec.backend].extra_memory_gb
         if not spec.has_files:
             return Need(memory_gb, minutes)
         return _neural(spec, billions, minutes, memory_gb)._replace(spreads=not spec.release)

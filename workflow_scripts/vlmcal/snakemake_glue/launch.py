@@ -19,6 +19,7 @@ from vlmcal.engine.finished import set_aside_damaged_outputs
 from vlmcal.errors import InputError, exit_on_input_error
 from vlmcal.locations import PACKAGE
 from vlmcal.planning.cluster import read_cluster
+from vlmcal.planning.environments import refuse_missing_environments
 from vlmcal.planning.making import make_plan
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
@@ -87,6 +88,8 @@ def _plan_and_prepare(workflow: Any) -> Plan:
         set_aside_damaged_outputs(plan.site.store, map(plan.stored_output, plan.model_jobs))
     plan = plan.with_loads(singled_out(settings) if settings else ())
     Resources(plan).refuse_what_cannot_fit()
+    if running:
+        refuse_missing_environments(plan)
     try:
         if not (folder / STAMP).exists():
             write_atomically(folder / STAMP, "")

@@ -49,7 +49,7 @@ class Server(Section):
 class Model(Runnable):
     id: Text
     backend: Annotated[str, NameOf(registry.backend)] = "transformers"
-    settings: dict[str, Any] = {}  # of a plug-in backend
+    settings: dict[str, Any] = {}  # the backend's own
     server: Server | None = None
     lineage: Text | None = None
     size: Billions | None = None
@@ -81,5 +81,6 @@ class Model(Runnable):
         if self.server and not backend.is_served:
             served = " or ".join(registry.backend.names(lambda own: own.is_served))
             raise ValueError(f"'server' is for 'backend: {served}'. Add that, or remove it.")
+        backend.check_model(self)
         settings_of(registry.backend, self.backend, self.settings, "settings")
         return self

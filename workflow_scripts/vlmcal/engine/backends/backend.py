@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from vlmcal.engine.runner import Runner
     from vlmcal.models.spec import ModelSpec
+    from vlmcal.study.model import Model
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Backend(registry.Extension):
     is_served: ClassVar[bool] = False  # whether it takes a model's `server` section
     chooses_precision: ClassVar[bool] = False  # whether it takes `dtype` and `release`
     gives_hidden_states: ClassVar[bool] = False  # and scores a given text
+    extra_memory_gb: ClassVar[float] = 0  # of main memory, which its jobs need beside the weights
 
     def load(self, model: str, folder: Path | None) -> None:
         """Get ready to answer as the model with this id. With `has_files`, they are in `folder`."""
@@ -58,6 +60,19 @@ class Backend(registry.Extension):
         from vlmcal.engine.backends.one_by_one import OneByOne
 
         return OneByOne(self, model, study_folder)
+
+    @classmethod
+    def check_model(cls, model: "Model") -> None:
+        """Raise a ValueError, with its remedy, for a model's keys that it cannot obey."""
+
+    @classmethod
+    def check_environment(cls) -> None:
+        """Raise an InputError if it lacks an environment of its own. This must load nothing."""
+
+    @classmethod
+    def set_up(cls) -> Path:
+        """Create that environment, and return its folder."""
+        raise InputError(f"the {cls.name} backend has no environment of its own to set up.")
 
     @classmethod
     def reads_options(cls) -> bool:
