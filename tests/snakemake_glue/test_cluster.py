@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from batches import batches, stored_keys
 from project import REPOSITORY, Project, write_table
 from slurm import RefusedError, one_machine_slurm, wait_for
 from tiny_model import SMOLVLM
@@ -16,11 +18,18 @@ from vlmcal.data.formats.scikit_image import ScikitImage
 
 PHOTOS = ["chelsea.png", "coffee.png", "astronaut.png", "rocket.jpg"]
 # The fake GPUs are so small that SmolVLM-256M needs both.
-SITE = "{cpu_partition: cpu, gpu_partition: gpu, gpu_memory_gb: 4, gpus_per_node: 2, cpus: 1}"
-WITHOUT_ACCOUNTING = [
-    *["--slurm-no-account", "--slurm-status-command", "squeue"],
-    *["--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"],
-]
+SITE = """
+account: lab
+cpu_partition: cpu
+gpu_partition: gpu
+gpu_account: gpu-lab
+gres: gpu:a100-80gb
+gpu_sbatch_flags: [--nice=7]
+gpu_memory_gb: 4
+gpus_per_node: 2
+cpus: 1
+"""
+PROMPTLY = ["--slurm-init-seconds-before-status-checks", "1"]
 
 
 def make(folder):
@@ -53,55 +62,62 @@ def test_the_test_cluster_leaves_an_existing_configuration_alone(tmp_path):
 
 
 @pytest.mark.cluster
-def test_a_study_on_slurm_survives_a_cancelled_job_and_equals_a_local_run(tmp_path, hub):
+def test_a_study_survives_a_cancelled_job_and_a_killed_run_and_equals_a_local_one(tmp_path, hub):
     hub(SMOLVLM)
-    remote, local = make(tmp_path / "on the cluster"), make(tmp_path / "local")
+    remote, local = make(tmp_path / "on the $cluster"), make(tmp_path / "local")
+    store = remote.folder / "results/store"
     vlmcal = [Path(sys.executable).parent / "vlmcal", "run", "study.yaml", "--profile", "slurm"]
+    there = {"cwd": remote.folder, "env": os.environ | remote.environment}
     with one_machine_slurm() as slurm:
-        command = [*slurm.prefix, *vlmcal, *WITHOUT_ACCOUNTING]
-        with subprocess.Popen(
-            command, cwd=remote.folder, env=os.environ | remote.environment
-        ) as run:
+
+        def model_jobs():
+            return [job for job in slurm.jobs() if job["Comment"].startswith("rule_ask")]
+
+        command = [*slurm.prefix, *vlmcal, *PROMPTLY]
+        with subprocess.Popen(command, **there) as run:
             try:
-                records = "results/store/records/*/*/*/[!.]*.json"
-                wait_for(lambda: any(remote.folder.glob(records)) or run.poll() is not None, 600)
-                (running,) = (
-                    job for job in slurm.jobs() if job["Comment"].startswith("rule_sample")
-                )
-                slurm("scancel", running["JobId"])
-                assert run.wait(900) == 0
+                wait_for(lambda: batches(store) or run.poll() is not None, 600)
+                slurm("scancel", model_jobs()[0]["JobId"])
+                wait_for(lambda: len(model_jobs()) == 2, 120)
             finally:
-                run.terminate()
-        jobs = slurm.jobs()
+                run.kill()
+        again = subprocess.run(command, **there, capture_output=True, text=True, timeout=900)
+        assert again.returncode == 0, again.stderr
+        jobs, (cancelled, left, last) = slurm.jobs(), model_jobs()
     assert not Path("/etc/slurm/slurm.conf").exists()
 
     def asked(job):
-        return [
-            job.get(k)
-            for k in ("Partition", "TresPerJob", "NumTasks", "MinMemoryNode", "TimeLimit")
-        ]
+        keys = "Account Partition TresPerNode Nice NumTasks MinMemoryNode TimeLimit"
+        return [job.get(key) for key in keys.split()]
 
-    cancelled, retried = (job for job in jobs if job["Comment"].startswith("rule_sample"))
-    assert (cancelled["JobState"], retried["JobState"]) == ("CANCELLED", "COMPLETED")
-    assert asked(cancelled) == ["gpu", "gres:gpu:2", "1", "6000M", "00:11:00"]
-    assert asked(retried) == ["gpu", "gres:gpu:2", "1", "8000M", "00:21:00"]
-    others = [job for job in jobs if job not in (cancelled, retried)]
+    assert [job["JobState"] for job in (cancelled, left, last)] == [*["CANCELLED"] * 2, "COMPLETED"]
+    assert re.search(rf"left in the queue: [\d, ]*\b{left['JobId']}\b", again.stderr)
+    on_gpus = ["gpu-lab", "gpu", "gres:gpu:a100-80gb:2", "7", "1"]
+    assert asked(cancelled) == [*on_gpus, "6000M", "00:11:00"]
+    assert asked(left) == [*on_gpus, "8000M", "00:21:00"]
+    others = [job for job in jobs if not job["Comment"].startswith("rule_ask")]
     assert {job["Comment"].split("_")[1] for job in others} == {"preprocess", "judge", "statistics"}
-    assert {tuple(asked(job)) for job in others} == {("cpu", None, "1", "5000M", "01:01:00")}
+    assert {tuple(asked(j)) for j in others} == {
+        ("lab", "cpu", None, "0", "1", "5000M", "01:01:00")
+    }
 
     (model_job,) = remote.model_sidecars().values()
     ledger = (json.loads(file.read_text()) for file in remote.results.glob("provenance/*.json"))
-    starts = sorted(job["slurm_job_id"] for job in ledger if job["rule"] == "sample")
-    assert starts == sorted([cancelled["JobId"], retried["JobId"]])  # once each, on two GPUs
+    starts = [job["slurm_job_id"] for job in ledger if job["rule"] == "sample"]
+    assert [starts.count(job["JobId"]) for job in (cancelled, last)] == [1, 1]  # on two GPUs
     assert min(model_job["requests"].values()) > 0
-    assert sum(model_job["requests"].values()) == len(PHOTOS)
+    assert list(stored_keys(store).values()) == [1] * len(PHOTOS)
     found = json.loads(remote.vlmcal("why", remote.results / "report.html", "--json").stdout)
-    for job in (cancelled, retried):
+    for job in (cancelled, last):
         assert f"{job['JobId']} (sample)" in found["summary"]["SLURM jobs"][0]
     assert remote.vlmcal("verify", remote.results).returncode == 0
     assert remote.would_run() == {}
 
-    local.run("scores.parquet", "--cores", "1")
+    tables = [f"tables/{file.name}" for file in sorted(remote.results.glob("tables/*.csv"))]
+    local.run(*tables, "--cores", "1")
     assert remote.scores().equals(local.scores())
-    local.environment["VLMCAL_STORE"] = str(remote.folder / "results/store")
-    assert "sample" not in local.would_run("--results", tmp_path / "elsewhere")
+    assert len(tables) > 1
+    for table in tables:
+        assert (remote.results / table).read_text() == (local.results / table).read_text()
+    local.environment["VLMCAL_STORE"] = str(store)
+    assert "ask" not in local.would_run("--results", tmp_path / "elsewhere")

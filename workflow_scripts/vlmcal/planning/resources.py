@@ -1,8 +1,7 @@
 """What each job asks SLURM for."""
 
 import math
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from vlmcal import registry
@@ -35,12 +34,9 @@ class Need(NamedTuple):
 
 
 class Resources:
-    def __init__(
-        self, plan: Plan, *, on_node: bool = False, listed: Mapping[str, float] | None = None
-    ) -> None:
+    def __init__(self, plan: Plan, *, listed: Mapping[str, float] | None = None) -> None:
         """`listed` has the billions of parameters of models that are still on the Hub, by id."""
-        self._plan, self._on_node, self.workload = plan, on_node, Workload(plan)
-        self._listed = listed or {}
+        self._plan, self.workload, self._listed = plan, Workload(plan), listed or {}
 
     def need(self, rule: str, digest: str | None = None) -> Need:
         plan = self._plan
@@ -49,7 +45,7 @@ class Resources:
         # Scores, of which there are about as many as requests, are what analyses hold in memory.
         rows = sum(job.requests for job in plan.model_jobs)
         judge = plan.models.judge
-        if judge and rule == plan.judge_rule and self._runs_model(self.workload.judge_needs_model):
+        if judge and rule == plan.judge_rule and self.workload.judge_needs_model():
             return _neural(judge, self.billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
         return Need(4 + rows / 50_000, 60 + rows / 2000, threaded=rule == "cluster")
 
@@ -68,7 +64,7 @@ class Resources:
     def _model_need(self, jobs: list[ModelJob]) -> Need:
         """What these jobs need to run in one process. They have the same model."""
         memory_gb = 4 + sum(job.requests for job in jobs) / 5000
-        if not self._runs_model(lambda: any(map(self.workload.missing, jobs))):
+        if not any(map(self.workload.missing, jobs)):
             return Need(memory_gb, 30)
         spec = jobs[0].settings.model
         billions = self.billions(spec, self._plan.study.all_models[jobs[0].model].size)
@@ -79,14 +75,9 @@ class Resources:
         return _neural(spec, billions, minutes, memory_gb)._replace(spreads=not spec.release)
 
     def _seconds(self, job: ModelJob, billions: float) -> float:
-        if not self._on_node and (timed := self.workload.seconds(job)) is not None:
+        if (timed := self.workload.seconds(job)) is not None:
             return 2 * timed
-        requests = job.requests if self._on_node else self.workload.missing(job)
-        return requests * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
-
-    def _runs_model(self, look_in_store: Callable[[], bool]) -> bool:
-        """On a node the allocation has been made, and the step takes what it holds."""
-        return "SLURM_GPUS" in os.environ if self._on_node else look_in_store()
+        return self.workload.missing(job) * SECONDS_PER_REQUEST[job.rule] * (0.5 + billions / 16)
 
     def billions(self, spec: Loadable, stated: float | None) -> float:
         counted = count_parameters(spec.id, spec.revision, self._plan.site.study_folder)

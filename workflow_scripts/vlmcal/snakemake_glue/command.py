@@ -8,6 +8,7 @@ from pathlib import Path
 
 from vlmcal.locations import SLURM_PROFILE, WORKFLOW
 from vlmcal.snakemake_glue.flags import CACHED_RULES, ESTIMATING, MODEL_RULES, only_looks
+from vlmcal.snakemake_glue.run_lock import PARENT, refuse_windows
 from vlmcal.study.loading import study_name
 
 SNAKEMAKE = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
@@ -51,11 +52,13 @@ def completed(flags: list[str]) -> list[str]:
 
 
 def environment_for(study_file: Path, results: Path) -> dict[str, str]:
+    refuse_windows()
     own = {"VLMCAL_STUDY": str(study_file.absolute()), "VLMCAL_RESULTS": str(results.absolute())}
     return os.environ | own
 
 
 def _snakemake(flags: list[str], environment: dict[str, str]) -> int:
+    environment = environment | {PARENT: str(os.getpid())}
     with subprocess.Popen([*SNAKEMAKE, *flags], env=environment) as snakemake:
         # The terminal sends Ctrl-C to Snakemake too, which needs a moment to clean up.
         signal.signal(signal.SIGINT, lambda *_: None)

@@ -25,9 +25,10 @@ from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Resources
 from vlmcal.planning.stand_ins import awaited_datasets
 from vlmcal.provenance import origin, sidecar
-from vlmcal.snakemake_glue import cache
+from vlmcal.snakemake_glue import cache, failures, left_jobs
+from vlmcal.snakemake_glue.executor import use_for_slurm
 from vlmcal.snakemake_glue.flags import ESTIMATING, only_looks, singled_out
-from vlmcal.snakemake_glue.run_lock import occupy
+from vlmcal.snakemake_glue.run_lock import end_with_parent, occupy, refuse_windows
 from vlmcal.snakemake_glue.wiring import RECEIPTS, STAMP, Wiring
 from vlmcal.study.loading import load_study
 
@@ -37,6 +38,8 @@ FROZEN = "VLMCAL_PLAN"
 def load_workflow(workflow: Any) -> tuple[Plan, Wiring]:
     gc.freeze()  # so that the collector does not walk every imported module again while planning
     with exit_on_input_error():
+        refuse_windows()
+        end_with_parent()
         if frozen := os.environ.get(FROZEN):
             plan = Plan.thawed(Path(frozen).read_bytes())
         else:
@@ -95,10 +98,13 @@ def _plan_and_prepare(workflow: Any) -> Plan:
             write_atomically(folder / STAMP, "")
         if running:
             occupy(folder)
+            left_jobs.cancel(folder)
+            failures.list_at_exit(workflow, plan)
             cache.copy_linked_results(folder, plan.site.store)  # that a killed run has left
             shutil.rmtree(folder / RECEIPTS, ignore_errors=True)  # likewise
             origin.write(folder, file, overrides, on_cluster=on_cluster)
-        if running and on_cluster:
+        if running and cluster:
+            use_for_slurm(cluster, folder, plan.site.store, file, Path.cwd(), PACKAGE)
             frozen = folder / ".snakemake" / "plans" / f"{digest(plan.frozen())[:16]}.json"
             write_atomically(frozen, plan.frozen())
             os.environ |= {FROZEN: str(frozen), sidecar.GIT_STATE: json.dumps(sidecar.git_state())}
@@ -137,10 +143,17 @@ def _prepare_cache(workflow: Any, plan: Plan) -> bool:
     return not rules
 
 
+def uses_conda(deployment: Any) -> bool:
+    """Snakemake 9 names its deployment methods by an enum, and its successor by strings."""
+    methods = getattr(deployment, "deployment_methods", None)
+    methods = deployment.deployment_method if methods is None else methods
+    return any(getattr(method, "name", method).lower() == "conda" for method in methods)
+
+
 def _choose_python(workflow: Any, folder: Path) -> None:
     """Jobs use this interpreter, or under conda their environment's own."""
     os.environ["VLMCAL_PYTHON"] = sys.executable
-    if any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method):
+    if uses_conda(workflow.deployment_settings):
         # A folder with this package alone, so that none installed beside it leaks in.
         link = folder / ".snakemake" / "python" / "vlmcal"
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The plan in the shapes that Snakemake's rules take: functions of a job's wildcards."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -30,7 +31,7 @@ IMAGES = "work/images/{dataset}/shard-{shard}"
 class Wiring:
     def __init__(self, plan: Plan, *, cached: bool, on_node: bool) -> None:
         self._plan, self._on_node, self.cached = plan, on_node, cached
-        self._resources = Resources(plan, on_node=on_node)
+        self._resources = Resources(plan)
         # Snakemake would warn of each output that `ask` has made before the job that names it.
         expected = tuple(f"of rule {rule} were not present" for rule in self.sharing_rules)
         logger.addFilter(lambda said: not any(words in str(said.msg) for words in expected))
@@ -53,6 +54,9 @@ class Wiring:
         """The resources that this site sets. Snakemake's own defaults apply to the rest."""
         if (cluster := self._plan.cluster) is None:
             return {}
+        if self._on_node:  # the step takes all that its job holds: GPUs unasked, CPUs if named
+            cpus = os.environ.get("SLURM_CPUS_PER_TASK")
+            return {"cpus_per_task": int(cpus)} if cpus else {}
 
         def resource(name: str) -> Callable[[Any, int], Any]:
             return lambda wildcards, attempt: request(
