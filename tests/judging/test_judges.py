@@ -5,6 +5,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from specs import judge_of
+from vlmcal.engine import cpu
+from vlmcal.judging import nli
 from vlmcal.judging.judge import Pair
 from vlmcal.judging.judges import model_judge
 from vlmcal.judging.llm import load_scorer
@@ -24,6 +26,19 @@ def test_nli_grades_one_way_and_clusters_both_ways(hub, tmp_path):
     others = [Pair(question, "a sofa", "a couch"), Pair(question, "a cat </s> <mask>", "a train")]
     assert judge.accepts([narrower, wider, *others]) == [True, False, True, False]
     assert judge.equates([narrower, wider, *others]) == [False, False, True, False]
+
+
+@pytest.mark.skipif(torch.backends.quantized.engine != "x86", reason="FBGEMM needs an x86 CPU")
+def test_nli_margins_are_the_same_when_tuned_for_the_cpu(hub, monkeypatch):
+    folder, settings = hub("facebook/bart-large-mnli"), judge_of(kind="nli", dtype="float32")
+    texts = [("a black dog", "a dog"), ("a sofa", "a couch"), ("a dog", "a black dog")]
+    monkeypatch.setattr(cpu, "MOST_THREADS", torch.get_num_threads())
+    margins = {}
+    for tuned in (True, False):
+        monkeypatch.setattr(cpu, "is_float32_on_amd_avx2", lambda _, tuned=tuned: tuned)
+        scorer = nli.load_scorer(settings.model_copy(update={"device": "cpu"}), folder)
+        margins[scorer.__name__] = scorer(texts)
+    assert margins["margins_without_padding"] == pytest.approx(margins["margins"], abs=1e-3)
 
 
 def test_batched_llm_margins_are_those_of_a_plain_pass(hub):

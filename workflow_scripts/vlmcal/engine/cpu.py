@@ -25,26 +25,37 @@ GELU_SLOPE, GELU_CUBIC = 2 * math.sqrt(2 / math.pi), 0.044715
 
 
 def tune(network: Any) -> None:
-    if network.device.type != "cpu" or sys.platform != "linux":
-        return
-    has = torch.cpu.get_capabilities()
-    is_amd_avx2 = "AMD" in has.get("cpu_name", "") and has.get("avx2") and not has.get("avx512_f")
-    if network.dtype == torch.bfloat16 and has.get("avx512_bf16"):
+    """Tune a vision-language model in place."""
+    if _runs_in(network, torch.bfloat16) and torch.cpu.get_capabilities().get("avx512_bf16"):
         tune_bfloat16(network)
-    elif network.dtype == torch.float32 and is_amd_avx2:
+    elif is_float32_on_amd_avx2(network):
         tune_float32(network)
+
+
+def is_float32_on_amd_avx2(network: Any) -> bool:
+    if not _runs_in(network, torch.float32):
+        return False
+    has = torch.cpu.get_capabilities()
+    return bool("AMD" in has.get("cpu_name", "") and has.get("avx2") and not has.get("avx512_f"))
+
+
+def pack_float32(network: Any, *parts: torch.nn.Module) -> bool:
+    """Make these parts quick at a few rows. Return whether all their linear layers now are."""
+    has_fbgemm = torch.backends.quantized.engine in ("x86", "fbgemm")
+    if not has_fbgemm or torch.get_num_threads() > MOST_THREADS:
+        return False
+    layers, packed = _linear_layers(network, *parts), list[bool]()
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for first in range(0, len(layers), LAYERS_AT_ONCE):
+            packed += pool.map(_pack_without_loss, layers[first : first + LAYERS_AT_ONCE])
+            _return_freed_memory()
+    return all(packed)
 
 
 def tune_float32(network: Any) -> None:
     """The weights keep their values, and every product and sum stays in float32."""
-    has_fbgemm = torch.backends.quantized.engine in ("x86", "fbgemm")
-    if has_fbgemm and torch.get_num_threads() <= MOST_THREADS:
-        # A vision encoder gains nothing: it multiplies so many rows that memory keeps up.
-        layers = _linear_layers(network, network.get_decoder(), network.get_output_embeddings())
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for first in range(0, len(layers), LAYERS_AT_ONCE):
-                list(pool.map(_pack_without_loss, layers[first : first + LAYERS_AT_ONCE]))
-                _return_freed_memory()
+    # A vision encoder gains nothing from packing: it multiplies so many rows that memory keeps up.
+    pack_float32(network, network.get_decoder(), network.get_output_embeddings())
     for layer in network.modules():
         if type(layer) is GELUTanh:
             layer.forward = _gelu_tanh  # type: ignore[method-assign, assignment]
@@ -63,6 +74,10 @@ def tune_bfloat16(network: Any) -> None:
         network.set_attn_implementation({"vision_config": BY_HEAD})
 
 
+def _runs_in(network: Any, dtype: torch.dtype) -> bool:
+    return bool(sys.platform == "linux" and network.device.type == "cpu" and network.dtype == dtype)
+
+
 def _linear_layers(network: Any, *parts: torch.nn.Module) -> list[torch.nn.Linear]:
     """The layers of these parts, except one that shares its weights with the embeddings."""
     embeddings = network.get_input_embeddings().weight
@@ -70,7 +85,7 @@ def _linear_layers(network: Any, *parts: torch.nn.Module) -> list[torch.nn.Linea
     return [x for x in layers if type(x) is torch.nn.Linear and x.weight is not embeddings]
 
 
-def _pack_without_loss(layer: torch.nn.Linear) -> None:
+def _pack_without_loss(layer: torch.nn.Linear) -> bool:
     """A decoding step waits for memory, and a checkpoint's 16-bit weights need only half of it.
 
     FBGEMM widens float16 weights as it multiplies. A power of two moves bfloat16 values into the
@@ -79,16 +94,17 @@ def _pack_without_loss(layer: torch.nn.Linear) -> None:
     weight = layer.weight.data
     largest = float(torch.stack(weight.aminmax()).abs().max())
     if not 2.0**-HALF_EXPONENT < largest < 2.0**HALF_EXPONENT:  # or scaling itself might lose bits
-        return
+        return False
     scale = 2.0 ** (HALF_EXPONENT - math.frexp(largest)[1])
     scaled = weight * scale
     if not all(rows.half().float().equal(rows) for rows in scaled.split(USUAL_ROWS)):
-        return
+        return False
     bias = None if layer.bias is None else layer.bias.data * scale
     packed = torch.ops.quantized.linear_prepack_fp16(scaled, bias)
     factor = torch.tensor(1 / scale)
     layer.forward = partial(_scaled_linear, packed, factor)  # type: ignore[method-assign]
-    layer.weight.data = weight.new_empty(0)
+    _drop_weight(layer)
+    return True
 
 
 def _return_freed_memory() -> None:
@@ -112,7 +128,14 @@ def _pack(layer: torch.nn.Linear) -> None:
     weight = layer.weight.data
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
     layer.forward = partial(_linear, packed, layer.bias)  # type: ignore[method-assign]
+    _drop_weight(layer)
+
+
+def _drop_weight(layer: torch.nn.Linear) -> None:
+    weight = layer.weight.data
     layer.weight.data = weight.new_empty(0)
+    if weight.untyped_storage().resizable():  # torch allocated it, and will free it
+        return
     # The original is mapped from its file, and would count as memory in use. This loses no data.
     start = weight.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE
     ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(weight.nbytes), MADV_PAGEOUT)

@@ -1,5 +1,6 @@
 """A judge that asks a natural language inference model whether one answer entails another."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+    from vlmcal.engine import cpu
     from vlmcal.engine.devices import choose_device, load_network
 
     device = choose_device(settings, folder)
@@ -54,4 +56,16 @@ def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
         found: list[float] = (logits[:, entails].amax(1) - logits[:, ~entails].amax(1)).tolist()
         return found
 
+    def margins_without_padding(batch: list[Texts]) -> list[float]:
+        """Once small passes are as efficient as large ones, each length can have its own."""
+        alike = defaultdict(list)
+        for texts in batch:
+            alike[len(tokenizer(*texts, truncation=True, max_length=MOST_TOKENS).input_ids)] += [
+                texts
+            ]
+        found = {t: m for own in alike.values() for t, m in zip(own, margins(own), strict=True)}
+        return [found[texts] for texts in batch]
+
+    if cpu.is_float32_on_amd_avx2(network) and cpu.pack_float32(network, network.base_model):
+        return margins_without_padding
     return margins
