@@ -64,6 +64,8 @@ with tempfile.TemporaryDirectory() as store:
         frame = run.answer(list_asks(questions_of(items, 1), planned.settings), planned.rule)
         assert run.facts()["fast_path"]
         spent["seconds"] += run.facts()["seconds"]["work"]
+        spent["draws"] += frame.height
+        spent["prompt_tokens"] += frame.unique("request")["prompt_tokens"].sum()
         spent["tokens"] += frame["logprobs"].list.len().sum()
 spent["times_vision"] = spent["seconds"] / spent["vision"]
 spent["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
