@@ -101,6 +101,30 @@ def why(
         explain(file, results, as_json=as_json)
 
 
+@app.command(context_settings=WITH_SNAKEMAKE_FLAGS)
+def doctor(
+    context: typer.Context,
+    study: StudyFile,
+    results: Results = RESULTS,
+    download: Annotated[
+        bool, typer.Option("--download", help="First fetch the data and weights, as a run would.")
+    ] = False,
+    wait: Annotated[
+        float, typer.Option(metavar="MINUTES", min=0.01, max=1440, help="For the models to answer.")
+    ] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find what would stop a run with these flags, such as --profile slurm. Exit 1 on a fault."""
+    from vlmcal.cli.doctor import examine_study
+
+    with exit_on_input_error():
+        raise typer.Exit(
+            examine_study(
+                study, results, context.args, minutes=wait, download=download, as_json=as_json
+            )
+        )
+
+
 @app.command()
 def verify(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's results/<name>.")],

@@ -61,8 +61,7 @@ class ModelFinder:
         else:
             if model.release:
                 self._refuse_unreviewed_code(model.id, model.revision, model.trust_code)
-            purpose = "release" if model.release else "vlm" if registered.is_built_in else "any"
-            revision, config = self.find(model.id, model.revision, purpose)
+            revision, config = self.find(model.id, model.revision, purpose_of(model))
         usual = LETTER_PREFIXES.get(config.get("model_type", ""), "")
         return ModelSpec(
             id=model.id,
@@ -90,8 +89,7 @@ class ModelFinder:
                 raise InputError(f"{folder} needs a config.json and safetensors weights.")
             return folder_revision(folder, self._memo), _checked_config(folder, model_id, purpose)
 
-        wanted = f"{model_id}@{revision or 'main'}"
-        pinned = self._pins.get(wanted) or (revision if _COMMIT.fullmatch(revision or "") else None)
+        wanted, pinned = pin_key(model_id, revision), self.pinned(model_id, revision)
         folder = snapshots.cached_snapshot(model_id, pinned or revision)
         code = RELEASE_FILES.values() if purpose == "release" else ["config.json"]
         if self._fetch and not (
@@ -103,6 +101,11 @@ class ModelFinder:
         if folder is None:
             return self.found[wanted], {}
         return folder.name, _checked_config(folder, model_id, purpose)
+
+    def pinned(self, model_id: str, revision: str | None) -> str | None:
+        """The commit that the study, its lock or an earlier run has fixed."""
+        given = revision if _COMMIT.fullmatch(revision or "") else None
+        return self._pins.get(pin_key(model_id, revision)) or given
 
     def _served(self, model: Model, server: Server) -> str:
         """A server's weights cannot be seen, so its address stands for them, or the user's word."""
@@ -149,6 +152,17 @@ class ModelFinder:
                     sizes[model_id, commit] = sum(lacking.values())
         cache = Path(constants.HF_HUB_CACHE)
         refuse_without_room(cache, sum(sizes.values()), "the models", "HF_HOME")
+
+
+def pin_key(model_id: str, revision: str | None) -> str:
+    return f"{model_id}@{revision or 'main'}"
+
+
+def purpose_of(model: Model) -> str:
+    """What a vision model's files must be fit for."""
+    if model.release:
+        return "release"
+    return "vlm" if registry.backend.entry(model.backend).is_built_in else "any"
 
 
 def files_for(purpose: str) -> list[str]:

@@ -58,6 +58,13 @@ def listed_gpus() -> list[Gpu]:
     ]
 
 
+def listed_free_gb() -> list[float | None]:
+    """The free memory of each of `listed_gpus`. A partitioned GPU does not tell it."""
+    said = [free.removesuffix(" MiB") for (free,) in _ask_driver("memory.free")]
+    sizes = [int(mib) * 2**20 / 1e9 if mib.isdigit() else None for mib in said]
+    return [sizes[number] if number < len(sizes) else None for number in range(len(listed_gpus()))]
+
+
 def mismatch(gpu: Gpu, cuda: str | None, kernels: list[str]) -> str | None:
     """Why a build of PyTorch cannot use this GPU, and the remedy, or None if it should be able to.
 

@@ -71,6 +71,7 @@ def download(model_id: str, revision: str | None, patterns: list[str]) -> Path:
 class Listing(NamedTuple):
     """A model as the Hub describes it."""
 
+    commit: str
     lacking: dict[str, int]  # the size of each wanted file that the cache lacks
     weights: list[str]  # the names of its safetensors files
     billions: float | None  # of parameters
@@ -80,17 +81,18 @@ def list_on_hub(model_id: str, revision: str | None, patterns: list[str]) -> Lis
     """This downloads no file, and raises one of `HUB_ERRORS` if the Hub does not tell."""
     hub = HfApi()
     described = hub.model_info(model_id, revision=revision, timeout=HUB_SECONDS)
-    commit = described.sha
+    commit = str(described.sha)
     listed = hub.list_repo_tree(model_id, revision=commit, recursive=True)
     files = {file.path: file for file in listed if isinstance(file, RepoFile)}
     repository = _repository(model_id)
 
     def is_cached(file: RepoFile) -> bool:
         blob = repository / "blobs" / (file.lfs.sha256 if file.lfs else file.blob_id)
-        return blob.exists() or (repository / "snapshots" / str(commit) / file.path).exists()
+        return blob.exists() or (repository / "snapshots" / commit / file.path).exists()
 
     wanted = [*filter_repo_objects(files, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES)]
     return Listing(
+        commit,
         {name: files[name].size for name in wanted if not is_cached(files[name])},
         [name for name in wanted if name.endswith(".safetensors")],
         described.safetensors.total / 1e9 if described.safetensors else None,

@@ -47,7 +47,7 @@ def check_models_answer(project: Project, models: Models, store: Path) -> None:
         own = [job for job in jobs if job.model == name]
         with _noting(problems, name):
             if not (spec.has_files and _has_answered(spec, own, folder, store)):
-                _try_out(name, spec, _trial_requests(study, name, spec, own), folder)
+                try_out(name, spec, trial_requests(study, name, spec, own), folder)
     if models.judge:
         with _noting(problems, "the judge"):
             _check_judge(models.judge, folder, store)
@@ -76,7 +76,7 @@ def _has_answered(spec: ModelSpec, jobs: list[ModelJob], folder: Path, store: Pa
     return records_folder(store, spec).exists() or any(map(Path.exists, outputs))
 
 
-def _try_out(name: str, spec: ModelSpec, requests: list[Request], folder: Path) -> None:
+def try_out(name: str, spec: ModelSpec, requests: list[Request], folder: Path) -> None:
     if not requests:  # an assistant that nothing uses
         return
     if spec.server and spec.server.base_url is None:
@@ -90,9 +90,7 @@ def _try_out(name: str, spec: ModelSpec, requests: list[Request], folder: Path) 
             _check_record(request, record, is_served=bool(spec.server))
 
 
-def _trial_requests(
-    study: Study, name: str, spec: ModelSpec, jobs: list[ModelJob]
-) -> list[Request]:
+def trial_requests(study: Study, name: str, spec: ModelSpec, jobs: list[ModelJob]) -> list[Request]:
     """One request, of one draw, for each role in which the study uses the model."""
     settings: list[Asking] = [job.settings for job in jobs]
     if study.rivals and name in study.rivals.models:  # whose jobs are planned only once unsealed
@@ -126,8 +124,11 @@ def _check_record(request: Request, record: Record, *, is_served: bool) -> None:
 
 def _check_judge(spec: JudgeSpec, study_folder: Path, store: Path) -> None:
     folder = model_folder(spec.id, spec.revision, study_folder)
-    if verdicts_folder(store, spec).exists():
-        return
+    if not verdicts_folder(store, spec).exists():
+        try_judge(spec, folder)
+
+
+def try_judge(spec: JudgeSpec, folder: Path) -> None:
     say("Asking the judge about a pair of words")
     load, texts = (llm.load_scorer, 1) if spec.kind == "llm" else (nli.load_scorer, 2)
     try:

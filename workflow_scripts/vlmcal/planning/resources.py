@@ -46,7 +46,9 @@ class Resources:
         rows = sum(job.requests for job in plan.model_jobs)
         judge = plan.models.judge
         if judge and rule == plan.judge_rule and self.workload.judge_needs_model():
-            return _neural(judge, self.billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000)
+            return neural_need(
+                judge, self.billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000
+            )
         return Need(4 + rows / 50_000, 60 + rows / 2000, threaded=rule == "cluster")
 
     def refuse_what_cannot_fit(self) -> None:
@@ -72,7 +74,7 @@ class Resources:
         memory_gb += registry.backend[spec.backend].extra_memory_gb
         if not spec.has_files:
             return Need(memory_gb, minutes)
-        return _neural(spec, billions, minutes, memory_gb)._replace(spreads=not spec.release)
+        return neural_need(spec, billions, minutes, memory_gb)._replace(spreads=not spec.release)
 
     def _seconds(self, job: ModelJob, billions: float) -> float:
         if (timed := self.workload.seconds(job)) is not None:
@@ -104,7 +106,7 @@ def request(need: Need, cluster: Cluster, attempt: int) -> dict[str, Any]:
     return {name: value for name, value in asked.items() if value is not None}
 
 
-def _neural(spec: Loadable, billions: float, minutes: float, other_gb: float) -> Need:
+def neural_need(spec: Loadable, billions: float, minutes: float, other_gb: float) -> Need:
     weights = weights_gb(billions, spec.dtype)
     on_gpus = 0 if spec.device == "cpu" else gpu_gb(weights)
     return Need(other_gb + weights, minutes, on_gpus, threaded=True)

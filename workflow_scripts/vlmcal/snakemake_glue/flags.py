@@ -39,3 +39,13 @@ def singled_out(settings: Namespace) -> set[str]:
 
 def _is_raw_output(target: str) -> bool:
     return PurePath(target).parent.name in MODEL_RULES
+
+
+def unseen_by_planning(settings: Namespace) -> list[str]:
+    """The flags that give jobs other resources or another environment than the plan says."""
+    given = {
+        "--set-resources": settings.set_resources,
+        "--default-resources": settings.default_resources,
+        "--sdm": getattr(settings, "software_deployment_method", None) or settings.use_conda,
+    }
+    return [flag for flag, value in given.items() if value]

@@ -31,6 +31,7 @@ from vlmcal.snakemake_glue.flags import ESTIMATING, only_looks, singled_out
 from vlmcal.snakemake_glue.run_lock import end_with_parent, occupy, refuse_windows
 from vlmcal.snakemake_glue.wiring import RECEIPTS, STAMP, Wiring
 from vlmcal.study.loading import load_study
+from vlmcal.study.schema import Study
 
 FROZEN = "VLMCAL_PLAN"
 
@@ -64,10 +65,15 @@ def snakemake_settings(flags: list[str]) -> Namespace:
     return settings
 
 
+def study_with(study_file: Path, settings: Namespace) -> Study:
+    """The study, with the keys that `--config` overrides."""
+    return load_study(study_file, parse_config(settings.config))
+
+
 def plan_with_flags(study_file: Path, results: Path, flags: list[str]) -> Plan:
     """The plan that a run with these flags would make, without starting one."""
     settings = snakemake_settings(flags)
-    study = load_study(study_file, parse_config(settings.config))
+    study = study_with(study_file, settings)
     cluster = read_cluster() if settings.executor == "slurm" else None
     file, folder = study_file.absolute(), results.resolve() / study.name
     awaited = awaited_datasets(study, file) or None

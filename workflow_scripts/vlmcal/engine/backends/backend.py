@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from safetensors import SafetensorError
 
@@ -33,6 +33,18 @@ class Call:
     seed: int = 0
 
 
+class Package(NamedTuple):
+    """What a model needs installed, and `vlmcal doctor` tries to import where its jobs will run."""
+
+    module: str
+    install: str  # the command
+    is_for_speed: bool = False  # whether the model also runs without it, much more slowly
+
+    @classmethod
+    def of_extra(cls, module: str, extra: str) -> "Package":
+        return cls(module, f"pip install '.[{extra}]', in vlmcal's source folder")
+
+
 class Backend(registry.Extension):
     """A way to run models. A backend needs only `generate`, and `option_logprobs` for readouts.
 
@@ -41,6 +53,7 @@ class Backend(registry.Extension):
 
     has_files: ClassVar[bool] = False  # whether a model's id is a folder or a Hub id, to be pinned
     is_served: ClassVar[bool] = False  # whether it takes a model's `server` section
+    has_own_environment: ClassVar[bool] = False  # and so its own build of torch
     chooses_precision: ClassVar[bool] = False  # whether it takes `dtype` and `release`
     gives_hidden_states: ClassVar[bool] = False  # and scores a given text
     extra_memory_gb: ClassVar[float] = 0  # of main memory, which its jobs need beside the weights
@@ -77,6 +90,11 @@ class Backend(registry.Extension):
     @classmethod
     def reads_options(cls) -> bool:
         return cls.open is not Backend.open or cls.option_logprobs is not Backend.option_logprobs
+
+    @classmethod
+    def packages(cls, model: "ModelSpec", folder: Path | None, *, on_gpu: bool) -> list[Package]:
+        """What this model needs. Until its weights are downloaded, `folder` has only JSON files."""
+        return []
 
     @classmethod
     def check_declaration(cls) -> None:

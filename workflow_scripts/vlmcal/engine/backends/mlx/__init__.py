@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vlmcal import registry
-from vlmcal.engine.backends.backend import Backend
+from vlmcal.engine.backends.backend import Backend, Package
 
 if TYPE_CHECKING:
     from vlmcal.engine.runner import Runner
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 @registry.backend("mlx")
 class Mlx(Backend):
     has_files = gives_hidden_states = True
+
+    @classmethod
+    def packages(cls, model: "ModelSpec", folder: Path | None, *, on_gpu: bool) -> list[Package]:
+        return [Package.of_extra("mlx_vlm", "mlx")]
 
     def open(self, model: "ModelSpec", study_folder: Path) -> "Runner":
         from vlmcal.engine.backends.mlx.runner import load

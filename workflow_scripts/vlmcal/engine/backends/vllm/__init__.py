@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @registry.backend("vllm")
 class Vllm(Backend):
-    has_files = chooses_precision = True
+    has_files = chooses_precision = has_own_environment = True
     extra_memory_gb = 12  # a second PyTorch, its compiler, and a cache of processed images
 
     class Settings(section.Settings):

@@ -1,0 +1,1 @@
+"""Find in minutes what would stop a study hours in."""
