@@ -66,6 +66,7 @@ def test_each_model_is_tried_on_a_node_with_what_its_jobs_will_ask_for(project, 
         ("account=", "Invalid account or account/partition combination specified", "'account'"),
         ("qos=long", "allocation failure: Invalid qos specification", "'gpu_qos'"),
         ("gpus=", "Requested time limit is invalid (missing or exceeds some limit)", "'max_hours'"),
+        ("gpus=", "Job violates accounting/QOS policy", "the limits of your QoS"),
         ("gpus=", "Requested node configuration is not available", "sinfo -o"),
     ],
 )

@@ -90,6 +90,7 @@ class Submissions:
 def _remedy(said: str) -> str:
     remedies = {
         "no such file or directory": "Run this on a host that can submit jobs.",
+        "policy": "Keep 'max_hours', 'max_memory_gb' and --jobs within the limits of your QoS.",
         "account": "Set 'account' or 'gpu_account' to one that 'sacctmgr show assoc' lists.",
         "time limit": "Lower 'max_hours' to the limit that 'sinfo' shows, and raise 'shards'.",
         "qos": "Set 'qos' or 'gpu_qos' to one that 'sacctmgr show assoc' lists, within its limits.",
