@@ -32,11 +32,11 @@ ENDINGS = [
     *["DEADLINE", "REVOKED"],
 ]
 NEVER_STARTING = [
-    *["SPECIAL_EXIT|JobHeldUser", "REQUEUE_HOLD", "RESV_DEL_HOLD|ReservationDeleted"],
+    *["SPECIAL_EXIT|job requeued in held state", "REQUEUE_HOLD", "RESV_DEL_HOLD"],
     *["PENDING|launch failed requeued held", "PENDING|JobHoldMaxRequeue", "PENDING|InvalidQOS"],
     *["PENDING|DependencyNeverSatisfied", "PENDING|PartitionTimeLimit", "PENDING|BadConstraints"],
     *["PENDING|QOSMaxWallDurationPerJobLimit", "PENDING|AssocMaxGRESPerJob", "PENDING|QOSMinGRES"],
-    "PENDING|InvalidAccount",
+    *["PENDING|InvalidAccount", "PENDING|job requeued in held state"],
 ]
 PASSING = [
     *["PENDING|Priority", "PENDING|QOSMaxJobsPerUserLimit", "PENDING|JobHeldUser", "CONFIGURING"],

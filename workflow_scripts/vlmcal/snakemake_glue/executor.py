@@ -199,8 +199,8 @@ class Executor(plugin.Executor):  # type: ignore[misc]
             cause = f"ended as {status}.{_REMEDIES.get(status.state, '')}"
             return self._end(job_info, cause, by_itself=status.state == "FAILED")
         if outlook is Outlook.HOPELESS:
-            cause = f"could never start, as it was {status}. Check the cluster file."
-            return self._end(job_info, cause)
+            remedy = "" if status.is_held_by_slurm else " Fit the cluster file to your site."
+            return self._end(job_info, f"could never start, as it was {status}.{remedy}")
         if outlook is Outlook.STUCK and seconds > 60 * self.cluster.max_stuck_minutes:
             cause = f"was {status} for more than 'max_stuck_minutes'."
             return self._end(job_info, cause, final=status.reason.startswith("JobHeld"))

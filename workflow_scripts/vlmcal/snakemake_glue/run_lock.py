@@ -46,8 +46,9 @@ def occupy(folder: Path) -> None:
         )
     for stale in locks:
         stale.unlink()
-    os.ftruncate(descriptor, 0)
-    os.pwrite(descriptor, host.encode(), 0)
+    if last_host != host:
+        os.ftruncate(descriptor, 0)
+        os.pwrite(descriptor, host.encode(), 0)
 
 
 def end_with_parent() -> None:

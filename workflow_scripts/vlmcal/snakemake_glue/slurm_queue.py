@@ -71,7 +71,7 @@ class Status(NamedTuple):
             return Outlook.DONE
         if self.state in _FAILED:
             return Outlook.FAILED
-        if self.state in _HELD_BY_SLURM or (self.state == "PENDING" and self._never_starts()):
+        if self.is_held_by_slurm or (self.state == "PENDING" and self._never_starts()):
             return Outlook.HOPELESS
         if self.state in _RUNNING:
             return Outlook.RUNNING
@@ -83,9 +83,12 @@ class Status(NamedTuple):
     def has_ended(self) -> bool:
         return self.outlook in (Outlook.DONE, Outlook.FAILED)
 
+    @property
+    def is_held_by_slurm(self) -> bool:
+        requeued = self.state == "PENDING" and _HOLD_BY_SLURM.search(self.reason)
+        return self.state in _HELD_BY_SLURM or bool(requeued)
+
     def _never_starts(self) -> bool:
-        if _HOLD_BY_SLURM.search(self.reason):
-            return True
         if self.reason == "InvalidAccount" and self.account == "(null)":
             return False  # a cluster without accounts can show this for jobs that then start
         # With several partitions, the reason speaks for only one of them.
