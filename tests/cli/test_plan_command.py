@@ -27,7 +27,7 @@ def test_the_medical_study_is_planned_on_a_fresh_site_offline(tmp_path):
     assert done.returncode == 0, done.stderr
     # 8 models x 2,012 questions x 20 requests; 8 models x 4 shards; 131B weights of 2 bytes.
     assert "321920 requests to compute. Device hours: 24 (estimate)." in done.stdout
-    assert "About 32 of the jobs load a vision model." in done.stdout
+    assert "Jobs that load a vision model: about 32." in done.stdout
     for words in (
         "Jobs (estimates)",
         "Downloads (estimates): at least 262 GB",
@@ -74,6 +74,14 @@ def test_sizes_come_from_the_hub_and_nothing_is_downloaded(fresh, tmp_path):
     assert job["resources"]["gpu"] == 2
     seconds = 502 * 0.138 * (0.5 + 48 / 16) + 48 * 3.96
     assert estimates["gpu_hours"] == pytest.approx(2 * seconds / 3600)
+
+
+def test_hours_for_h100s_are_not_passed_off_as_a_laptops(fresh, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with mock_hub(tmp_path / "cache"):
+        printed = invoke("plan", fresh.file, "--results", tmp_path / "results").stdout
+    assert "Not known: the hours on this machine, which has no NVIDIA GPU" in printed
+    assert "Not known: the parameters of large, which count as 8B" in printed
 
 
 @pytest.mark.parametrize("dataset", [{"format": "vqa_rad"}, {"download": True}])

@@ -13,6 +13,7 @@ from rich.table import Table
 
 from vlmcal import registry
 from vlmcal.data.room import in_units, room_in
+from vlmcal.models.hardware import listed_gpus
 from vlmcal.snakemake_glue.command import completed, dry_run
 
 if TYPE_CHECKING:
@@ -119,6 +120,8 @@ def _unknown(
     untimed = [job for job in jobs if "model" in job and job["device_hours"] is None]
     if others := dict.fromkeys(j["model"] for j in untimed if j["estimated_gpu_hours"] is None):
         yield f"the hours of {', '.join(others)}, on a CPU or a server, until there are timings"
+    if _estimated_hours(jobs) and not (plan.cluster or listed_gpus()):
+        yield "the hours on this machine, which has no NVIDIA GPU. The estimate is for H100s"
     is_judged = any(job["rule"] == plan.judge_rule for job in jobs)
     if is_judged and plan.models.judge and (untimed or resources.workload.judge_needs_model()):
         yield "the judge's hours and verdicts, which depend on the models' answers"
@@ -152,7 +155,7 @@ def _show(found: Row) -> None:
         f"Device hours: {_hours(asking)}."
     )
     if loads := found["model_loads"]:
-        print(f"{about}{loads} of the jobs load{'s' * (loads == 1)} a vision model.")
+        print(f"Jobs that load a vision model: {about.lower()}{loads}.")
     if estimates["gpu_hours"]:
         print(f"The estimate of hours is {estimates['gpu_hours_basis']}.")
     for own in estimates["disk"]:
