@@ -11,10 +11,12 @@ dependencies:
       - numpy==2.4.6
       - pillow==13.0.0
       - polars==2.2.0
+      - protobuf==7.37.1
       - pydantic==2.14.4
       - safetensors==0.8.0
       - scipy==1.17.1
       - sentence-transformers==6.3.0
+      - sentencepiece==0.2.3
       - torch==2.14.1
       - torchvision==0.29.1
       - transformers==5.27.1

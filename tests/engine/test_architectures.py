@@ -1,6 +1,7 @@
 """Every fast path against transformers' own forward pass and `generate`, in float32."""
 
 import base64
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from vlmcal.engine import cpu, forest, forks
 from vlmcal.engine.answering import Answering
 from vlmcal.engine.backends.transformers.runner import TransformersRunner
 from vlmcal.engine.budget import Sizes
+from vlmcal.engine.chat import Chat
 from vlmcal.engine.outputs import hidden_of
 from vlmcal.engine.requests import Draws, Filters, Request, Trace
 from vlmcal.errors import InputError
@@ -250,3 +252,39 @@ def test_a_bfloat16_checkpoint_tuned_for_float32_answers_as_before(models, name,
     tuned = answer(model, [readout, draws])
     assert hidden_of(tuned[readout]) == pytest.approx(hidden_of(usual[readout]), abs=1e-4)
     assert texts(tuned[draws]) == texts(usual[draws])
+
+
+@pytest.mark.parametrize(
+    ("opening", "before_a_reply", "expected"),
+    [
+        ("model\n<|channel>thought\n<channel|>", "model\n", "<channel|>Answer:"),  # Gemma 4
+        ("[/INST]", "[/INST] ", "[/INST] Answer:"),
+        ("Assistant:", "Assistant: ", "Assistant: Answer:"),
+        ("assistant\n", "assistant\n", "assistant\nAnswer:"),
+    ],
+)
+def test_a_reply_prefix_is_spaced_as_the_models_own_reply_would_be(
+    tmp_path, opening, before_a_reply, expected
+):
+    tokenizer, _ = architectures.tokenizer_and_text(architectures.save_tokenizer(tmp_path))
+    tokenizer.add_tokens(["<|channel>", "<channel|>", "[/INST]"])
+    reply = f"{{{{ {before_a_reply!r} + messages[1].content }}}}"
+    tokenizer.chat_template = (
+        f"{{% if add_generation_prompt %}}{{{{ {opening!r} }}}}{{% else %}}{reply}{{% endif %}}"
+    )
+    assert Chat(tokenizer, tokenizer).text("?", "Answer:", image=False).endswith(expected)
+
+
+def test_a_llava_that_ships_only_a_sentencepiece_model_loads(tmp_path):
+    import sentencepiece
+
+    folder = architectures.save(architectures.llava_next, tmp_path / "llava")
+    (folder / "tokenizer.json").unlink()
+    described = {"tokenizer_class": "LlamaTokenizer", "extra_special_tokens": ["<image>"]}
+    (folder / "tokenizer_config.json").write_text(json.dumps(described))
+    with (folder / "tokenizer.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(PROMPTS), model_writer=file, model_type="bpe", vocab_size=40
+        )
+    tokenizer = load(folder).tokenizer
+    assert tokenizer.decode(tokenizer.encode(PROMPTS[0], add_special_tokens=False)) == PROMPTS[0]

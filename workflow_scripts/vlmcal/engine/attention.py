@@ -87,9 +87,9 @@ class TreeAttention:
         self, module: Any, query: Tensor, key: Tensor, value: Tensor, _: Any, **named: Any
     ) -> tuple[Tensor, None]:
         """As transformers calls it, with heads before tokens."""
-        by_token = (x[0].transpose(0, 1) for x in (query, key, value))
-        options = query.shape[1], named.get("scaling"), named.get("sliding_window")
-        return self.attend(module, *by_token, *options), None  # type: ignore[call-arg]
+        query, key, value = (x[0].transpose(0, 1) for x in (query, key, value))
+        scale, window = named.get("scaling"), named.get("sliding_window")
+        return self.attend(module, query, key, value, query.shape[1], scale, window), None
 
     def attend(
         self,

@@ -7,7 +7,6 @@ views keep, the keys and values, the masks, the logits, and the largest pass's a
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from math import prod
 from typing import Any
 
 from vlmcal.engine.forest import capacity_for, is_padded
@@ -18,6 +17,9 @@ from vlmcal.engine.sampler import working_bytes
 MOST_PROMPT_TOKENS = 16_384  # more in one pass would gain no speed
 KEPT_SHARE = 0.5  # of the budget, for the trunks of all views that are held at once
 LOGIT_COPIES = 4  # the prompts', a step's, and two more while Gemma caps them
+MASK_BYTES = (
+    6  # two copies as booleans, and one in 32 bits while a window or a pruning is worked out
+)
 RECURRENT_COPIES = 16  # of a token's values in float32, in the reference delta rule
 RECURRENT_CHUNK = 64  # to a multiple of which that pads a prompt
 
@@ -40,18 +42,20 @@ class Sizes:
     @classmethod
     def of(cls, network: Any) -> "Sizes":
         config, number = network.config.get_text_config(), network.dtype.itemsize
-        text = config.to_dict()
-        hidden, heads = text.get("hidden_size", 4096), text.get("num_attention_heads") or 32
-        size = text.get("head_dim") or hidden // heads
-        groups = heads // (text.get("num_key_value_heads") or heads)
-        state = [text.get(f"linear_{x}", 0) for x in ("num_value_heads", "value_head_dim")]
-        taps = text.get("linear_conv_kernel_dim", 0)
+        text = _numbers(config)
+        vision = _numbers(getattr(network.config, "vision_config", None) or config)
+        heads = text["num_attention_heads"] or 32
+        size = text["head_dim"] or (text["hidden_size"] or 4096) // heads
+        groups = heads // (text["num_key_value_heads"] or heads)
+        values = text["linear_num_value_heads"] * text["linear_value_head_dim"]
+        # A recurrent layer keeps a matrix, and the last queries, keys and values that it convolves.
+        state = 4 * values * (text["linear_key_head_dim"] + 3 * text["linear_conv_kernel_dim"])
         tokens, rows = Counter[Any](), Counter[Any]()
         shapes = [(size, groups, None)]  # Gemma's layers differ in these, and in their window
         for layer in getattr(network.get_decoder(), "layers", ()):
             device, own = next(layer.parameters()).device, getattr(layer, "self_attn", None)
             if hasattr(layer, "linear_attn"):
-                rows[device] += 4 * prod(state) * (text["linear_key_head_dim"] + 3 * taps)
+                rows[device] += state
             else:
                 own_size = getattr(own, "head_dim", size)
                 own_groups = getattr(own, "num_key_value_groups", groups)
@@ -59,21 +63,19 @@ class Sizes:
                 tokens[device] += 2 * heads // own_groups * own_size * number
         in_a_layer = max(2 * heads // groups * size * number for size, groups, _ in shapes)
         query = heads * max(size for size, *_ in shapes) * number
-        vision = getattr(network.config, "vision_config", config).to_dict()
-        side = vision.get("patch_size") or 14
+        # LLaVA keeps the output of every layer of its vision encoder, to choose one afterwards.
+        outputs = vision["num_hidden_layers"] * vision["hidden_size"] * number
         return cls(
-            token=max(tokens.values(), default=in_a_layer * text.get("num_hidden_layers", 32)),
+            token=max(tokens.values(), default=in_a_layer * (text["num_hidden_layers"] or 32)),
             token_in_a_layer=in_a_layer,
             row=max(rows.values(), default=0),
-            activations=_activations(text, number) + 4 * query + 4 * RECURRENT_COPIES * prod(state),
-            # LLaVA keeps every layer's output, to choose one afterwards.
-            patch=_activations(vision, number)
-            + vision.get("num_hidden_layers", 0) * vision.get("hidden_size", 0) * number,
+            activations=_activations(text, number) + 4 * query + 4 * RECURRENT_COPIES * values,
+            patch=_activations(vision, number) + outputs,
             patch_values=3
-            * vision.get("temporal_patch_size", 1)
-            * (side**2 if isinstance(side, int) else prod(side)),
+            * (vision["temporal_patch_size"] or 1)
+            * (vision["patch_size"] or 14) ** 2,
             query=query,
-            mask=6 + number * sum(groups for _, groups, _ in set(shapes[1:] or shapes)),
+            mask=MASK_BYTES + number * sum(groups for _, groups, _ in set(shapes[1:] or shapes)),
             logits=text["vocab_size"] * number,
             vocabulary=text["vocab_size"],
         )
@@ -190,8 +192,14 @@ def _length(prepared: PreparedView) -> int:
     return int(prepared.inputs["input_ids"].shape[1]) if prepared.inputs else 0
 
 
-def _activations(config: dict[str, Any], number: int) -> int:
+def _numbers(config: Any) -> Counter[str]:
+    """A configuration's whole numbers, of a list the greatest, and 0 for any that it lacks."""
+    listed = {k: v if isinstance(v, list | tuple) else [v] for k, v in config.to_dict().items()}
+    return Counter({k: max(v) for k, v in listed.items() if {*map(type, v)} == {int}})
+
+
+def _activations(config: Counter[str], number: int) -> int:
     """Three values across the feed-forward layer, and a few of the residual, some in float32."""
-    hidden = config.get("hidden_size") or config.get("mm_embed_dim") or 0
-    inner = config.get("intermediate_size") or 4 * hidden
-    return int(number * (3 * inner + 8 * hidden) + 3 * 4 * hidden)
+    hidden = config["hidden_size"] or config["mm_embed_dim"]
+    inner = config["intermediate_size"] or 4 * hidden
+    return number * (3 * inner + 8 * hidden) + 3 * 4 * hidden

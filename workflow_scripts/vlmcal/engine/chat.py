@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from vlmcal.errors import InputError
@@ -16,23 +17,19 @@ class Chat:
         self._formatter, self._tokenizer = formatter, tokenizer
         self._sees = hasattr(formatter, "image_processor")
         added = [token.content for token in tokenizer.added_tokens_decoder.values()]
-        self._markers = re.compile(
-            "|".join(re.escape(token) for token in added if token[0] in "<[" and len(token) > 2)
-            or "(?!)"
-        )
+        self._marks = tuple(token for token in added if token[0] in "<[" and len(token) > 2)
+        self._markers = re.compile("|".join(map(re.escape, self._marks)) or "(?!)")
 
     def text(self, prompt: str, reply_prefix: str = "", *, image: bool) -> str:
         """One user turn, image first and thinking off, then the start of the model's turn."""
         words = self._defused(prompt)
         text = self._render([self._turn("user", words, image=image)], prompting=True)
-        gap = " " if reply_prefix and not text[-1].isspace() else ""
+        gap = " " if reply_prefix and self._needs_gap(text) else ""
         return text + gap + self._defused(reply_prefix)
 
     def stop_tokens(self, shipped: int | list[int] | None) -> set[int]:
         """The checkpoint's own, and the template's end of a reply, which some leave out."""
-        turns = [self._turn("user", "?"), self._turn("assistant", _REPLY)]
-        after = self._render(turns, prompting=False).partition(_REPLY)[2]
-        marker = self._markers.match(after.lstrip())
+        marker = self._markers.match(self._around_a_reply[1].lstrip())
         ends = [
             *(shipped if isinstance(shipped, list) else [shipped]),
             self._tokenizer.eos_token_id,
@@ -53,6 +50,18 @@ class Chat:
                 "so their probabilities cannot be read. Use the 'sampling' strategy instead."
             )
         return tokens
+
+    @cached_property
+    def _around_a_reply(self) -> tuple[str, str]:
+        """What the template writes before a finished reply, and after it."""
+        turns = [self._turn("user", "?"), self._turn("assistant", _REPLY)]
+        return self._render(turns, prompting=False).partition(_REPLY)[::2]
+
+    def _needs_gap(self, text: str) -> bool:
+        """A reply follows a marker, such as Gemma's, directly unless the template spaces it."""
+        if text.endswith(self._marks):
+            return self._around_a_reply[0].endswith(" ")
+        return not text[-1].isspace()
 
     def _turn(self, role: str, words: str, *, image: bool = False) -> dict[str, Any]:
         """A processor's template takes a list of parts, and a tokenizer's takes the text."""

@@ -9,7 +9,7 @@ transfer for each pass.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -85,9 +85,8 @@ class Forest:
         last = np.full(self._depths.shape, self._depths.shape[1])
         last[tree, slot] = slot + descendants
         sent_tree, own, sent_last, rows = self._model.send(tree, slot[:, None], last, leaves)
-        visible = sent_last.int()[sent_tree] >= own
-        visible &= torch.arange(last.shape[1], device=own.device) <= own
-        self._visible = visible
+        self._visible = sent_last.int()[sent_tree] >= own
+        self._visible &= torch.arange(last.shape[1], device=own.device) <= own
         step = self._append(tokens, tree, depth, np.arange(len(tree)), rows)
         self._tree, self._depth, self._visible = tree[leaves], depth[leaves], self._visible[rows]
         return step
@@ -155,7 +154,7 @@ class Forest:
         inputs = tokens[None], (depth + self._shift[tree])[None]
         layout = _starts(self._capacity)[tree] + slot, places, by_place
         input_ids, positions, *sent = self._model.send(*inputs, *layout, parents, tree, slot, depth)
-        *sent_layout, sent_parents, sent_tree, sent_slot, sent_depth = sent
+        sent_slots, sent_places, sent_tokens, sent_parents, sent_tree, sent_slot, sent_depth = sent
 
         self._visible = self._visible.index_select(0, sent_parents)
         self._visible.scatter_(1, sent_slot[:, None], True)
@@ -169,7 +168,9 @@ class Forest:
                 return seen
             return seen & (self._depths[sent_tree, :length] > (sent_depth.int() - window)[:, None])
 
-        handler = attention.TreeAttention(self._layers, blocks, *sent_layout, visible)  # type: ignore[call-arg, arg-type]
+        handler = attention.TreeAttention(
+            self._layers, blocks, sent_slots, sent_places, sent_tokens, visible
+        )
         with attention.handled_by(handler):
             return self._model.forward(
                 lambda hidden: hidden[0] if kept is None else hidden[0, kept.to(hidden.device)],
@@ -258,16 +259,16 @@ def _ranks(tree: Ints) -> Ints:
 
 
 def _starts(sizes: Ints) -> Ints:
-    return sizes.cumsum() - sizes
+    starts: Ints = sizes.cumsum() - sizes
+    return starts
 
 
 def _aligned(slots: Any) -> Any:
     return -(-slots // ALIGNMENT) * ALIGNMENT
 
 
-def _in_line(parts: Iterable[Tensor], spare: list[int]) -> Tensor:
+def _in_line(parts: Sequence[Tensor], spare: list[int]) -> Tensor:
     """One after another, each followed by its spare slots."""
-    first, *_ = parts
-    zeros = first.new_zeros(max(spare), *first.shape[1:])
+    zeros = parts[0].new_zeros(max(spare), *parts[0].shape[1:])
     pairs = ((part, zeros[:count]) for part, count in zip(parts, spare, strict=True))
     return torch.cat([piece for pair in pairs for piece in pair]).contiguous()

@@ -59,7 +59,8 @@ class LeanLayer:
         if hidden.device != device:
             hidden = hidden.to(device)
         if (angles := trees.shared.get(device)) is None:
-            angles = trees.shared[device] = _angles(*named["position_embeddings"], device)
+            cos, sin = named["position_embeddings"]
+            angles = trees.shared[device] = _angles(cos, sin, device)
 
         normed = self._normed(hidden, self._before_attention)
         both = torch.cat([self._query(normed), self._key(normed)], dim=2).view(by_head)

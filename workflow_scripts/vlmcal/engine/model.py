@@ -89,8 +89,9 @@ class VisionLanguageModel:
     @contextmanager
     def encoding_once(self) -> Iterator[None]:
         """Within the block, the vision encoder does not run again on inputs that it just had."""
-        inner, last = self.network.model, []
+        inner = self.network.model
         encode = inner.get_image_features
+        last: list[Any] = []  # the inputs and the output
 
         def remembering(*given: Any, **named: Any) -> Any:
             tensors = [x for x in (*given, *named.values()) if isinstance(x, Tensor)]

@@ -2,7 +2,7 @@
 
 Tokens are chosen on the model's device, and only the choices come back: once for each step,
 however many rows and kinds of sampling there are. The filters are those of transformers'
-`generate`, in its order and with its ties.
+`generate`, in its order.
 """
 
 from collections import defaultdict
@@ -170,7 +170,8 @@ def _draw(scores: Tensor, points: Tensor, like: Draw) -> tuple[Tensor, Tensor]:
         return best.expand_as(points), total.log().neg().expand_as(points)
     scores.sub_(scores.amax(dim=1, keepdim=True)).div_(like.temperature)
     if like.filters.top_p < 1:
-        rising, order = scores.sort(stable=True)
+        # On CUDA, transformers' sort of the whole vocabulary also leaves ties in token order.
+        rising, order = scores.sort(stable=like.filters.top_k is not None)
         unlikely = rising.softmax(dim=1).cumsum_(dim=1) <= 1 - like.filters.top_p
         unlikely[:, -1].fill_(False)
         scores.masked_fill_(unlikely.scatter(1, order, unlikely), -torch.inf)

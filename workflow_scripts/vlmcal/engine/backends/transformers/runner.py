@@ -9,6 +9,7 @@ from PIL.Image import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vlmcal.engine import cpu, devices, released
+from vlmcal.engine.backends.transformers import kernels
 from vlmcal.engine.batches import answer_batch
 from vlmcal.engine.budget import KEPT_SHARE, MOST_PROMPT_TOKENS, Load, Sizes, trunk_bytes
 from vlmcal.engine.forest import Forest
@@ -36,6 +37,7 @@ REQUESTS_PER_BATCH = {"cpu": 64, "mps": 64, "cuda": 256}
 def load(spec: ModelSpec, study_folder: Path) -> "TransformersRunner":
     folder = model_folder(spec.id, spec.revision, study_folder)
     device, readout = devices.choose_device(spec, folder), None
+    kernels.note_if_missing(device)
     if spec.batch_size == 1:
         devices.insist_on_determinism()
     if spec.release:
@@ -75,7 +77,7 @@ class TransformersRunner:
         if not self.facts["fast_path"]:
             return PreparedView(image)
         prepared = PreparedView(image, trunk_inputs(self.model, image))
-        prepared.share = trunk_bytes(self._sizes, prepared) / (KEPT_SHARE * self.budget)
+        prepared.share = trunk_bytes(self._sizes, prepared) / max(1, KEPT_SHARE * self.budget)
         return prepared
 
     def check(self, request: Request, prepared: PreparedView) -> None:
