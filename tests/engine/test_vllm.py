@@ -219,6 +219,10 @@ def test_the_split_divides_the_heads(heads, shared, needed_gb, gpus, expected, c
     assert ("warning" in capsys.readouterr().err) == (math.prod(expected) < gpus)
 
 
+def test_a_cpu_is_not_asked_for_a_longer_context_than_the_model_has():
+    assert placement.on_cpu({"max_position_embeddings": 2048}, None)["max_model_len"] == 2048
+
+
 @pytest.mark.parametrize(
     ("found", "wanted", "held", "said"),
     [
@@ -273,6 +277,18 @@ def test_it_is_given_the_gpus_of_our_engine_and_more_memory(tiny_folder, tmp_pat
         needs.append(Resources(plan).need(plan.model_jobs[0].rule, plan.model_jobs[0].digest))
     assert needs[1].gpu_gb == needs[0].gpu_gb > 0
     assert needs[1].memory_gb > needs[0].memory_gb
+
+
+def test_its_time_is_not_guessed_from_the_pace_of_another_backend(closed_run, tmp_path):
+    project, paced = closed_run.copy(tmp_path / "copy"), {}
+    for backend in ("transformers", "vllm"):
+        models = {"tiny": project.study["models"]["tiny"] | {"backend": backend}}
+        project.configure(models=models, seed=7)
+        plan = make_plan(load_study(project.file, {}), project.file, project.results)
+        job = next(job for job in plan.model_jobs if job.rule == "sample")
+        paced[backend] = Resources(plan).workload.seconds(job)
+    assert paced["transformers"] > 0
+    assert paced["vllm"] is None
 
 
 def test_a_missing_environment_is_refused_before_any_job(fake, tmp_path, monkeypatch):

@@ -38,7 +38,9 @@ class Workload:
         """
         if not self.missing(job):
             return 0
-        earlier = self._timings.get((job.rule, job.settings.model.revision), [])
+        spec = job.settings.model
+        earlier = self._timings.get((job.rule, spec.revision), [])
+        earlier = [record for record in earlier if record["backend"] == spec.backend]
         if self._plan.cluster and job.settings.model.device != "cpu":
             earlier = [record for record in earlier if record["device"] in ("cuda", "server")]
         if not earlier:

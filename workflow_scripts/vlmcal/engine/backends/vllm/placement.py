@@ -54,7 +54,8 @@ def on_gpus(text_config: dict[str, Any], needed_gb: float, gpus_gb: list[float])
     return {"tensor_parallel_size": size, "pipeline_parallel_size": stages}
 
 
-def on_cpu(length: int) -> dict[str, Any]:
+def on_cpu(text_config: dict[str, Any], length: int | None) -> dict[str, Any]:
+    length = length or min(CPU_LENGTH, text_config.get("max_position_embeddings") or CPU_LENGTH)
     return {
         "max_model_len": length,
         # vLLM 0.32 crashes on a CPU when a seeded prompt is computed in parts.

@@ -49,12 +49,13 @@ class VllmRunner:
         self._checkpoint_filters = Filters.shipped(generation)
 
         self.on_cpu, gpus = not found["gpus"], found["gpus"]
+        text_config = config.get_text_config().to_dict()
         if self.on_cpu:
-            placed = placement.on_cpu(settings.max_length or placement.CPU_LENGTH)
+            placed = placement.on_cpu(text_config, settings.max_length)
         else:
             weights_gb = hardware.weights_gb(parameters_in(folder) / 1e9, spec.dtype)
             placed = placement.on_gpus(
-                config.get_text_config().to_dict(),
+                text_config,
                 hardware.gpu_gb(weights_gb),
                 [gpu["gb"] * settings.memory_share for gpu in gpus],
             )
