@@ -58,11 +58,10 @@ def load_scorer(settings: JudgeSpec, folder: Path) -> Scorer:
 
     def margins_without_padding(batch: list[Texts]) -> list[float]:
         """Once small passes are as efficient as large ones, each length can have its own."""
-        alike = defaultdict(list)
+        alike: dict[int, list[Texts]] = defaultdict(list)
         for texts in batch:
-            alike[len(tokenizer(*texts, truncation=True, max_length=MOST_TOKENS).input_ids)] += [
-                texts
-            ]
+            tokens = tokenizer(*texts, truncation=True, max_length=MOST_TOKENS).input_ids
+            alike[len(tokens)].append(texts)
         found = {t: m for own in alike.values() for t, m in zip(own, margins(own), strict=True)}
         return [found[texts] for texts in batch]
 
