@@ -66,7 +66,7 @@ def create() -> Path:
             f"{root} was not made by this command, and is left as it is. Set ${VARIABLE} to a new "
             "folder."
         )
-    install = [root / "bin/python", "-I", "-m", "pip", "install", "--requirement", mark]
+    install = [str(root / "bin/python"), "-I", "-m", "pip", "install", "--requirement", str(mark)]
     try:
         root.mkdir(parents=True, exist_ok=True)
         (root / UNFINISHED).touch()
