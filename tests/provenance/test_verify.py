@@ -218,9 +218,9 @@ def rotate(file):
     ("pattern", "damage", "kind"),
     [
         ("readout/*.parquet", cut_short, "edited"),
-        ("verdicts/*/*.jsonl", cut_short, "damaged"),
-        ("records/*/*/*.jsonl", cut_short, "damaged"),
-        ("records/*/*/*.jsonl", lambda f: replace_in(f, 'tokens": ', 'tokens": 1'), "damaged"),
+        ("verdicts/*/*.json", cut_short, "damaged"),
+        ("records/*/*/*-0/*.json", cut_short, "damaged"),
+        ("records/*/*/*-0/*.json", lambda f: replace_in(f, 'tokens": ', 'tokens": 1'), "damaged"),
         ("images/*/*/*.png", cut_short, "damaged"),
         ("images/*/*/*.png", rotate, "damaged"),
     ],
