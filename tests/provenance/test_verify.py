@@ -10,6 +10,7 @@ from project import closed_rows, invoke, write_table
 from small_study import kinds, replace_in, verify, why
 from synthetic import plan_of, stand_in_model
 from vlmcal.digests import file_digest
+from vlmcal.engine.records import Records
 from vlmcal.planning.jobs import describe_job
 from vlmcal.planning.outdated import why_outdated
 from vlmcal.provenance.ledger import Ledger
@@ -232,6 +233,22 @@ def test_a_damaged_file_in_the_store_is_named_and_left_alone(project, pattern, d
     name = f"../{file.relative_to(project.results.parent)}"
     for _ in range(2):
         assert kinds(verify(project.results))[name] == kind
+
+
+@pytest.mark.parametrize("kind", ["records", "verdicts"])
+def test_a_damaged_file_of_several_batches_is_named_too(project, kind):
+    """The project's own batches are the first release's, with a file each."""
+    (folder,) = project.folder.glob(f"results/store/{kind}/*")
+    if kind == "records":
+        folder /= project.scores()["image_id"][0][0]
+    records = Records(folder)
+    for key in "ab":
+        records.add({key: {"margin": 0.25}})
+    assert verify(project.results) == {}
+    (file,) = folder.glob("*.jsonl")
+    replace_in(file, "0.25", "0.75")
+    name = f"../{file.relative_to(project.results.parent)}"
+    assert kinds(verify(project.results)) == {name: "damaged"}
 
 
 def test_a_raw_output_is_checked_without_its_sidecar(project):

@@ -20,7 +20,6 @@ import yaml
 from PIL import Image
 
 import replay
-from batches import stored_keys
 from project import invoke
 from small_study import kinds, verify, why
 from vlmcal.errors import InputError
@@ -48,8 +47,8 @@ RESULTS = ["scores.parquet", "report.html", "tables/splits.md", "tables/head_fit
 STORED = {  # with what `verify` calls a damaged one
     "readout/*.parquet": "edited",
     "sample/*.parquet": "edited",
-    "records/*/*/*.jsonl": "damaged",
-    "verdicts/*/*.jsonl": "damaged",
+    "records/*/*/*-0/*.json": "damaged",
+    "verdicts/*/*.json": "damaged",
     "images/*/*/*.png": "damaged",
 }
 
@@ -208,7 +207,7 @@ class Walk:
         job = next(job for job in self.jobs if job["rule"] == "readout")
         output = self.results / job["paths"][0]
         photo = pl.read_parquet(output)["image_id"][0]
-        (view,) = self.store.glob(f"records/*/{photo[0]}")
+        (view,) = self.store.glob(f"records/*/*/{photo}-0")
         moved = {path: path.rename(self.scratch / path.name) for path in (output, view)}
         self.edit("weights")
         with pytest.raises(InputError, match="changed after this run began"):
@@ -348,8 +347,12 @@ class Walk:
 
 def records_in(folder):
     """The key of each reply and verdict in a batch that can be read."""
-    store = folder / "results/store"
-    return set(stored_keys(store) + stored_keys(store, "verdicts"))
+    keys = set()
+    for pattern in ("records/*/*/*/*.json", "verdicts/*/*.json"):
+        for file in folder.glob(f"results/store/{pattern}"):
+            if (text := file.read_text()).count("{") == text.count("}"):
+                keys |= json.loads(text)["records"].keys()
+    return keys
 
 
 EDITS = [*FILE_EDITS, *STUDY_EDITS]
