@@ -88,6 +88,7 @@ rule report:
 onsuccess:
     wiring.copy_linked_results()
     wiring.keep_provenance()
+    wiring.tell_of_unused_gpus()
 
 
 onerror:

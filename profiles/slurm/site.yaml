@@ -15,7 +15,8 @@ gres: null            # gpu or gpu:a100 asks by --gres=gpu:a100:N instead. Also 
 gpu_sbatch_flags: []  # besides `sbatch_flags`
 
 gpu_memory_gb: 80     # of one GPU. A model that needs more gets several
-gpu_dtype: bfloat16   # what `dtype: auto` means. float16 for GPUs older than the A100
+gpu_dtype: bfloat16   # float16 for GPUs older than the A100. `dtype: auto` means this,
+                      # unless the store already has the model's work in another precision
 gpus_per_node: 4
 cpus: 4               # of each job that runs a neural model
 max_memory_gb: 240    # no job asks for more than these two

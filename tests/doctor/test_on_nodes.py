@@ -94,8 +94,13 @@ def test_models_that_are_not_here_share_a_job_and_one_too_large_is_named(project
     nodes.behave(state="CANCELLED|None")
     with mock_hub(tmp_path / "cache") as hub:
         hub.models["lab/m"] = DESCRIPTIONS | {"model.safetensors": b""}
-        faults = examine(project, *SLURM).of("fault")
+        (tmp_path / "site.yaml").write_text(SITE + "max_memory_gb: 30\n")
+        report = examine(project, *SLURM)
+    faults = report.of("fault")
     assert faults.keys() == {"memory giant"}
+    doubts = [text for name, text in report.of("warning").items() if name.startswith("memory")]
+    assert doubts
+    assert all("may have only 30 of main memory" in text for text in doubts)
     assert "needs about 884 GB of GPU memory, and can have 4 x 80" in faults["memory giant"]
     assert [job.get("gpus") for job in nodes.jobs] == [None, "1", "2", "4"]
 

@@ -297,6 +297,8 @@ def test_a_missing_environment_is_refused_before_any_job(fake, tmp_path, monkeyp
     monkeypatch.setenv("VLMCAL_VLLM", str(tmp_path / "absent"))
     with pytest.raises(InputError, match=r"models.m: there is no .*'vlmcal setup vllm'"):
         refuse_missing_environments(plan)
+    planned = invoke("plan", plan.file, "--results", plan.folder.parent)
+    assert "a run would not start. models.m: there is no" in planned.stderr
     monkeypatch.setenv("VLMCAL_VLLM", "here")
     with pytest.raises(InputError, match="must be an absolute path"):
         refuse_missing_environments(plan)

@@ -15,6 +15,7 @@ from vlmcal.judging.verdicts import Verdicts
 from vlmcal.planning.cluster import Cluster, read_cluster
 from vlmcal.planning.jobs import describe_job
 from vlmcal.planning.plan import Plan
+from vlmcal.provenance import sidecar
 from vlmcal.snakemake_glue.wiring import Wiring
 
 SITE = Cluster(account="lab", cpu_partition="cpu", gpu_partition="gpu")
@@ -157,3 +158,22 @@ def test_running_out_of_memory_halves_the_batch_down_to_one(tmp_path):
         Verdicts(judge, tmp_path / "b", scorer(0), None).on(texts)
     with pytest.raises(RuntimeError, match="shapes"), BatchLimit(8).halving(8):
         raise RuntimeError("shapes differ")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "used", "is_told"),
+    [("auto", "cpu", True), ("auto", "cuda", False), ("cpu", "cpu", False)],
+)
+def test_a_run_ends_by_naming_a_model_that_left_its_gpu_unused(
+    tmp_path, closed_run, capsys, wanted, used, is_told
+):
+    project = make_project(tmp_path, {"m": {"device": wanted}}, {"mine": (5, 5, 5)})
+    plan = plan_of(project, cluster=SITE)
+    wiring, record = (
+        Wiring(plan, cached=False, on_node=False),
+        closed_run.model_sidecars().popitem(),
+    )
+    beside = plan.stored_output(plan.model_jobs[0]).with_suffix(sidecar.SUFFIX)
+    sidecar.write(beside, record[1] | {"device": used})
+    wiring.tell_of_unused_gpus()
+    assert ("m ran on the CPU" in capsys.readouterr().err) == is_told

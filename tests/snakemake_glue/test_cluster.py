@@ -83,6 +83,7 @@ def test_a_study_survives_a_cancelled_job_and_a_killed_run_and_equals_a_local_on
                 run.kill()
         again = subprocess.run(command, **there, capture_output=True, text=True, timeout=900)
         assert again.returncode == 0, again.stderr
+        assert "ran on the CPU, in jobs that asked for a GPU" in again.stderr  # which is fake
         jobs, (cancelled, left, last) = slurm.jobs(), model_jobs()
     assert not Path("/etc/slurm/slurm.conf").exists()
 

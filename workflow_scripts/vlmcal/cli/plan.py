@@ -13,6 +13,7 @@ from rich.table import Table
 
 from vlmcal import registry
 from vlmcal.data.room import in_units, room_in
+from vlmcal.errors import InputError
 from vlmcal.models.hardware import listed_gpus
 from vlmcal.snakemake_glue.command import completed, dry_run
 
@@ -29,6 +30,7 @@ def plan_study(study_file: Path, results: Path, flags: list[str], *, as_json: bo
     with ThreadPoolExecutor(max_workers=1) as background:
         trying = background.submit(dry_run, study_file, results, flags)
         # These take over a second to import, which passes while Snakemake makes its dry run.
+        from vlmcal.planning.environments import refuse_missing_environments
         from vlmcal.planning.estimates import pending_downloads, sizes_on_the_hub
         from vlmcal.planning.resources import Resources
         from vlmcal.snakemake_glue.forecast import forecast
@@ -39,6 +41,10 @@ def plan_study(study_file: Path, results: Path, flags: list[str], *, as_json: bo
     if tried.returncode:
         print(tried.stdout + tried.stderr, file=sys.stderr)
         return tried.returncode
+    try:
+        refuse_missing_environments(plan)
+    except InputError as error:
+        print(f"warning: a run would not start. {error}", file=sys.stderr)
     pending = pending_downloads(plan)
     resources = Resources(plan, listed=sizes_on_the_hub(pending))
     jobs = list(forecast(plan, resources, tried.stdout))

@@ -282,6 +282,8 @@ class Examination:
             if size and (fault := scheduler.why_no_node_fits(need, size, cluster)):
                 self._found.append(Check("memory", subject.name).fault(fault))
                 subject.not_asked, subject.weights_gb = "it fits no node.", 0
+            elif size and (doubt := scheduler.why_memory_may_not_last(size, cluster)):
+                self._found.append(Check("memory", subject.name).warning(doubt))
             memory = max(own.memory_gb for own in [need, *needs.get(subject.name, ())])
             need = need._replace(memory_gb=memory if _loads(subject) else LIGHT.memory_gb)
             key = subject.name if _loads(subject) else gpus_of(request(need, cluster, 1))

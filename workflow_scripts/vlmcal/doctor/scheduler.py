@@ -45,6 +45,16 @@ def why_no_node_fits(need: Need, weights_gb: float, cluster: Cluster) -> str | N
     return None
 
 
+def why_memory_may_not_last(weights_gb: float, cluster: Cluster) -> str | None:
+    """Weights pass through main memory on their way to a GPU, but need not all be there at once."""
+    if weights_gb <= cluster.max_memory_gb:
+        return None
+    return (
+        f"its weights take {weights_gb:.0f} GB, and a job may have only {cluster.max_memory_gb:g} "
+        "of main memory to load them with. Raise 'max_memory_gb' in the cluster file if you can."
+    )
+
+
 class Submissions:
     """`sbatch --test-only` submits nothing. It is asked once for each distinct request."""
 

@@ -121,10 +121,12 @@ def why_not_downloaded(model_id: str, revision: str | None, error: BaseException
         )
     if isinstance(error, _DROPPED):
         return f"the download of {model} broke off ({said}). Check the connection. {kept}"
-    cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else said
+    cause, remedy = said, "Check the spelling and the connection"
+    if constants.HF_HUB_OFFLINE:
+        cause, remedy = "HF_HUB_OFFLINE is set", "Unset it, and check the spelling"
     return (
         f"{model} is not a folder, not in the Hugging Face cache, and could not be downloaded "
-        f"({cause}). Check the spelling and the connection; a private model needs 'hf auth login'."
+        f"({cause}). {remedy}; a private model needs 'hf auth login'."
     )
 
 

@@ -14,6 +14,7 @@ from vlmcal.names import SHARING_RULES
 from vlmcal.planning.jobs import describe_job
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Need, Resources, request
+from vlmcal.progress import say
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.ledger import Ledger
 from vlmcal.snakemake_glue import cache
@@ -32,6 +33,7 @@ class Wiring:
     def __init__(self, plan: Plan, *, cached: bool, on_node: bool) -> None:
         self._plan, self._on_node, self.cached = plan, on_node, cached
         self._resources = Resources(plan)
+        self._unfinished = [job for job in plan.model_jobs if not plan.is_finished(job)]
         # Snakemake would warn of each output that `ask` has made before the job that names it.
         expected = tuple(f"of rule {rule} were not present" for rule in self.sharing_rules)
         logger.addFilter(lambda said: not any(words in str(said.msg) for words in expected))
@@ -125,6 +127,22 @@ class Wiring:
         """A result from the cache ran no job here, so nothing has copied its records in yet."""
         if record := sidecar.read(self._plan.folder / f"report{sidecar.SUFFIX}"):
             Ledger(self._plan.folder, self._plan.site.store).adopt(record)
+
+    def tell_of_unused_gpus(self) -> None:
+        """A job's own warning reaches only its log, which nobody reads after a success."""
+        if self._plan.cluster is None or self._on_node:
+            return
+        on_cpu = set()
+        for job in self._unfinished:
+            record = sidecar.read(self._plan.stored_output(job).with_suffix(sidecar.SUFFIX)) or {}
+            spec = job.settings.model
+            if spec.has_files and spec.device == "auto" and record.get("device") == "cpu":
+                on_cpu.add(job.model)
+        if on_cpu:
+            say(
+                f"warning: {', '.join(sorted(on_cpu))} ran on the CPU, in jobs that asked for a "
+                "GPU. 'vlmcal doctor' tells why. To ask for none, set 'device: cpu'."
+            )
 
     def copy_linked_results(self) -> None:
         cache.copy_linked_results(self._plan.folder, self._plan.site.store)
