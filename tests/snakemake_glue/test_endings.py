@@ -80,6 +80,12 @@ def test_a_run_on_slurm_does_too_under_bare_snakemake_and_a_copy_of_the_profile(
     assert not (project.results / left_jobs.NOTE).exists()
 
 
+def heed_the_terminal():
+    """Under nohup, or in a script's background, a process inherits that these are ignored."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def test_a_killed_runs_jobs_go_on_until_the_next_run_cancels_them(tmp_path):
     make(tmp_path)
     slurm = MockSlurm(tmp_path / "bin", {"other": [[seen("RUNNING")]]})
@@ -93,6 +99,7 @@ def test_a_killed_runs_jobs_go_on_until_the_next_run_cancels_them(tmp_path):
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            preexec_fn=heed_the_terminal,
         ) as run:
             try:
                 wait_for(partial(slurm.has_shown, str(number)), 200)
