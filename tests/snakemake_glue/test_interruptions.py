@@ -81,7 +81,7 @@ def small_disk(tmp_path):
 
 def test_a_full_disk(whole, tmp_path, tiny_folder, small_disk):
     project, store = make(tmp_path, tiny_folder), tmp_path / "results/store"
-    small_disk(600)
+    small_disk(300)
     done = project.vlmcal("run", "study.yaml")
     assert done.returncode != 0
     assert "No space left on device. Make room" in done.stderr
