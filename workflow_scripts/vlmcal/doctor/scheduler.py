@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from vlmcal.doctor.findings import Check, Finding
 from vlmcal.doctor.launching import sbatch
-from vlmcal.models.hardware import card_gb
 from vlmcal.planning.cluster import Cluster, sbatch_arguments
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.resources import Need, Resources, request
@@ -31,7 +30,7 @@ def needs_of_jobs(plan: Plan, resources: Resources) -> dict[str, list[Need]]:
 
 def why_no_node_fits(need: Need, weights_gb: float, cluster: Cluster) -> str | None:
     gpus = need.most_gpus(cluster)
-    if need.gpu_gb > gpus * card_gb(cluster.gpu_memory_gb):
+    if not need.fits_gpus(cluster):
         return (
             f"it needs about {need.gpu_gb:.0f} GB of GPU memory, and can have {gpus} x "
             f"{cluster.gpu_memory_gb:g}. Correct 'gpus_per_node' or 'gpu_memory_gb' in the cluster "

@@ -11,6 +11,7 @@ from huggingface_hub import constants
 
 from vlmcal import registry
 from vlmcal.data.downloads import room_needed
+from vlmcal.engine.record_files import FULL_BYTES
 from vlmcal.engine.requests import Draws, Request
 from vlmcal.models import snapshots
 from vlmcal.models.finder import UNRESOLVED, files_for
@@ -36,7 +37,7 @@ HOURS_BASIS = (
 IMAGE_BYTES, IMAGE_BYTES_AT_640 = 320_000, 195_000
 REQUEST_BYTES, DRAW_BYTES, TOKEN_BYTES, HIDDEN_STATE_BYTES = 600, 60, 25, 22_000
 SHARE_OF_TOKENS_USED = 0.25  # of a reply's cap
-RECORD_FILE_BYTES, RECORD_FOLDERS, IMAGE_FOLDERS = 2_000_000, 16, 256
+RECORD_FOLDERS, IMAGE_FOLDERS = 16, 256
 STEP_BYTES, STEP_FILES = 100_000, 10  # of a job without a model, with its log and its records
 SAMPLE = [
     {"image_id": "0", "question": "Is the lesion on the left?", "kind": kind, "wording": "original"}
@@ -162,7 +163,7 @@ def _written(plan: Plan, workload: Workload) -> tuple[Place, Place]:
     steps = len([*results.statistics, *results.tables, *results.figures])
     steps += (len(study.models) + 3) * (len(study.datasets) + 1)
     # Each job has an output, a sidecar and a record in the ledger, which the results copy.
-    store_files = 3 * len(jobs) + 2 * record_folders + records / RECORD_FILE_BYTES
+    store_files = 3 * len(jobs) + 2 * record_folders + records / FULL_BYTES
     store_files += images + min(images, IMAGE_FOLDERS) + steps
     return (
         Place("store", plan.site.store, round(records + outputs + pictures), round(store_files)),

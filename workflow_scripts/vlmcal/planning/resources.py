@@ -32,6 +32,9 @@ class Need(NamedTuple):
     def most_gpus(self, cluster: Cluster) -> int:
         return cluster.gpus_per_node if self.spreads else 1
 
+    def fits_gpus(self, cluster: Cluster) -> bool:
+        return self.gpu_gb <= card_gb(cluster.gpu_memory_gb) * self.most_gpus(cluster)
+
 
 class Resources:
     def __init__(self, plan: Plan, *, listed: Mapping[str, float] | None = None) -> None:
@@ -56,7 +59,7 @@ class Resources:
             return
         for job in (job for job in self._plan.model_jobs if not self._plan.is_finished(job)):
             need = self._model_need([job])
-            if need.gpu_gb > card_gb(cluster.gpu_memory_gb) * need.most_gpus(cluster):
+            if not need.fits_gpus(cluster):
                 raise InputError(
                     f"models.{job.model} needs about {need.gpu_gb:.0f} GB of GPU memory, and can "
                     f"have {need.most_gpus(cluster)} x {cluster.gpu_memory_gb:g}. Correct "

@@ -48,11 +48,13 @@ class Workload:
         work = sum(record["seconds"]["work"] for record in earlier)
         pace = work / sum(record["requests"]["computed"] for record in earlier)
         load = sum(record["seconds"]["load"] for record in earlier) / len(earlier)
-        shared = self._plan.load_of(job)
-        sharers = self._plan.jobs_of(shared.digest) if shared else [job]
-        return float(
-            load / sum(self.missing(own) > 0 for own in sharers) + pace * self.missing(job)
-        )
+        return float(load / self.sharers(job) + pace * self.missing(job))
+
+    def sharers(self, job: ModelJob) -> int:
+        """How many jobs with work left share this one's load of the model, itself included."""
+        load = self._plan.load_of(job)
+        jobs = self._plan.jobs_of(load.digest) if load else [job]
+        return sum(self.missing(own) > 0 for own in jobs)
 
     def judge_needs_model(self) -> bool:
         """Whether the answers on disk raise a pair on which the store has no verdict."""

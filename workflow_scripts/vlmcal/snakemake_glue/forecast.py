@@ -63,12 +63,11 @@ def _model_job(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
     asked = request(need, plan.cluster, 1) if plan.cluster else {}
     estimate = None
     if seconds is None and need.gpu_gb:
-        sharers = plan.jobs_of(load.digest) if load else [job]
         estimate = gpu_hours(
             resources.billions(job.settings.model, plan.study.all_models[job.model].size),
             gpus_of(asked) or gpus_needed(need.gpu_gb, card_gb(H100_GB)),
             missing,
-            1 / sum(resources.workload.missing(own) > 0 for own in sharers),
+            1 / resources.workload.sharers(job),
         )
     return {
         "rule": job.rule,
