@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from vlmcal.stats.significance import holm as holm
     from vlmcal.stats.significance import mcnemar as mcnemar
     from vlmcal.strategies.parsers.answers import parse_yes_no as parse_yes_no
+    from vlmcal.strategies.parsers.choice import parse_choice as parse_choice
     from vlmcal.strategies.strategy import Strategy as Strategy
     from vlmcal.strategies.verbalized import parse_verbalized as parse_verbalized
     from vlmcal.study.section import Settings as Settings
@@ -56,6 +57,7 @@ EXPORTS = {
     "holm": "stats.significance",
     "load_image": "data.images",
     "mcnemar": "stats.significance",
+    "parse_choice": "strategies.parsers.choice",
     "parse_verbalized": "strategies.verbalized",
     "parse_yes_no": "strategies.parsers.answers",
     "train_val_test_split": "data.splits",
