@@ -32,7 +32,7 @@ class Part:
 
 
 class FigureSettings(Slice):
-    models: list[str] = taken(lambda plan: list(plan.study.models))  # whose order gives the colours
+    models: list[str] = taken(lambda plan: plan.scored_models)  # whose order gives the colours
 
 
 class Resampling(Slice):

@@ -18,6 +18,17 @@ class Facts:
     sealed: bool
 
     @cached_property
+    def models(self) -> list[str]:
+        """The models that will have scores: the local ones, and then the imported."""
+        return list(self.study.models)
+
+    @cached_property
+    def has_option_probabilities(self) -> bool:
+        """Whether any row will have a probability for each option of a choice."""
+        is_read = any(self.study.readouts_of(model) for model in self.study.models)
+        return is_read and any("choice" in items["kind"] for items in self.items.values())
+
+    @cached_property
     def splits(self) -> set[str | None]:
         return {split for items in self.items.values() for split in items["split"].unique()}
 
@@ -38,7 +49,7 @@ class Need(NamedTuple):
 
 
 LABELS = Need("items outside the sealed test split", lambda facts: facts.labelled_datasets)
-TWO_MODELS = Need("two models", lambda facts: len(facts.study.models) > 1)
+TWO_MODELS = Need("two models", lambda facts: len(facts.models) > 1)
 A_SCORE = Need("a hallucination score", lambda facts: facts.study.hallucination)
 TWO_SCORES = Need("two hallucination scores", lambda facts: len(facts.study.hallucination) > 1)
 READOUT = Need(

@@ -90,13 +90,25 @@ class Plan(BaseModel):
         return ["scores.parquet", "report.html", *self._shown, *heads]
 
     @property
+    def scored_models(self) -> list[str]:
+        """The models that have rows in scores.parquet: the local ones, and then the imported."""
+        return list(self.study.models)
+
+    @property
+    def scored_datasets(self) -> list[str]:
+        return list(self.study.datasets)
+
+    @property
+    def scored_strategies(self) -> list[str]:
+        return list(self.study.strategies)
+
+    @property
     def order(self) -> dict[str, list[str]]:
         """The order in which every table has its rows."""
-        study = self.study
         return {
-            "model": [*study.models],
-            "dataset": [*study.datasets],
-            "strategy": study.strategies,
+            "model": self.scored_models,
+            "dataset": self.scored_datasets,
+            "strategy": self.scored_strategies,
         }
 
     @property
