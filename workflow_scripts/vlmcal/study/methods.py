@@ -110,3 +110,7 @@ class Margins(Section):
 class Bootstrap(Section):
     resamples: PositiveInt = 10_000
     unit: Annotated[str, OneOf(["image", "item"])] = "image"
+
+
+class Conformal(Section):
+    alpha: float = Field(default=0.1, gt=0, lt=1)  # the share of sets that may miss the answer
