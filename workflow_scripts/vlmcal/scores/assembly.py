@@ -14,11 +14,20 @@ from vlmcal.stats.groups import join_groups
 from vlmcal.strategies.evidence import CONTRAST, TRACED
 from vlmcal.strategies.replies import READOUT_COLUMNS
 
+CHOICE_SCHEMA = pl.Schema(
+    {
+        "options": pl.List(pl.String),
+        "reference": pl.String(),
+        "option_probabilities": pl.List(pl.Float64),
+        "rotation_answers": pl.List(pl.String),
+    }
+)
 COLUMNS = [
     *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
     *["strategy", "wording", "answer", "confidence", "correct", "status", *READOUT_COLUMNS],
     *["group", "label", "label_source", "read_share"],
     *["all_draws", "all_draws_confidence", "all_draws_correct"],
+    *CHOICE_SCHEMA,
 ]
 
 
@@ -50,6 +59,7 @@ def assemble_scores(
     scores = scores.with_columns(
         status=status,
         read_share=pl.col("read_share").fill_null(0) * pl.col("confidence").is_not_null(),
+        **{name: pl.lit(None, dtype) for name, dtype in CHOICE_SCHEMA.items()},
     ).select(COLUMNS)
     scores = _with_joined_groups(scores)
     if hallucination is not None:
