@@ -33,10 +33,12 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
     if changes := [key for key in changes if not key.startswith("revisions.")]:
         say(f"warning: a run is refused until the lock is amended for:{bullets(changes)}")
     counts = {name: count_items(frame) for name, frame in project.items.items()}
+    columns = list(dict.fromkeys(column for own in counts.values() for column in own))
+    counts = {name: dict.fromkeys(columns, 0) | own for name, own in counts.items()}
     if as_json:
         print(json.dumps({"datasets": counts}))
         return
-    table = Table("Data set", "Images", "Closed", "Open")
+    table = Table("Data set", *map(str.capitalize, columns))
     for name, count in counts.items():
         table.add_row(name, *map(str, count.values()))
     Console().print(table)

@@ -1,14 +1,19 @@
 """What a cell means, in the ways that people and spreadsheets write it."""
 
+import ast
+import json
 import math
 import os
 import re
 import unicodedata
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from vlmcal.data.answers import normalise
+from vlmcal.data.tables import Listed
 from vlmcal.errors import InputError
 
 _ENGLISH_PAIRS = [("yes", "no"), ("y", "n"), ("true", "false"), ("1", "0")]
@@ -28,6 +33,30 @@ _YES_OR_NO = {
     for word, meaning in zip(pair, ("yes", "no"), strict=True)
 }
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(%?)", re.IGNORECASE)
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_PART = re.compile(rf"""(?:np\.\w+\()?({_QUOTED}|[^\s,'"\[\]()|]++)\)?""")
+_PRINTED_LIST = re.compile(rf"\[\s*+(?:{_PART.pattern}(?:\s*+,\s*+|\s++|(?=\])))*+\]")
+
+
+def listed(cell: str) -> tuple[str, ...] | None:
+    """The parts of a list, also of one that JSON, Python or NumPy has printed into a text."""
+    if isinstance(cell, Listed):
+        return cell.parts
+    if not _PRINTED_LIST.fullmatch(cell):
+        return None
+    if "," in cell and not {"'", '"', "("} & set(cell):
+        return tuple(part.strip() for part in cell[1:-1].split(","))
+    return tuple(_unquoted(part).strip() for part in _PART.findall(cell))
+
+
+def _unquoted(part: str) -> str:
+    if part[0] not in "'\"":
+        return part
+    with suppress(ValueError):
+        return str(json.loads(part))
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        return str(ast.literal_eval(part))
+    return part[1:-1]
 
 
 def yes_or_no(cell: str) -> str | None:

@@ -16,6 +16,7 @@ from vlmcal.data.groups import with_origin
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.image_ids import digest_in
 from vlmcal.data.memo import DigestMemo
+from vlmcal.data.options import with_letters
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, bullets
@@ -28,7 +29,9 @@ _TEXT = [
     *["item_id", "image_id", "image", "group", "question", "paraphrase", "shared", "kind"],
     *["split", "family", "source"],
 ]
-ITEM_SCHEMA = pl.Schema({**dict.fromkeys(_TEXT, pl.String()), "references": pl.List(pl.String)})
+ITEM_SCHEMA = pl.Schema(
+    dict.fromkeys(_TEXT, pl.String()) | dict.fromkeys(["references", "options"], pl.List(pl.String))
+)
 _DIGESTED = (  # the first release's columns, in its order
     *("item_id", "image_id", "image", "group", "question", "paraphrase", "shared", "kind"),
     *("split", "family", "source", "references"),
@@ -74,6 +77,7 @@ def load_counting_failures(
     entries = read_entries(spec, path)
     if not entries:
         raise InputError(f"{path}: no {spec.format} questions here. Check the format.")
+    entries = with_letters(entries, spec.answers)
     if problems := _entry_problems(entries):
         raise InputError(f"correct these rows:{bullets(problems)}")
 
@@ -113,12 +117,9 @@ def items_digest(items: pl.DataFrame) -> str:
 
 
 def count_items(items: pl.DataFrame) -> dict[str, int]:
-    kinds = Counter(items["kind"])
-    return {
-        "images": items["image_id"].n_unique(),
-        "closed": kinds["closed"],
-        "open": kinds["open"],
-    }
+    """The images, and the items of each kind. Choices are counted only where there are any."""
+    counts = {"images": items["image_id"].n_unique(), "closed": 0, "open": 0}
+    return counts | Counter(items["kind"])
 
 
 def _entry_problems(entries: list[Entry]) -> list[str]:
@@ -164,27 +165,30 @@ def _warn_of_doubts(entries: list[Entry], image_ids: dict[str, str]) -> None:
 def _items(
     entries: list[Entry], image_ids: dict[str, str], spec: DatasetSpec
 ) -> list[dict[str, Any]]:
-    repeats: Counter[tuple[str, str]] = Counter()
+    repeats: Counter[tuple[str, ...]] = Counter()
     items = []
     for entry in entries:
         image_id = image_ids[entry.image]
         content = digest_in(image_id)
-        repeats[image_id, entry.question] += 1
-        references = map(normalise, (entry.answer, *entry.alternatives))
+        asked = (entry.question, *entry.options)
+        repeats[image_id, *asked] += 1
+        spellings = map(normalise, (entry.answer, *entry.alternatives))
+        references = list(dict.fromkeys(filter(None, spellings)))
         family = spec.family or entry.family or spec.name
         items.append(
             vars(entry)
             | {
                 "item_id": entry.item_id
-                or digest([content, entry.question, repeats[image_id, entry.question]])[:16],
+                or digest([content, *asked, repeats[image_id, *asked]])[:16],
                 "image_id": image_id,
                 "group": content if entry.group == content else f"/{entry.group}",
                 "paraphrase": entry.paraphrase or _paraphrase(entry, spec.paraphrase),
                 "shared": spec.shared.get(family),
-                "kind": kind_of(entry.answer),
+                "kind": "choice" if entry.options else kind_of(entry.answer),
                 "family": family,
                 "source": spec.source or entry.source,
-                "references": list(dict.fromkeys(filter(None, references))),
+                "references": [entry.answer] if entry.options else references,
+                "options": list(entry.options) or None,
             }
         )
     return items

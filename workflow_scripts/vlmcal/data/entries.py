@@ -39,6 +39,7 @@ class DatasetSpec(Location):
     sample: dict[str, int | dict[str, int]] | None
     skip_unreadable: bool
     shared: dict[str, str]  # by family, the question that its heads share
+    answers: str | None = None  # how the right option is written
     origin: str | None = None  # what its named groups begin with, once planning has settled that
 
     @classmethod
@@ -72,6 +73,7 @@ class Entry:
     paraphrase: str | None = None
     group: str | None = None  # the source photo, which its copies share; by default the image
     subject: str | None = None  # what the question is about, for a paraphrase's template
+    options: tuple[str, ...] = ()  # of a multiple-choice question, whose answer names one of them
 
 
 def published_file(folder: Path, names: list[str], where_to_get: str) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -21,6 +21,18 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".
 SEPARATORS = ",;\t|"
 MOST_LINES_ABOVE_HEADER = 50
 MOST_BYTES = 2 * 10**9
+
+
+class Listed(str):
+    """A cell that holds a list. As text it has | between its parts, which may hold a | too."""
+
+    parts: tuple[str, ...]
+
+    def __new__(cls, parts: Iterable[str]) -> Self:
+        own = tuple(parts)
+        cell = super().__new__(cls, "|".join(own))
+        cell.parts = own
+        return cell
 
 
 def read_table(
@@ -214,5 +226,5 @@ def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
-        return "|".join(map(_as_text, value))
+        return Listed(map(_as_text, value))
     return str(value)

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from vlmcal import registry
 from vlmcal.data.assignment import SPLITS
+from vlmcal.data.options import READINGS
 from vlmcal.study.section import NameOf, OneOf, Section, Share, Text, settings_of
 from vlmcal.templates import PLACEHOLDER
 
@@ -26,6 +27,7 @@ class Dataset(Section):
     images: Text | None = None
     max_images: PositiveInt | None = None
     download: bool = False
+    answers: Annotated[str, OneOf(list(READINGS))] | None = None
     question: Text | None = None
     classes: Classes | None = None
     other_classes: Classes | None = None

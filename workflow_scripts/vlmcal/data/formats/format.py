@@ -63,9 +63,9 @@ def _checked(entry: object) -> Entry:
         raise InputError(f"read must give a vlmcal.Entry for each question, not {entry!r:.80}.")
     for field in fields(entry):
         value = getattr(entry, field.name)
-        if field.name == "alternatives":
+        if field.name in ("alternatives", "options"):
             if not (isinstance(value, tuple | list) and all(isinstance(v, str) for v in value)):
-                raise InputError(f"{entry.place}: 'alternatives' must be a tuple of texts.")
+                raise InputError(f"{entry.place}: '{field.name}' must be a tuple of texts.")
         elif not (isinstance(value, str) or (value is None and field.default is None)):
             raise InputError(f"{entry.place}: '{field.name}' must be text, not {value!r:.80}.")
     return entry

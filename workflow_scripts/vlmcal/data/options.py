@@ -1,0 +1,179 @@
+"""The options of multiple-choice questions, and which of them an answer names."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from string import ascii_uppercase
+
+from vlmcal.data.answers import kind_of, normalise
+from vlmcal.data.entries import Entry
+from vlmcal.errors import InputError, bullets
+from vlmcal.progress import say
+
+LETTERS = ascii_uppercase
+Options = Sequence[str]
+_LETTER = re.compile(r"[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", re.DOTALL)
+_WHOLE = re.compile(r"(\d{1,2})(?:[.,]0+)?")  # pandas writes 2.0 in a column with gaps
+_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_WITHHELD = {"", "?", "-1", "-1.0", "hidden", "n/a", "nan", "null"}
+
+
+def _by_letter(answer: str, options: Options) -> list[int]:
+    """A letter may be followed by its own option's text, as in "B. cat"."""
+    found = _LETTER.fullmatch(answer)
+    if not found or (position := LETTERS.index(found[1].upper())) >= len(options):
+        return []
+    return [position] if not found[2] or position in _by_text(found[2], options) else []
+
+
+def _by_text(answer: str, options: Options) -> list[int]:
+    """The strictest comparison that finds any decides, since "Co" and "CO" may both be offered."""
+    for form in (str, normalise, _as_decimal):
+        wanted = form(answer)
+        if wanted and (found := [n for n, option in enumerate(options) if form(option) == wanted]):
+            return found
+    return []
+
+
+def _as_decimal(text: str) -> str:
+    return str(Decimal(text).as_integer_ratio()) if _DECIMAL.fullmatch(text[:100]) else ""
+
+
+def _by_index(answer: str, options: Options, first: int = 0) -> list[int]:
+    found = _WHOLE.fullmatch(answer)
+    return [int(found[1]) - first] if found and 0 <= int(found[1]) - first < len(options) else []
+
+
+READINGS: dict[str, Callable[[str, Options], list[int]]] = {
+    "letter": _by_letter,
+    "text": _by_text,
+    "index": _by_index,
+    "index_from_1": lambda answer, options: _by_index(answer, options, first=1),
+}
+_GUESSED = ("letter", "text", "index")
+_MEANS = {
+    "letter": "letter",
+    "text": "text",
+    "index": "index from 0",
+    "index_from_1": "index from 1",
+}
+
+
+def are_unrelated(entries: Sequence[Entry]) -> bool:
+    """Whether a column that is named like options holds something else, such as a note."""
+    offered = [entry for entry in entries if entry.options]
+    if any(read(e.answer, e.options) for e in offered for read in READINGS.values()):
+        return False
+    all_closed = all(kind_of(entry.answer) == "closed" for entry in offered)
+    return all_closed or all(len(entry.options) < 2 for entry in offered)
+
+
+def with_letters(entries: list[Entry], reading: str | None) -> list[Entry]:
+    """The entries, with the right option's letter as the answer of each that has options.
+
+    `reading` says how the answers are written. Without it, all of them together must show that.
+    """
+    choices = [entry for entry in entries if entry.options]
+    if not choices:
+        if reading:
+            raise InputError(
+                "'answers' is set, but no question has options. Name their column, as in "
+                "'columns: {options: choices}', or remove 'answers'."
+            )
+        return entries
+    if problems := [f"{e.place}: {problem}" for e in choices if (problem := _problem_of(e))]:
+        raise InputError(f"correct these rows:{bullets(problems)}")
+    positions = iter(_right_positions(choices, reading))
+    if repeating := [e.place for e in choices if len(set(e.options)) < len(e.options)]:
+        say(
+            "warning: these questions offer one option twice. Only the answer's own letter counts "
+            f"as correct:{bullets(repeating)}"
+        )
+    return [
+        replace(e, answer=LETTERS[next(positions)], options=tuple(e.options)) if e.options else e
+        for e in entries
+    ]
+
+
+def _problem_of(entry: Entry) -> str | None:
+    if not 2 <= len(entry.options) <= len(LETTERS):
+        return (
+            f"a question takes 2 to {len(LETTERS)} options, and this has {len(entry.options)}. "
+            "Give them as a list, or with | between them"
+        )
+    if empty := [LETTERS[n] for n, option in enumerate(entry.options) if not option.strip()]:
+        return (
+            f"option {empty[0]} is empty. If it was the word None or NA, pandas may have dropped it"
+        )
+    if any(entry.alternatives):
+        return "a question with options has one right answer, and takes no 'alternatives'"
+    return None
+
+
+def _right_positions(choices: list[Entry], reading: str | None) -> list[int]:
+    found = {
+        name: [read(entry.answer.strip(), entry.options) for entry in choices]
+        for name, read in READINGS.items()
+    }
+    fitting = [name for name in ([reading] if reading else _GUESSED) if all(found[name])]
+    if not fitting:
+        raise InputError(_why_none_fits(choices, found, reading))
+    chosen, *others = fitting
+    for other in others:
+        differing = [
+            f"{entry.place}: {entry.answer!r} is option {LETTERS[one[0]]} by {chosen}, and "
+            f"{LETTERS[another[0]]} by {other}"
+            for entry, one, another in zip(choices, found[chosen], found[other], strict=True)
+            if one[0] not in another and another[0] not in one
+        ]
+        if differing:
+            raise InputError(
+                f"each answer could be an option's {_MEANS[chosen]} or its {_MEANS[other]}. Say "
+                f"which, with 'answers: {chosen}' or 'answers: {other}':{bullets(differing)}"
+            )
+    unclear = [
+        f"{entry.place}: {entry.answer[:40]!r} is {' and '.join(LETTERS[n] for n in own)}"
+        for entry, own in zip(choices, found[chosen], strict=True)
+        if len(own) > 1
+    ]
+    if unclear:
+        raise InputError(
+            "these answers are the text of several options. Remove the repeats, or give the "
+            f"answers as letters:{bullets(unclear)}"
+        )
+    if fitting == ["index"] and not reading and all(found["index_from_1"]):
+        say(
+            f"warning: {choices[0].place}: the answers are read as indices from 0, but none is 0. "
+            "Confirm that with 'answers: index', or write 'answers: index_from_1'."
+        )
+    return [own[0] for own in found[chosen]]
+
+
+def _why_none_fits(
+    choices: list[Entry], found: dict[str, list[list[int]]], reading: str | None
+) -> str:
+    best = reading or max(READINGS, key=lambda name: sum(map(bool, found[name])))
+    failing = [entry for entry, own in zip(choices, found[best], strict=True) if not own]
+    if not failing:
+        return (
+            f"{choices[0].place}: the answers fit only as indices from 1. If 1 means the first "
+            "option, write 'answers: index_from_1'."
+        )
+    if all(entry.answer.strip().lower() in _WITHHELD for entry in failing):
+        return (
+            f"the answer is empty or withheld for {len(failing)} of {len(choices)} questions, as "
+            "in many published test splits. Use a split with answers, such as validation, or "
+            f"remove these rows:{bullets([entry.place for entry in failing])}"
+        )
+    rows = [
+        f"{e.place}: {e.answer[:40]!r}, with the options {' | '.join(e.options)[:120]}"
+        for e in failing
+    ]
+    if reading:
+        cause = f"with 'answers: {reading}', these answers name none of their options"
+    elif len(failing) < len(choices):
+        cause = f"the other answers give an option's {_MEANS[best]}, and these do not"
+    else:
+        cause = "these answers are not the letter, the text or the index of one of their options"
+    return f"{cause}. Correct them, or the data set's 'answers' or 'columns':{bullets(rows)}"
