@@ -15,6 +15,7 @@ from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol
 from vlmcal.study.methods import (
     Bootstrap,
     Calibration,
+    Conformal,
     HallucinationScoring,
     Images,
     Judge,
@@ -65,6 +66,7 @@ class Study(Section):
     metrics: Metrics = Metrics()
     bootstrap: Bootstrap = Bootstrap()
     margins: Margins = Margins()
+    conformal: Conformal = Conformal()
     protocol: Protocol = Protocol()
     duplicates: Duplicates = Duplicates()
     review: Review | None = None
