@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from vlmcal import register as register
     from vlmcal.analyses.analysis import Analysis as Analysis
     from vlmcal.calibration.certification import certified_threshold as certified_threshold
+    from vlmcal.calibration.conformal import conformal_sets as conformal_sets
     from vlmcal.calibration.evaluation import evaluate_calibration as evaluate_calibration
     from vlmcal.calibration.pipeline import CalibrationPipeline as CalibrationPipeline
     from vlmcal.calibration.pipeline import CalibrationWarning as CalibrationWarning
@@ -51,6 +52,7 @@ EXPORTS = {
     "auroc": "stats.metrics",
     "brier": "stats.metrics",
     "certified_threshold": "calibration.certification",
+    "conformal_sets": "calibration.conformal",
     "ece": "stats.metrics",
     "evaluate_calibration": "calibration.evaluation",
     "hallucination_scores": "scores.sampled",
