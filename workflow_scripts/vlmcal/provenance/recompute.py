@@ -147,8 +147,9 @@ class Recomputation:
             outputs = self._sidecar(f"work/answers/{model}/{items['dataset'][0]}")["inputs"][
                 "outputs"
             ]
-            scan = pl.scan_parquet([self._results / name for name in outputs], glob=False)
-            raw = scan.filter(role=strategy).sort("step", descending=True).collect()  # yes first
+            scans = [pl.scan_parquet(self._results / name, glob=False) for name in outputs]
+            scan = pl.concat(scans, how="diagonal").filter(role=strategy, kind="closed")
+            raw = scan.sort("step", descending=True).collect()  # yes first
             asked = raw.group_by("image_id", pl.col("question").alias(wording)).agg(
                 "option_logprobs", pl.col("hidden").first()
             )

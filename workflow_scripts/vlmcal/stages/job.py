@@ -58,4 +58,6 @@ class Job:
 
 
 def _scan(files: list[Path]) -> pl.LazyFrame:
-    return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+    """Stack the files by column name, since those of an earlier release lack the later columns."""
+    scans = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
+    return pl.concat(scans, how="diagonal")
