@@ -44,6 +44,7 @@ def asking_of(study: Study, model: str, spec: ModelSpec, roles: Iterable[str]) -
     prompts = [
         "closed_form",
         "open_form",
+        "choice_form",
         *(name for own in declared for name in (*own.prompts, *own.borrows)),
     ]
     has_readouts = any(own.is_readout for own in declared)

@@ -57,7 +57,8 @@ def plan_side_jobs(project: Project, models: Specs) -> Iterator[ModelJob]:
 
 
 def _asking(project: Project, models: Specs, model: str, role: str, dataset: str) -> Asking:
-    own = {"closed_only": True, "definition": project.study.datasets[dataset].definition}
+    definition = project.study.datasets[dataset].definition
+    own = {"closed_only": True, "choices": False, "definition": definition}
     return asking_of(project.study, model, models[model], [role]).model_copy(update=own)
 
 

@@ -1,6 +1,7 @@
 """The keys of a model."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -10,6 +11,8 @@ from vlmcal import registry
 from vlmcal.models.presets import PRESETS, RELEASE_FILES
 from vlmcal.study.methods import Runnable, Sampling
 from vlmcal.study.section import Billions, NameOf, OneOf, Section, Text, settings_of
+
+LONGEST_LABEL = 100  # as for a model's key
 
 
 def _plain_address(address: str) -> str:
@@ -38,6 +41,27 @@ def _as_json(given: Any) -> Any:
     return {"true": True, "false": False}.get(given.lower(), given)
 
 
+def _one_line(given: str) -> str:
+    """Labels that look the same become the same, so that a clash between them is found."""
+    label = unicodedata.normalize("NFC", " ".join(given.split()))
+    kinds = set(map(unicodedata.category, label))
+    if kinds & {"Cc", "Cs"}:
+        raise ValueError(f"{label!r} holds a control character. Remove that.")
+    if not kinds - {"Cf", "Zs"}:
+        raise ValueError("this label is blank. Write one, or leave the key out.")
+    if len(label) > LONGEST_LABEL:
+        raise ValueError(f"a label has at most {LONGEST_LABEL} characters, not {len(label)}.")
+    return label
+
+
+def _by_name(prompts: dict[str, str]) -> dict[str, str]:
+    """A lock holds the order of a mapping, and that of prompts means nothing."""
+    return dict(sorted(prompts.items()))
+
+
+Label = Annotated[str, AfterValidator(_one_line)]
+
+
 class Server(Section):
     base_url: Annotated[str, AfterValidator(_plain_address)] | None = None
     api_key_env: str = Field(default="VLMCAL_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
@@ -48,6 +72,9 @@ class Server(Section):
 
 class Model(Runnable):
     id: Text
+    label: Label | None = None  # shown in place of its key
+    seed: int | None = Field(default=None, ge=0)  # of its own draws, in place of the study's
+    prompts: Annotated[dict[str, str], AfterValidator(_by_name)] = {}  # over the study's
     backend: Annotated[str, NameOf(registry.backend)] = "transformers"
     settings: dict[str, Any] = {}  # the backend's own
     server: Server | None = None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import (
     ConfigDict,
     Field,
+    ValidationError,
     ValidationInfo,
     create_model,
     field_validator,
@@ -13,11 +14,12 @@ from pydantic import (
 
 from vlmcal import registry
 from vlmcal.errors import suggest
-from vlmcal.study.section import Section
+from vlmcal.study.section import Section, describe_problem
 from vlmcal.templates import PLACEHOLDER
 
 _QUESTION = "\nQuestion: {question}"
 _OPTIONAL = {"form", "terms"}
+_JUDGES = {"judge_grade", "judge_cluster"}
 
 
 class _SharedPrompts(Section):
@@ -26,6 +28,7 @@ class _SharedPrompts(Section):
 
     closed_form: str = "yes or no"
     open_form: str = "a word or short phrase"
+    choice_form: str = "the letter of your choice"
     judge_grade: str = (
         "You are marking a short answer to a question about an image. It is right if it means "
         "the same as the reference: synonyms, abbreviations and harmless extra words are fine. "
@@ -58,7 +61,7 @@ class _SharedPrompts(Section):
     @classmethod
     def _has_its_placeholders(cls, template: str, info: ValidationInfo) -> str:
         name = str(info.field_name)
-        _check_placeholders(template, cls._defaults()[name], is_judges=name.startswith("judge"))
+        _check_placeholders(template, cls._defaults()[name], is_judges=name in _JUDGES)
         return template
 
     @model_validator(mode="after")
@@ -87,3 +90,17 @@ else:
         for name, text in own.prompts.items()
     }
     Prompts = create_model("Prompts", __base__=_SharedPrompts, **_BUILT_IN)
+
+
+def check_own_prompts(own: dict[str, str], key: str) -> None:
+    """Check a model's prompts as the study's are checked. `key` is where the study has them."""
+    if judges := own.keys() & _JUDGES:
+        raise ValueError(
+            f"{key}: one judge grades all models alike, so '{min(judges)}' cannot be a model's "
+            "own. Move it to the study's 'prompts'."
+        )
+    try:
+        Prompts.model_validate(own)
+    except ValidationError as error:
+        placed = (found | {"loc": (key, *found["loc"])} for found in error.errors())
+        raise ValueError(" ".join(map(describe_problem, placed))) from None
