@@ -64,7 +64,9 @@ class Cell:
 def cells(scores: pl.DataFrame) -> Iterator[Cell]:
     """Each data set and kind, with the pooled set and all kinds first where there are several."""
     if "group" in scores.columns:  # named by content, so that what a user calls it moves no fold
-        scores = scores.with_columns(group=pl.col("image_id").min().over("group"))
+        scores = scores.with_columns(
+            group=pl.coalesce(pl.col("image_id").min().over("group"), "group")
+        )
     if "wording" in scores.columns:
         scores = scores.filter(wording="original").drop_nulls("correct")
     for dataset, in_dataset in _whole_and_parts(scores, "dataset", POOLED):

@@ -12,8 +12,9 @@ CLIPPED = "_clipped"
 
 
 def native(scores: pl.DataFrame, settings: Readouts, wording: str = "original") -> pl.DataFrame:
-    own = pl.col("model").replace_strict(settings.readouts, return_dtype=pl.String)
-    return scores.filter(pl.col("strategy") == own, wording=wording)
+    """The yes/no rows of each model's own readout. An imported model has none."""
+    own = pl.col("model").replace_strict(settings.readouts, default=None, return_dtype=pl.String)
+    return scores.filter(pl.col("strategy") == own, kind="closed", wording=wording)
 
 
 def families(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -25,5 +26,5 @@ def families(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
 
 
 def in_both_orders(scores: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the readout that was asked with its options in both orders, where it worked."""
-    return scores.drop_nulls("logit_yes_yes_first")
+    """The yes/no rows of the readout that asks in both orders, where it worked."""
+    return scores.filter(kind="closed").drop_nulls("logit_yes_yes_first")

@@ -57,4 +57,5 @@ def tier_of(size: float | None) -> str:
 
 def with_tier(frame: pl.DataFrame, sizes: dict[str, float | None]) -> pl.DataFrame:
     tiers = {model: tier_of(size) for model, size in sizes.items()}
-    return frame.with_columns(tier=pl.col("model").replace_strict(tiers, return_dtype=pl.String))
+    tier = pl.col("model").replace_strict(tiers, default=tier_of(None), return_dtype=pl.String)
+    return frame.with_columns(tier=tier)

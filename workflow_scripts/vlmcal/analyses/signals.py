@@ -54,7 +54,9 @@ def _fitted(
         assert states is not None
         rows = pl.concat([trained.scored.filter(seen), tested.scored.filter(held_out)])
         on = ["model", *QUESTION]
-        hidden = hidden_of(rows.select(on).join(states, on=on, how="left", maintain_order="left"))
+        hidden = hidden_of(
+            rows.select(on).join(states, on=on, how="left", maintain_order="left", nulls_equal=True)
+        )
         wrong = 1 - trained.correct[seen]
         values = score.fit_and_score(hidden, wrong, rows["group"].to_list())
         trained.memo[key] = (values[: len(wrong)], values[len(wrong) :])

@@ -12,7 +12,7 @@ from vlmcal.errors import InputError
 from vlmcal.progress import say
 from vlmcal.reporting.finding import Finding
 from vlmcal.reporting.table import Column, Table, estimate, flag, number, text
-from vlmcal.scores.assembly import COLUMNS
+from vlmcal.scores.assembly import CHOICE_SCHEMA, COLUMNS
 from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval, share_ends
 from vlmcal.stats.groups import effective_rows
 
@@ -165,6 +165,7 @@ def _made_up_scores(study: "Study") -> pl.DataFrame:
             for name in ("correct", "label", "all_draws_correct")
         },
     )
+    rows = rows.with_columns(**{name: pl.lit(None, kind) for name, kind in CHOICE_SCHEMA.items()})
     lacking = [name for name in (*COLUMNS, *numbers) if name not in rows.columns]
     rows = rows.with_columns(pl.Series(name, random.random(rows.height)) for name in lacking)
     return rows.select(*COLUMNS, *numbers)

@@ -76,11 +76,14 @@ def reply_examples(frame: pl.DataFrame) -> list[Examples]:
 
 
 def on_datasets(frame: pl.DataFrame) -> list[str]:
-    found, images = [], pooled(frame)["images"][0]
-    if images < FEW_IMAGES:
-        found.append(f"The study has only {images} images, so read the intervals, not the points.")
+    found, size = [], pooled(frame).row(0, named=True)
+    unit = "groups" if size["imageless"] else "images"
+    if size[unit] < FEW_IMAGES:
+        found.append(
+            f"The study has only {size[unit]} {unit}, so read the intervals, not the points."
+        )
 
-    if failed := pooled(frame)["failed"][0]:
+    if failed := size["failed"]:
         found.append(f"Questions skipped because their image is unreadable: {failed}.")
 
     return found

@@ -10,6 +10,7 @@ from vlmcal.analyses.settings import (
 )
 from vlmcal.names import POOLED
 
+KINDS = ("open", "closed", "choice", "unknown")
 MOST_EXAMPLES = 3
 EXAMPLES = {
     "unread_examples": ~pl.all_horizontal("parsed", "answered"),
@@ -45,12 +46,13 @@ def count_items(items: pl.DataFrame, settings: Failures) -> pl.DataFrame:
     return (
         items.group_by("dataset", maintain_order=True)
         .agg(
-            images=pl.col("image_id").n_unique(),
-            open=(pl.col("kind") == "open").sum(),
-            closed=(pl.col("kind") == "closed").sum(),
+            images=pl.col("image_id").drop_nulls().n_unique(),
+            groups=pl.col("group").n_unique(),
+            imageless=pl.col("image_id").null_count(),
+            **{kind: (pl.col("kind") == kind).sum() for kind in KINDS},
             n=pl.len(),
         )
-        .with_columns(failed=pl.col("dataset").replace_strict(failed))
+        .with_columns(failed=pl.col("dataset").replace_strict(failed, default=0))
     )
 
 

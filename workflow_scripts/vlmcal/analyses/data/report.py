@@ -2,7 +2,22 @@
 
 import polars as pl
 
-from vlmcal.reporting.table import CELL, COUNTS, Table, number, text
+from vlmcal.reporting.table import CELL, COUNTS, Row, Table, number, text
+
+KINDS = {
+    "closed": "closed (yes/no)",
+    "open": "open",
+    "choice": "multiple-choice",
+    "unknown": "imported",
+}
+
+
+def size_in_words(size: Row) -> str:
+    """One row of the statistic `datasets`, such as "3 images, 2 open and 4 imported questions"."""
+    unit = "groups" if size["imageless"] else "images"
+    *most, last = [f"{size[kind]} {words}" for kind, words in KINDS.items() if size[kind]] or ["no"]
+    kinds = f"{', '.join(most)} and {last}" if most else last
+    return f"{size[unit]} {unit}, {kinds} questions"
 
 
 def datasets_table(frame: pl.DataFrame) -> Table:
@@ -11,9 +26,19 @@ def datasets_table(frame: pl.DataFrame) -> Table:
         "share counts once in the pooled row. A question that failed was skipped, because its "
         "image is unreadable."
     )
+    explained = {
+        "choice": "A choice is a question with options.",
+        "unknown": "An imported question is of unknown kind if its table does not show the kind.",
+    }
+    others = [kind for kind in explained if frame[kind].sum()]
+    caption = " ".join([caption, *(explained[kind] for kind in others)])
+    units = ["images"]
+    if frame["imageless"].sum():
+        units.append("groups")
+        caption += " Imported questions that join no data set have groups, but no images."
     columns = [
         text("dataset"),
-        *(number(name, name.capitalize(), "d") for name in ("images", "open", "closed")),
+        *(number(name, name.capitalize(), "d") for name in (*units, "open", "closed", *others)),
         number("n", "Questions", "d"),
         number("failed", "Failed", "d"),
     ]

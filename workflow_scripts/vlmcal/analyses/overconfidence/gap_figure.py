@@ -41,7 +41,7 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
             )
         axes.set(title=strategy, xlabel="Mean confidence")
     figure.supylabel("Accuracy", fontsize="medium")
-    fills = {"closed": style.GREY, "open": "white"}
+    fills = dict.fromkeys(["closed", "choice", "unknown"], style.GREY) | {"open": "white"}
     kinds = sorted(style.distinct(table, "kind"))
     style.legend(
         figure, models, [style.key(f"{k} questions", marker="o", mfc=fills[k]) for k in kinds]

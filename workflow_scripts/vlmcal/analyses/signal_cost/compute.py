@@ -52,7 +52,8 @@ def _roles(names: list[str], settings: CostSettings) -> set[str]:
 def _cost(cell: Cell, names: list[str], spent: pl.DataFrame, settings: CostSettings) -> Row:
     """Seconds for one question."""
     questions = cell.rows.select(*ASKED, "group").unique()
-    asked = spent.filter(pl.col("role").is_in(_roles(names, settings))).join(questions, on=ASKED)
+    asked = spent.filter(pl.col("role").is_in(_roles(names, settings)))
+    asked = asked.join(questions, on=ASKED, nulls_equal=True)
     asked = asked.group_by(*ASKED, "group").agg(pl.col("seconds").sum()).sort(ASKED)
     resampler = Resampler(asked["group"], settings.resamples, settings.seed)
     seconds, counts = np.bincount(resampler.group, asked["seconds"]), np.bincount(resampler.group)

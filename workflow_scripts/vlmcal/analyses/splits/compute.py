@@ -11,7 +11,7 @@ def compute(items: pl.DataFrame, settings: Samples) -> pl.DataFrame:
         for dataset, sizes in settings.samples.items()
         for split, size in (sizes or {}).items()
     }
-    yes = pl.col("references").list.first() == "yes"
+    yes = pl.when(pl.col("kind") != "choice").then(pl.col("references").list.first() == "yes")
     counts = items.group_by("dataset", "family", "source", "split").agg(
         photos=pl.col("group").n_unique(),
         n=pl.len(),
