@@ -132,7 +132,7 @@ def test_the_real_data_sets_give_table_5(real_data):
 def test_a_new_item_column_changes_no_digest_until_it_is_filled():
     items = items_of(REPOSITORY / "demo/questions.csv", format="scikit_image")
     empty, filled = (
-        items.insert_column(2, pl.lit(value, pl.String).alias("options"))
+        items.insert_column(2, pl.lit(value, pl.String).alias("later"))
         for items, value in ((items.clone(), None), (items.clone(), "A|B"))
     )
-    assert items_digest(empty) == digest(items.rows()) != items_digest(filled)
+    assert items_digest(empty) == digest(items.drop("options").rows()) != items_digest(filled)
