@@ -3,6 +3,7 @@ rule ask:
     input:
         questions=wiring.for_each_shard("work/datasets/{dataset}.questions.parquet"),
         images=wiring.for_each_shard("work/images/{dataset}/shard-{shard}"),
+        earlier=wiring.earlier_load,
     output:
         temp(touch(".snakemake/asked/{digest}")),
     log:

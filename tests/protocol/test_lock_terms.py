@@ -187,6 +187,7 @@ HARMLESS = {
     "Study.shards": setting("shards", 3),
     "Study.protocol": lambda p: moved(p, "study.lock.json", "l", "protocol", {"lock": "l"}),
     "Model.id": lambda p: moved(p, "a", "renamed", "models.a.id"),
+    "Model.label": setting("models.a.label", "Model A"),
     "Model.revision": setting("models.a.revision", "main"),
     "Model.trust_code": setting("models.a.trust_code", True),
     "Model.device": setting("models.a.device", "cpu"),

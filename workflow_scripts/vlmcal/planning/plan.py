@@ -146,7 +146,7 @@ class Plan(BaseModel):
     def setup_of(self, model: str) -> Setup:
         """What a model's heads are fitted under."""
         (strategy,) = self.strategies(lambda own: own.feeds_heads)
-        return Setup.of(self.models.vision[model], self.study.prompts.text(strategy))
+        return Setup.of(self.models.vision[model], self.study.prompt_of(model, strategy))
 
     def plugin(self, registered: registry.Registered) -> PluginRecord:
         return {(own["kind"], own["name"]): own for own in self.plugins}[
@@ -252,4 +252,8 @@ class Plan(BaseModel):
 
     @cached_property
     def _by_digest(self) -> dict[str, ModelJob]:
-        return {job.digest: job for job in self.model_jobs}
+        """Entries that ask the same have one job between them, which is the first one's."""
+        jobs: dict[str, ModelJob] = {}
+        for job in self.model_jobs:
+            jobs.setdefault(job.digest, job)
+        return jobs

@@ -28,7 +28,7 @@ from vlmcal.study.schema import SET_BY_NAME, Study
 # a server covers its address and `extra_body`.
 UNLOCKED: dict[type[BaseModel], set[str]] = {
     Study: {"name", "note", "data_root", "shards", "protocol", "plugins", "settings"},
-    Model: {"id", "revision", "trust_code", "device", "batch_size", "fast_path"},
+    Model: {"id", "label", "revision", "trust_code", "device", "batch_size", "fast_path"},
     Server: {"base_url", "extra_body", "api_key_env", "concurrency", "timeout"},
     Dataset: {"path", "images", "download"},
     Judge: {"device", "batch_size"},

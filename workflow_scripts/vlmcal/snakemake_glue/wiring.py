@@ -96,6 +96,11 @@ class Wiring:
         assert load is not None
         return f"{RECEIPTS}/{load.digest}"
 
+    def earlier_load(self, wildcards: Any) -> list[str]:
+        """The receipt for which a load waits, so that no request is computed twice."""
+        (load,) = (load for load in self._plan.loads if load.digest == wildcards.digest)
+        return [f"{RECEIPTS}/{load.after}"] if load.after else []
+
     def shared_jobs(self, wildcards: Any) -> list[str]:
         """The arguments of each model job of a load, as its rule would give them."""
         words = []

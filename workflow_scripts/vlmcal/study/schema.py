@@ -29,7 +29,7 @@ from vlmcal.study.methods import (
     Verbalized,
 )
 from vlmcal.study.model import Model
-from vlmcal.study.prompts import Prompts
+from vlmcal.study.prompts import Prompts, check_own_prompts
 from vlmcal.study.section import Distinct, Name, NameOf, Section, Text, settings_of
 
 # Formats and backends have their settings under each data set and model instead.
@@ -106,6 +106,20 @@ class Study(Section):
         return self
 
     @model_validator(mode="after")
+    def _its_entries_have_sound_prompts_and_labels(self) -> Self:
+        shown: dict[str, str] = {}
+        for name, model in self.all_models.items():
+            key = f"{'models' if name in self.models else 'assistants'}.{name}"
+            if model.prompts:
+                check_own_prompts(model.prompts, f"{key}.prompts")
+            if (other := shown.setdefault(model.label or name, key)) != key:
+                raise ValueError(
+                    f"{other} and {key} would both be shown as '{model.label or name}'. Give each "
+                    "a 'label' of its own."
+                )
+        return self
+
+    @model_validator(mode="after")
     def _its_models_can_answer(self) -> Self:
         inside = [name for name in self.hallucination if registry.score[name].looks_inside()]
         inside += ["heads"] if self.heads else []
@@ -178,6 +192,11 @@ class Study(Section):
     @property
     def all_models(self) -> dict[str, Model]:
         return self.models | self.assistants
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What is shown in place of a model's key, for those that have a label."""
+        return {name: model.label for name, model in self.all_models.items() if model.label}
 
     @property
     def readouts(self) -> dict[str, str]:
@@ -264,6 +283,15 @@ class Study(Section):
             seed=self.seed,
             shared=dict.fromkeys(heads.tasks, question) if heads and question else {},
         )
+
+    def prompt_of(self, model: str, name: str) -> str:
+        """A model's own wording of a prompt, or else the study's."""
+        return self.all_models[model].prompts.get(name, self.prompts.text(name))
+
+    def seed_of(self, model: str) -> int:
+        """The seed of a model's draws. Items, splits, folds and resamples keep the study's."""
+        own = self.all_models[model].seed
+        return self.seed if own is None else own
 
     def sampling_of(self, model: str) -> SamplingKeys:
         """The study's sampling settings, under those that the model sets itself."""
