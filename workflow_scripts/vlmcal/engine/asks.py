@@ -13,7 +13,7 @@ FILL_IN_TOKENS = 12  # enough for a number or a phrase
 
 @dataclass(frozen=True)
 class Ask:
-    """`question`, `kind`, `role` and `step` label the reply; the model sees only `request`."""
+    """The model sees only `request`. `question`, `kind`, `options`, `role` and `step` label it."""
 
     question: str
     kind: str
@@ -22,9 +22,16 @@ class Ask:
     step: str = "first"
     second_prompt: tuple[str, ...] | None = None  # a new conversation; the reply joins the parts
     forced_label: str | None = None  # appended to a final reply that lacks it
+    options: tuple[str, ...] = ()  # of a choice, in the item's own order
 
-    def labels(self) -> dict[str, str]:
-        return {"question": self.question, "kind": self.kind, "role": self.role, "step": self.step}
+    def labels(self) -> dict[str, str | list[str]]:
+        return {
+            "question": self.question,
+            "kind": self.kind,
+            "role": self.role,
+            "step": self.step,
+            **({"options": list(self.options)} if self.options else {}),
+        }
 
     def stored(self) -> Stored:
         """The form that names an output. It is frozen, as a request's is."""

@@ -18,6 +18,7 @@ OUTPUT_SCHEMA = pl.Schema(
         "image_id": pl.String(),
         "question": pl.String(),
         "kind": pl.String(),
+        "options": pl.List(pl.String),  # of a choice. The first release's outputs lack the column
         "role": pl.String(),
         "step": pl.String(),
         "view": pl.Int64(),

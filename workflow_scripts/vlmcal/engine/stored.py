@@ -62,15 +62,18 @@ class StoredReplies:
             files.add(added)
 
     def count_missing(self, asks: list[Ask]) -> int:
-        """Those that follow from a reply are counted once that reply is there."""
-        missing = 0
+        """Those that follow from a reply are counted once that reply is there.
+
+        A request that several asks share counts once.
+        """
+        missing: set[Request] = set()
         for view, waiting in by_view(asks).items():
             records = self.of(view)
             while waiting:
                 stored = [ask for ask in waiting if ask.request.key(self._model) in records]
-                missing += len(waiting) - len(stored)
+                missing |= {ask.request for ask in waiting} - {ask.request for ask in stored}
                 waiting = self.follow_ups(stored, records)
-        return missing
+        return len(missing)
 
     def follow_ups(self, asks: list[Ask], records: Found) -> list[Ask]:
         replies = ((ask, records[ask.request.key(self._model)].get("draws")) for ask in asks)

@@ -18,7 +18,7 @@ Embed = Callable[[list[str]], Floats]  # to unit vectors
 def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.DataFrame:
     """Number each draw's cluster within its question. Unparsed draws form cluster -1.
 
-    Closed answers cluster by equality; open ones by connected components of cosine similarity.
+    Open answers cluster by connected components of cosine similarity, and all others by equality.
     """
     draws = answers.filter(pl.col("role").is_in(CLUSTERED))
     distinct = draws.drop_nulls("answer").group_by(ASKED).agg(pl.col("answer").unique().sort())
@@ -29,7 +29,7 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
         raise NotFiniteError("the embedder", f"the answer {failed[0][:200]!r}")
 
     def clusters(kind: str, group: list[str]) -> list[int]:
-        if kind == "closed" or len(group) == 1:
+        if kind != "open" or len(group) == 1:
             return list(range(len(group)))
         vectors = np.array([vector_of[text] for text in group])
         return [int(label) for label in connected_components(vectors @ vectors.T >= similarity)[1]]
@@ -40,6 +40,7 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
         lookup.explode("answer", "cluster"),
         on=[*ASKED, "answer"],
         how="left",
+        nulls_equal=True,
         maintain_order="left",
     ).select(*ASKED, "role", "answer", "mean_logprob", pl.col("cluster").fill_null(-1))
 

@@ -38,15 +38,17 @@ def judge_answers(
     of_all = _vote(draws.filter(has_spare), judge, transitive).rename(
         {"answer": "all_draws_answer", "confidence": "all_draws_confidence", "draws": "all_draws"}
     )
-    voted = _vote(draws.filter(used), judge, transitive).join(of_all, on=ANSWERED, how="left")
+    voted = _vote(draws.filter(used), judge, transitive)
+    voted = voted.join(of_all, on=ANSWERED, how="left", nulls_equal=True)
     single = answers.filter(~pl.col("strategy").is_in(settings.voting))
     settled = pl.concat([voted, single.select(*ANSWERED, "answer", "confidence")], how="diagonal")
 
-    rows = settled.join(wordings(items), on=["dataset", *QUESTION]).filter(
+    rows = settled.join(wordings(items), on=["dataset", *QUESTION], nulls_equal=True).filter(
         (pl.col("wording") == "original") | pl.col("strategy").is_in(settings.paraphrased)
     )
     rows = rows.with_columns(
         label=pl.when(kind="closed").then(pl.col("references").list.first() == "yes"),
+        reference=pl.when(kind="choice").then(pl.col("references").list.first()),
         correct=grade(rows, "answer", judge),
         all_draws_correct=pl.when(pl.col("all_draws").is_not_null()).then(
             grade(rows, "all_draws_answer", judge)

@@ -46,7 +46,7 @@ def cluster_ballots(ballots: list[Ballot], judge: Judge, *, transitive: bool) ->
     """
     searches = []
     for ballot in ballots:
-        if ballot.kind == "closed":
+        if ballot.kind != "open":
             ballot.clusters = [[answer] for answer in ballot.ranked()]
         else:
             searches.append(_Search(ballot, ballot.ranked()))

@@ -7,20 +7,15 @@ import polars as pl
 
 from vlmcal import registry
 from vlmcal.data.ordering import in_order
-from vlmcal.data.questions import ASKED
+from vlmcal.data.questions import ASKED, QUESTION_SCHEMA
 from vlmcal.registry import Chosen
 from vlmcal.scores.score import Draw, Traced
 from vlmcal.stats.groups import join_groups
 from vlmcal.strategies.evidence import CONTRAST, TRACED
-from vlmcal.strategies.replies import READOUT_COLUMNS
+from vlmcal.strategies.replies import CHOICE_READOUT_SCHEMA, READOUT_COLUMNS
 
 CHOICE_SCHEMA = pl.Schema(
-    {
-        "options": pl.List(pl.String),
-        "reference": pl.String(),
-        "option_probabilities": pl.List(pl.Float64),
-        "rotation_answers": pl.List(pl.String),
-    }
+    {"options": QUESTION_SCHEMA["options"], "reference": pl.String(), **CHOICE_READOUT_SCHEMA}
 )
 COLUMNS = [
     *["model", "dataset", "item_id", "image_id", "question", "kind", "split", "family", "source"],
@@ -40,7 +35,9 @@ def assemble_scores(
     readouts: list[str],
 ) -> pl.DataFrame:
     """Rows follow the study's `order` of models, data sets and strategies, as all tables do."""
-    details = first_draws.select(*ASKED, *READOUT_COLUMNS, "forced", "low_mass", strategy="role")
+    details = first_draws.select(
+        *ASKED, *READOUT_COLUMNS, *CHOICE_READOUT_SCHEMA, "forced", "low_mass", strategy="role"
+    )
     status = (
         pl.when("low_mass")
         .then(pl.lit("low_mass"))
@@ -54,17 +51,19 @@ def assemble_scores(
         .then(pl.lit("forced"))
         .otherwise(pl.lit("ok"))
     )
-    scores = judged.join(details, on=[*ASKED, "strategy"], how="left", validate="m:1")
-    scores = scores.join(shares, on=[*ASKED, "strategy"], how="left", validate="m:1")
+    scores = _with(_with(judged, details, "strategy"), shares, "strategy")
     scores = scores.with_columns(
         status=status,
         read_share=pl.col("read_share").fill_null(0) * pl.col("confidence").is_not_null(),
-        **{name: pl.lit(None, dtype) for name, dtype in CHOICE_SCHEMA.items()},
     ).select(COLUMNS)
     scores = _with_joined_groups(scores)
     if hallucination is not None:
-        scores = scores.join(hallucination, on=ASKED, how="left", validate="m:1")
+        scores = _with(scores, hallucination)
     return scores.sort(*in_order(order), "item_id", "wording")
+
+
+def _with(scores: pl.DataFrame, columns: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    return scores.join(columns, on=[*ASKED, *keys], how="left", validate="m:1", nulls_equal=True)
 
 
 def read_shares(answers: pl.LazyFrame) -> pl.DataFrame:
@@ -92,25 +91,29 @@ def score_hallucination(
         score = registry.score.make(name, settings)
         with registry.score.entry(name).named_in_errors():
             columns[name] = [
-                score.checked_value(question, kind, parts)
-                for (*_, question, kind), parts in evidence.items()
+                score.checked_value(question, kind, parts, options or ())
+                for (*_, question, kind, options), parts in evidence.items()
             ]
-    asked = pl.DataFrame(list(evidence), schema=dict.fromkeys(ASKED, pl.String), orient="row")
+    schema = dict.fromkeys(ASKED, pl.String) | QUESTION_SCHEMA
+    asked = pl.DataFrame(list(evidence), schema=schema, orient="row")
     return asked.hstack(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.Float64)))
 
 
 def _gather_evidence(
     clusters: pl.DataFrame | None, first_draws: pl.DataFrame
-) -> dict[tuple[str, ...], dict[str, Any]]:
+) -> dict[tuple[Any, ...], dict[str, Any]]:
     """For each question that a model was asked, its draws and traced answers by role."""
-    evidence: dict[tuple[str, ...], dict[str, Any]] = defaultdict(dict)
+    evidence: dict[tuple[Any, ...], dict[str, Any]] = defaultdict(dict)
     if clusters is not None:
         grouped = clusters.group_by(*ASKED, "role", maintain_order=True).agg(*Draw._fields)
-        for *asked, role, answers, numbers, logprobs in grouped.iter_rows():
-            evidence[tuple(asked)][role] = list(map(Draw, answers, numbers, logprobs))
+        for *asked, options, role, answers, numbers, logprobs in grouped.iter_rows():
+            evidence[*asked, options and tuple(options)][role] = list(
+                map(Draw, answers, numbers, logprobs)
+            )
     traces = first_draws.filter(pl.col("role").is_in([TRACED, CONTRAST]))
-    for *asked, role, text, answer, seen, blind in traces.select(
+    for *asked, options, role, text, answer, seen, blind in traces.select(
         *ASKED, "role", *Traced._fields
     ).iter_rows():
-        evidence[tuple(asked)][role] = Traced(text, answer, tuple(seen), blind and tuple(blind))
+        traced = Traced(text, answer, tuple(seen), blind and tuple(blind))
+        evidence[*asked, options and tuple(options)][role] = traced
     return evidence

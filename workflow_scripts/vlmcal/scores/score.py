@@ -20,7 +20,7 @@ NEEDS = (CLEAN, PERTURBED, TRACED, CONTRAST)
 
 
 class Answer(NamedTuple):
-    answer: str | None  # normalised. It is None if the reply held none
+    answer: str | None  # normalised, or a choice's letter. It is None if the reply held none
     cluster: int  # shared by a question's answers that mean the same, and -1 for no answer
 
 
@@ -42,8 +42,10 @@ class Traced(NamedTuple):
 class Evidence:
     """What one model said to one question. It holds no label, and only what the score needs."""
 
-    def __init__(self, question: str, kind: str, parts: Mapping[str, Any]) -> None:
-        self.question, self.kind, self._parts = question, kind, parts
+    def __init__(
+        self, question: str, kind: str, parts: Mapping[str, Any], options: tuple[str, ...] = ()
+    ) -> None:
+        self.question, self.kind, self.options, self._parts = question, kind, options, parts
 
     @property
     def greedy(self) -> Answer:
@@ -79,9 +81,12 @@ class Score(registry.Extension):
     def compute(self, evidence: Evidence) -> float:
         raise NotImplementedError
 
-    def checked_value(self, question: str, kind: str, parts: Mapping[str, Any]) -> float:
+    def checked_value(
+        self, question: str, kind: str, parts: Mapping[str, Any], options: tuple[str, ...] = ()
+    ) -> float:
         """`parts` has all the evidence on a question, by role, of which the score sees its own."""
-        value = self.compute(Evidence(question, kind, {role: parts[role] for role in self.roles()}))
+        own = {role: parts[role] for role in self.roles()}
+        value = self.compute(Evidence(question, kind, own, options))
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"compute must return one finite number, not {value!r:.80}.")
         return float(value)
@@ -106,6 +111,19 @@ class Score(registry.Extension):
         return cls.is_fitted() or CONTRAST in cls.needs
 
     def try_out(self, study: "Study") -> None:
+        self._try_draws(study, "open", lambda n: (f"animal {n}", n))
+
+    def try_out_choices(self, study: "Study") -> None:
+        """Only a study that has choices tries this, since older plug-ins know no such kind."""
+        self._try_draws(study, "choice", lambda n: ("ABC"[n % 3], n % 3), ("dog", "cat", "bird"))
+
+    def _try_draws(
+        self,
+        study: "Study",
+        kind: str,
+        nth: Callable[[int], tuple[str, int]],
+        options: tuple[str, ...] = (),
+    ) -> None:
         """Draws may all agree, all differ or all be unreadable, and a reply may be one token."""
         counts = {
             GREEDY: 1,
@@ -113,8 +131,8 @@ class Score(registry.Extension):
             PERTURBED: study.perturbation.views,
         }
         cases: list[tuple[Callable[[int], tuple[str | None, int]], list[float]]] = [
-            (lambda _: ("cat", 0), [-0.1]),
-            (lambda n: (f"animal {n}", n), [-0.1, -2.0, -0.5]),
+            (lambda _: nth(0), [-0.1]),
+            (nth, [-0.1, -2.0, -0.5]),
             (lambda _: (None, -1), [-3.0, -1.0]),
         ]
         for answer_of, logprobs in cases:
@@ -125,7 +143,7 @@ class Score(registry.Extension):
             answer = answer_of(0)[0]
             parts[TRACED] = Traced(answer or "", answer, logprobs, None)
             parts[CONTRAST] = Traced(answer or "", answer, logprobs, logprobs[::-1])
-            self.checked_value("What is this?", "open", parts)
+            self.checked_value("What is this?", kind, parts, options)
 
     @classmethod
     def check_declaration(cls) -> None:

@@ -24,7 +24,7 @@ class Settings(Slice):
 
 
 def run(job: Job, settings: Settings) -> None:
-    passes = job.scan("outputs").filter(step=settings.step, role=settings.strategy)
+    passes = job.scan("outputs").filter(step=settings.step, role=settings.strategy, kind="closed")
     key = ["image_id", "question"]
     job.write(
         passes.select(*key, "hidden").unique(key, keep="first", maintain_order=True).collect()

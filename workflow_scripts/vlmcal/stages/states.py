@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from vlmcal.data.questions import QUESTION
+from vlmcal.data.questions import QUESTION, with_options
 from vlmcal.stages.job import Job
 from vlmcal.stages.running import main
 from vlmcal.strategies.evidence import TRACED
@@ -21,7 +21,7 @@ class Settings(Slice):
 
 
 def run(job: Job, settings: Settings) -> None:
-    traces = job.scan("outputs").filter(role=TRACED).select(*QUESTION, "hidden")
+    traces = with_options(job.scan("outputs")).filter(role=TRACED).select(*QUESTION, "hidden")
     traces = traces.unique(QUESTION, keep="first", maintain_order=True)
     job.write(traces.with_columns(model=pl.lit(job.wildcards["model"])).collect())
 

@@ -1,6 +1,8 @@
 """One question about one image, with the settings under which it is asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -28,7 +30,8 @@ class Asking(BaseModel):
     perturbation: Perturbation
     verbalized: Verbalized
     rivals: Rivals | None
-    closed_only: bool
+    closed_only: bool  # whether open items are left out
+    choices: bool = True  # whether multiple-choice items are asked about
     paraphrases: bool
     definition: str | None = None  # of the label, for a rater or a baseline
     only: list[str] | None = None  # the ids of the images to ask about, if not all
@@ -36,22 +39,29 @@ class Asking(BaseModel):
 
 @dataclass(frozen=True)
 class Question:
-    text: str
-    kind: str  # "closed" if its answer is yes or no, and otherwise "open"
+    text: str  # without its options
+    kind: str  # "closed" if its answer is yes or no, "choice" if it has options, and else "open"
     view: View
     role: str  # under which its replies are read
     asking: Asking
+    options: tuple[str, ...] = ()  # the first is A
 
     def prompt(self, name: str, **values: str) -> str:
         """One of the study's prompts, filled in for this question."""
         return self.fill(self.asking.prompts[name], **values)
 
     def fill(self, template: str, **values: str) -> str:
+        """A choice's options follow its question, unless the template has `{options}` for them."""
         form, definition = self.asking.prompts[f"{self.kind}_form"], self.asking.definition or ""
-        return fill(template, question=self.text, form=form, definition=definition, **values)
+        text = self.text
+        if self.options:
+            values = {"options": option_lines(self.options)} | values
+            if "{options}" not in template:
+                text = f"{text}\nChoices:\n{values['options']}"
+        return fill(template, question=text, form=form, definition=definition, **values)
 
     def ask(self, request: Request, **follow_ups: Any) -> Ask:
-        return Ask(self.text, self.kind, self.role, request, **follow_ups)
+        return Ask(self.text, self.kind, self.role, request, options=self.options, **follow_ups)
 
     def draws(self, n: int, max_tokens: int, stream: str) -> Draws:
         """Draws at the study's temperature and seed. Those of two streams are independent."""
@@ -65,3 +75,11 @@ class Question:
             self.asking.seed,
             stream,
         )
+
+
+def option_lines(options: Sequence[str]) -> str:
+    """An option's later lines are indented, so that none of them passes for another option."""
+    return "\n".join(
+        f"{letter}. " + "\n   ".join(option.splitlines())
+        for letter, option in zip(ascii_uppercase, options, strict=False)
+    )

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from vlmcal import registry
-from vlmcal.data.questions import QUESTION
+from vlmcal.data.questions import QUESTION, QUESTION_SCHEMA, with_options
 from vlmcal.engine.requests import CLEAN
 from vlmcal.registry import Chosen
 from vlmcal.strategies.strategy import GREEDY, Reply, Strategy
@@ -22,9 +22,13 @@ READOUT_COLUMNS = [
     "p_yes_no_first",
     "logit_yes_no_first",
 ]
+CHOICE_READOUT_SCHEMA = pl.Schema(
+    {"option_probabilities": pl.List(pl.Float64), "rotation_answers": pl.List(pl.String)}
+)
 ANSWER_SCHEMA = pl.Schema(
     {
-        **dict.fromkeys([*QUESTION, "role", "text", "answer"], pl.String()),
+        **QUESTION_SCHEMA,
+        **dict.fromkeys(["role", "text", "answer"], pl.String()),
         **dict.fromkeys(["view", "draw", "generations", "prompt_tokens"], pl.Int64()),
         **dict.fromkeys(
             ["confidence", "mean_logprob", "seconds", *READOUT_COLUMNS],
@@ -33,6 +37,7 @@ ANSWER_SCHEMA = pl.Schema(
         **dict.fromkeys(["forced", "capped", "low_mass"], pl.Boolean()),
         "tokens": pl.List(pl.Int64),  # of each generation
         **dict.fromkeys(["logprobs", "blind_logprobs"], pl.List(pl.Float64)),  # of a traced answer
+        **CHOICE_READOUT_SCHEMA,
     }
 )
 
@@ -40,11 +45,12 @@ ANSWER_SCHEMA = pl.Schema(
 def read_replies(outputs: pl.DataFrame, settings: Chosen | None = None) -> pl.DataFrame:
     """A row for each answer. `settings` has those of any strategy that has its own."""
     rows = []
-    for (role,), own in outputs.partition_by("role", as_dict=True).items():
+    for (role,), own in with_options(outputs).partition_by("role", as_dict=True).items():
         name = CLEAN if role == GREEDY else str(role)
         strategy = registry.strategy.make(name, (settings or {}).get(name))
         replies: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
         for row in own.iter_rows(named=True):
+            row["options"] = row["options"] and tuple(row["options"])
             draw = row["draw"] if strategy.reads_each_draw else 0
             replies[*(row[column] for column in REPLY[:-1]), draw].append(row)
         with registry.strategy.entry(name).named_in_errors():
@@ -79,6 +85,7 @@ def _read(strategy: Strategy, steps: list[Row]) -> Row:
             step["reply_prefix"] or "",
             step["option_logprobs"] or (),
             (step["logprobs"] or [step["end_logprob"]]) if strategy.needs_logprobs else None,
+            step["options"] or (),
         )
         for step in steps
     ]

@@ -11,12 +11,13 @@ class DrawStrategy(Strategy):
     """Each draw is read by itself, for its answer and for how likely the model found it."""
 
     is_main, reads_each_draw, needs_logprobs = False, True, True
-    is_reasoned = False
+    is_reasoned, takes_choices = False, True
 
     def read(self, replies: list[Reply]) -> Reading:
         draw = replies[0]
         columns = {"text": draw.text, "mean_logprob": sum(draw.logprobs) / len(draw.logprobs)}
-        return Reading(answer_in(draw.text, draw.kind, reasoned=self.is_reasoned), None, columns)
+        answer = answer_in(draw.text, draw.kind, draw.options, reasoned=self.is_reasoned)
+        return Reading(answer, None, columns)
 
 
 @registry.strategy("sampling")

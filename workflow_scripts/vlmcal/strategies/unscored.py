@@ -14,7 +14,7 @@ RATINGS, RATING_TOKENS = 2, 32
 class Rating(DrawStrategy):
     """Two independent, blind ratings of a label. The model sees no file name and no label."""
 
-    is_offered = False
+    is_offered = takes_choices = False
     prompt = (
         "You are labelling a photo for a data set. Apply this definition strictly, and reply "
         "with yes or no.\nDefinition: {definition}" + QUESTION_LINE
@@ -30,7 +30,7 @@ class Rating(DrawStrategy):
 class Verdict(DrawStrategy):
     """One word out of several, from a rival that gives no probability."""
 
-    rule, is_offered = "verbalize", False
+    rule, is_offered, takes_choices = "verbalize", False, False
     prompt = (
         "Look at the photo, and reply with exactly one of these words: {verdicts}." + QUESTION_LINE
     )

@@ -17,7 +17,7 @@ _SCORED = 'followed by the answer, and "Confidence:" followed by a percentage fr
 class Verbalized(Strategy):
     rule, states_confidence, is_main = "verbalize", True, False
     label = "confidence_label"  # the prompt that is appended to a reply which states nothing
-    is_reasoned = False
+    is_reasoned, takes_choices = False, True
 
     def parse(self, text: str) -> Stated:
         return read_stated(text, reasoned=self.is_reasoned)
@@ -53,7 +53,7 @@ class Verbalized(Strategy):
         return after
 
     def answer(self, first: Reply, stated: Stated) -> str | None:
-        return answer_in(first.text, first.kind, reasoned=self.is_reasoned)
+        return answer_in(first.text, first.kind, first.options, reasoned=self.is_reasoned)
 
 
 @registry.strategy("vanilla")
@@ -104,7 +104,7 @@ class TopGuesses(Verbalized):
         return after if after[0] == before[0] else before
 
     def answer(self, first: Reply, stated: Stated) -> str | None:
-        return answer_in(f"Answer: {stated[0] or ''}", first.kind)
+        return answer_in(f"Answer: {stated[0] or ''}", first.kind, first.options)
 
 
 @registry.strategy("two_stage")

@@ -85,7 +85,9 @@ def _options(task: Readout, top: list[Reply]) -> list[float]:
     if not any(found):
         return [NOT_LISTED] * len(found)
     bound = min(t["logprob"] for t in listed)
-    if sum(map(len, found)) == len(listed):  # the least is the other option's, and would tie
+    if len(found) > 2:  # together they hold no more than the rest, and none ties with a listed one
+        bound = min(bound - ROUNDING, _rest(listed) - math.log(found.count([]) or 1))
+    elif sum(map(len, found)) == len(listed):  # the least is the other option's, and would tie
         bound = min(bound, _rest(listed))
     return [float(logsumexp(own)) if own else bound for own in found]
 

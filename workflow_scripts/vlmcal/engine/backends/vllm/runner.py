@@ -26,6 +26,7 @@ from vlmcal.models.spec import ModelSpec
 
 TEMPERATURES = (0.01, 2.0)  # vLLM raises a lower one to the first, and refuses one above the second
 LONGEST_THAT_FITS = -1
+MOST_OPTION_TOKENS = 128  # vLLM's own limit. Its default of 20 holds the letters of ten options
 Output = dict[str, Any]  # of the worker, for one prompt
 
 
@@ -66,6 +67,7 @@ class VllmRunner:
             "enforce_eager": self.on_cpu or not settings.compile,
             "enable_prefix_caching": spec.fast_path,
             "logprobs_mode": "processed_logprobs",  # after temperature and filters, as ours are
+            "max_logprobs": MOST_OPTION_TOKENS,
             "generation_config": "vllm",  # so that no filter of the checkpoint applies unasked
             "limit_mm_per_prompt": {"image": 1, "video": 0, "audio": 0},
             "mm_processor_kwargs": image_settings,
