@@ -62,10 +62,10 @@ class StoredReplies:
             files.add(added)
 
     def count_missing(self, asks: list[Ask]) -> int:
-        """Those that follow from a reply are counted once that reply is there.
+        return len(self.missing(asks))
 
-        A request that several asks share counts once.
-        """
+    def missing(self, asks: list[Ask]) -> set[Request]:
+        """Those that follow from a reply are listed once that reply is there."""
         missing: set[Request] = set()
         for view, waiting in by_view(asks).items():
             records = self.of(view)
@@ -73,7 +73,7 @@ class StoredReplies:
                 stored = [ask for ask in waiting if ask.request.key(self._model) in records]
                 missing |= {ask.request for ask in waiting} - {ask.request for ask in stored}
                 waiting = self.follow_ups(stored, records)
-        return len(missing)
+        return missing
 
     def follow_ups(self, asks: list[Ask], records: Found) -> list[Ask]:
         replies = ((ask, records[ask.request.key(self._model)].get("draws")) for ask in asks)

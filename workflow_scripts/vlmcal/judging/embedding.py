@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse.csgraph import connected_components
 
-from vlmcal.data.questions import ASKED
+from vlmcal.data.questions import ASKED, with_options
 from vlmcal.engine.finite import NotFiniteError
 from vlmcal.stats.arrays import Floats
 from vlmcal.strategies.evidence import CLUSTERED
@@ -20,7 +20,7 @@ def cluster_draws(answers: pl.DataFrame, embed: Embed, similarity: float) -> pl.
 
     Open answers cluster by connected components of cosine similarity, and all others by equality.
     """
-    draws = answers.filter(pl.col("role").is_in(CLUSTERED))
+    draws = with_options(answers).filter(pl.col("role").is_in(CLUSTERED))
     distinct = draws.drop_nulls("answer").group_by(ASKED).agg(pl.col("answer").unique().sort())
     ambiguous = distinct.filter(pl.col("answer").list.len() > 1, kind="open")
     texts = sorted({text for group in ambiguous["answer"].to_list() for text in group})

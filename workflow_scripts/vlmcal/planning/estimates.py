@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import polars as pl
 from huggingface_hub import constants
 
 from vlmcal import registry
 from vlmcal.data.downloads import room_needed
+from vlmcal.data.questions import wordings
 from vlmcal.engine.record_files import FULL_BYTES
 from vlmcal.engine.requests import Draws, Request
 from vlmcal.models import snapshots
@@ -39,10 +39,7 @@ REQUEST_BYTES, DRAW_BYTES, TOKEN_BYTES, HIDDEN_STATE_BYTES = 600, 60, 25, 22_000
 SHARE_OF_TOKENS_USED = 0.25  # of a reply's cap
 RECORD_FOLDERS, IMAGE_FOLDERS = 16, 256
 STEP_BYTES, STEP_FILES = 100_000, 10  # of a job without a model, with its log and its records
-SAMPLE = [
-    {"image_id": "0", "question": "Is the lesion on the left?", "kind": kind, "wording": "original"}
-    for kind in ("closed", "open")
-]
+SAMPLED_ITEMS = 50  # whose requests stand for those of a whole data set
 
 
 class Pending(NamedTuple):
@@ -149,10 +146,10 @@ def _data_folder(plan: Plan) -> Path:
 
 def _written(plan: Plan, workload: Workload) -> tuple[Place, Place]:
     jobs = [job for job in plan.model_jobs if not plan.is_finished(job)]
-    alike = {(job.model, *job.settings.roles): job for job in jobs}
-    each = {key: _bytes_per_request(job) for key, job in alike.items()}
-    records = sum(workload.missing(job) * each[job.model, *job.settings.roles] for job in jobs)
-    outputs = sum(job.requests * each[job.model, *job.settings.roles] for job in jobs) / 3
+    alike = {_likeness(job): job for job in jobs}
+    each = {key: _bytes_per_request(plan, job) for key, job in alike.items()}
+    records = sum(workload.missing(job) * each[_likeness(job)] for job in jobs)
+    outputs = sum(job.requests * each[_likeness(job)] for job in jobs) / 3
 
     parts = {dataset for job in jobs for dataset, _ in job.parts}
     images = len({image for name in parts for image in plan.items[name]["image_id"]})
@@ -176,9 +173,15 @@ def _written(plan: Plan, workload: Workload) -> tuple[Place, Place]:
     )
 
 
-def _bytes_per_request(job: ModelJob) -> float:
-    asking = job.settings.model_copy(update={"only": None})
-    asks = list_asks(pl.DataFrame(SAMPLE), asking)
+def _likeness(job: ModelJob) -> tuple[str, ...]:
+    return job.model, job.parts[0][0], *job.settings.roles
+
+
+def _bytes_per_request(plan: Plan, job: ModelJob) -> float:
+    """The items are the data set's own, since a choice's options set its passes and their length."""
+    items = plan.items[job.parts[0][0]]
+    sample = wordings(items.gather_every(math.ceil(items.height / SAMPLED_ITEMS)))
+    asks = list_asks(sample, job.settings.model_copy(update={"only": None}))
     return sum(_record_bytes(ask.request) for ask in asks) / len(asks) if asks else REQUEST_BYTES
 
 

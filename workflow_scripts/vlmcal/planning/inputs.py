@@ -18,6 +18,7 @@ from vlmcal.models.finder import ModelFinder
 from vlmcal.models.precision import Precisions
 from vlmcal.models.spec import JudgeSpec, ModelSpec, Pinned
 from vlmcal.paths import with_home
+from vlmcal.planning.coverage import check_coverage
 from vlmcal.planning.stand_ins import stand_in_items
 from vlmcal.protocol.terms import EMBEDDER, JUDGE
 from vlmcal.study.dataset import Dataset
@@ -63,11 +64,7 @@ def load_datasets(
                 continue
             path = _find(dataset, roots, fetch)
             items[name], failed[name] = load_counting_failures(spec, path, memo)
-            if study.closed_only and "closed" not in items[name]["kind"]:
-                raise InputError(
-                    f"no answer here is yes or no, which {' and '.join(study.strategies)} need. "
-                    "Add 'sampling' to 'strategies'."
-                )
+            check_coverage(study, name, items[name])
         except InputError as error:
             problems.append(f"{file}, datasets.{name}: {error}")
     if problems:
