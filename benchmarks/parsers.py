@@ -3,7 +3,7 @@
 import sys
 import time
 
-from vlmcal import parse_verbalized, parse_yes_no
+from vlmcal import parse_choice, parse_verbalized, parse_yes_no
 from vlmcal.strategies.verbalized import Verbalized
 
 PIECES = ["Answer:", "answer is ", "Confidence:", "probability is ", "Guess 1:", "yes or ", "1."]
@@ -19,12 +19,36 @@ PIECES += [
 ]
 PIECES += ["{a:", '{"a":1}', '{"a":"', "{'a':[", "<|begin_of_box|>", "\\boxed{1}", "<answer>"]
 PIECES += ["the answer is no. ", "Answer: yes\nAnswer: no\n", "so, yes. ", "Confidence (1-5): 1\n"]
+PIECES += [
+    "A",
+    "A ",
+    "(A) ",
+    "A or ",
+    "A. red\nB. 4\n",
+    "not red, ",
+    "B is correct. ",
+    "4,000",
+    "so ",
+]
+PIECES += [
+    "light ",
+    "best option ",
+    "answer to ",
+    "Option ",
+    "\\text{",
+    "\u7b54\u6848\u662f",
+    "Q:",
+    "each ",
+]
+OPTIONS = ["red", "4", "light light blue", "A and B", *"abcdefghijklmnopqrstuv"]
 MOST_GROWTH = 20  # for ten times the length; quadratic growth would be 100
 
 
 def seconds(reply: str) -> float:
     started = time.process_time()
     parse_yes_no(reply)
+    parse_choice(reply, OPTIONS)
+    parse_choice(f"{reply} is red.", OPTIONS)  # a finished reply is also read as prose
     for strategy in Verbalized.__subclasses__():
         parse_verbalized(reply, strategy.name)
     return time.process_time() - started

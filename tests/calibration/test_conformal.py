@@ -40,7 +40,8 @@ def test_sets_by_hand():
     fit = [[0.7, 0.2, 0.1], [0.3, 0.5, 0.2], [0.6, 0.1, 0.3], [0.1, 0.2, 0.7]]
     rows = [[0.3, 0.6, 0.1], [0.25, 0.2, 0.55], [0.02, 0.95, 0.03]]
     lac, aps = (conformal_sets(fit, [0, 1, 2, 0], rows, 0.4, method) for method in METHODS)
-    assert lac.dtype == bool and lac.shape == (3, 3)
+    assert lac.dtype == bool
+    assert lac.shape == (3, 3)
     assert letters(lac) == ["AB", "C", "B"]  # the cut is the third of four scores, 0.7
     assert letters(aps) == ["AB", "AC", "B"]  # 0.9, which the last row's likeliest option exceeds
 

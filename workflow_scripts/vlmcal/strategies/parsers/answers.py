@@ -6,7 +6,7 @@ parsers then weigh the statements that are left, and give None where those are a
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from vlmcal.data.answers import strip_markup, tidy
@@ -52,7 +52,7 @@ _SUPPOSING = re.compile(
 )
 _CONDITION_FOLLOWS = re.compile(r"[^\n.,;]{0,30}\b(?:if|unless|only\ when)\b", _FLAGS)
 _CONCLUDING_WORD = r"(?:so|therefore|thus|hence|overall|in\ (?:short|conclusion|summary))"
-_CONCLUDING = re.compile(rf"\b{_CONCLUDING_WORD}\b", _FLAGS)
+CONCLUDING = re.compile(rf"\b{_CONCLUDING_WORD}\b", _FLAGS)
 _FINAL = re.compile(r"\b(?:final|correct(?:ed)?|revised|updated)\ \Z", _FLAGS)
 _REJECTED = re.compile(r"\b(?:alternative|wrong|incorrect|opposite|other|example)\ \Z", _FLAGS)
 _TENTATIVE = re.compile(
@@ -114,6 +114,13 @@ class Statement(NamedTuple):
     concludes: bool = False
 
 
+class Said(NamedTuple):
+    """The answer that stands at a statement."""
+
+    answer: str
+    end: int
+
+
 OPENING = Statement("word", 0)
 
 
@@ -148,22 +155,31 @@ def plain(text: str) -> str:
 
 
 def read_yes_no(text: str) -> Literal["yes", "no"] | None:
-    closing = _in_context(text, _CLOSING_WORD.finditer(text))
+    closing = in_context(text, _CLOSING_WORD.finditer(text))
     stated = [OPENING, *statements(text), *closing]
-    held, answer, previous = None, None, 0
+    answer = weigh(text, stated, lambda statement: _yes_or_no(text, statement.end))
+    return None if answer is None else "yes" if answer == "yes" else "no"
+
+
+def weigh(
+    text: str, stated: Iterable[Statement], read: Callable[[Statement], Said | None]
+) -> str | None:
+    """The answer that holds after all statements, or None if they contradict each other."""
+    held, answer, previous, last = None, None, 0, None
     for new in sorted(stated, key=lambda statement: statement.end):
-        said = _yes_or_no(text, new.end)
-        if said is None and new.form not in FIRM:
+        found = read(new)
+        if found is None and new.form not in FIRM:
             continue
+        said = found.answer if found else None
         if held is None or said == answer:
             held, answer = (held if held and _outranks(held, new) else new), said
-        elif answer and new.form == held.form == "label" and _is_adjacent(text, previous, new):
+        elif answer and new.form == held.form == "label" and _is_adjacent(text, last, new):
             held, answer = new, None
         elif _overrides(new, held, text[previous : new.end]) or (answer is None and new.concludes):
             held, answer = new, said
         elif new.concludes or not _outranks(held, new):
             answer = None
-        previous = new.end
+        previous, last = new.end, found
     return None if _RETRACTING.search(text, previous) else answer
 
 
@@ -201,10 +217,10 @@ def bare_answer(line: str) -> str | None:
 
 def statements(text: str) -> Iterator[Statement]:
     """The labels, phrases and boxes of a plain reply, but for those that only suppose a case."""
-    return _in_context(text, (found for found in _STATEMENT.finditer(text) if found.lastgroup))
+    return in_context(text, (found for found in _STATEMENT.finditer(text) if found.lastgroup))
 
 
-def _in_context(text: str, matches: Iterable[re.Match[str]]) -> Iterator[Statement]:
+def in_context(text: str, matches: Iterable[re.Match[str]]) -> Iterator[Statement]:
     """No character is read twice: what a sentence has shown so far passes to its next match."""
     read, supposes, concludes, after_label = 0, False, False, False
     for found in deque(matches, MOST_STATEMENTS):
@@ -214,7 +230,7 @@ def _in_context(text: str, matches: Iterable[re.Match[str]]) -> Iterator[Stateme
         if earlier or start > read:
             supposes = concludes = False
         supposes = supposes or is_supposition(lead)
-        concludes = concludes or bool(_CONCLUDING.search(lead + found[0]))
+        concludes = concludes or bool(CONCLUDING.search(lead + found[0]))
         is_below_label = after_label and "\n" in text[read : found.start()].strip()
         is_aside = form == "box" and is_below_label and lead.strip() and not concludes
         read, is_final = found.end(), bool(_FINAL.search(lead))
@@ -245,14 +261,13 @@ def _overrides(new: Statement, held: Statement, between: str) -> bool:
     return new.form == "phrase" and new.concludes and not _outranks(held, new)
 
 
-def _is_adjacent(text: str, previous: int, new: Statement) -> bool:
+def _is_adjacent(text: str, earlier: Said | None, new: Statement) -> bool:
     """Whether a label follows the last answer with no word that would explain a change."""
-    earlier = _YES_OR_NO.match(text, previous)
-    return bool(earlier and _ONLY_CONFIDENCE.fullmatch(text, earlier.end(), new.end - 1))
+    return bool(earlier and _ONLY_CONFIDENCE.fullmatch(text, earlier.end, new.end - 1))
 
 
-def _yes_or_no(text: str, start: int) -> Literal["yes", "no"] | None:
+def _yes_or_no(text: str, start: int) -> Said | None:
     found = _YES_OR_NO.match(text, start)
     if found is None or _REFUSAL.match(text[found.end() : found.end() + CONTEXT].split("\n")[0]):
         return None
-    return "yes" if found["word"].casefold() == "yes" else "no"
+    return Said(found["word"].casefold(), found.end())

@@ -1,21 +1,346 @@
-"""Read which option of a multiple-choice question a reply commits to."""
+"""Read which option of a multiple-choice question a reply commits to. It takes linear time.
+
+The reply's statements are weighed as those of a yes/no reply are. One that makes none is read as
+prose, which counts only if it is finished and names a single option.
+"""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import lru_cache
 from string import ascii_uppercase
 
-from vlmcal.data.answers import normalise
-from vlmcal.strategies.parsers.answers import parse_open
+from vlmcal.data.answers import strip_markup
+from vlmcal.strategies.parsers.answers import (
+    CONCLUDING,
+    CONTEXT,
+    FIRM,
+    MOST_STATEMENTS,
+    OPENING,
+    Said,
+    Statement,
+    in_context,
+    is_supposition,
+    plain,
+    statements,
+    weigh,
+)
+from vlmcal.strategies.parsers.mentions import UNCLEAR, Mention, before, ends_line, find_mentions
+from vlmcal.strategies.parsers.option_texts import OptionTexts, half_width, without_latex
+from vlmcal.strategies.parsers.trimming import has_preamble
 
-_LETTER = re.compile(r"(?:option )?\(?([a-z])(?:$|[.):] ?(.*))")
+_TRAILING = " .!)]}>\"'_"
+MOST_SENTENCES = 3  # a longer reply is reasoning, of which only the conclusion counts
+
+_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
+_LETTER_NEXT = r"(?=[\ *:(\[]{0,4}(?-i:[A-Z])(?![a-z]))"
+_TRANSLATED = [
+    (re.compile(pattern, _FLAGS), english)
+    for pattern, english in [
+        (
+            r"所以|因此|综上(?:所述)?|故(?=选|答)",
+            " so ",
+        ),
+        (r"\[答案\]:?|答案?\*{0,2}\ ?:", " Answer: "),
+        (
+            r"(?:答案|正解|正确的?选项)(?:应该?)?[是为為は]",
+            " answer is ",
+        ),
+        (rf"(?<![不能])选择?{_LETTER_NEXT}", " answer is "),
+        (r"(?:antwort|r\u00e9ponse|respuesta|resposta|risposta)\*{0,2}\ ?:", "Answer:"),
+    ]
+]
+_CHOICE_KEY = re.compile(
+    r"""(?<=["'])(?:(?:answer|selected|correct|final|best|chosen)[_\ ]?)?(?:choice|option|letter)
+    (?=["']\ ?:)""",
+    _FLAGS,
+)
+_LETTER_Q = re.compile(r"^\ ?Q(?=\ ?$|:[^?\n]*$)", _FLAGS)  # which would pass for a new question
+_CONFIDENCE = re.compile(
+    r"""\(?\b(?:confidence|probability)(?:\ (?:level|score)|\ ?\([^()\n]{0,20}\))?\ ?:\s{0,3}
+        (?:(?!answer)[^\n]){0,200}
+    | (?:\bI(?:'m|\ am)\ |\bwith\ |\()?
+        (?<![\d.])[\d.]{1,6}\ ?%\ (?:confiden(?:t|ce)|sure|certain)\b\)?""",
+    _FLAGS,
+)
+_BEST = r"""(?:correct|right|best|better|final|closest|selected|chosen
+    |most\ (?:likely|appropriate|accurate|suitable|plausible|fitting|reasonable|logical))"""
+_ADVERB = r"""(?:therefore|thus|then|clearly|definitely|probably|(?:most\ )?likely|actually|indeed
+    |obviously|simply|maybe|perhaps|approximately|about|also)"""
+_IS = rf"(?:is|(?:would|should|must|will|has\ to|seems\ to|appears\ to)\ (?:{_ADVERB}\ )?be)"
+_CUE = re.compile(
+    rf"""(?P<label>(?:\b(?:{_BEST}|my|answer)\ (?:option|choice|letter|selection)|^ans)\ ?:
+        | ^(?:final\ )?answer\ -\ )
+    | (?P<phrase>
+        \b(?:{_BEST}|my|answer)\ (?:option|choice|letter|one|match|guess|pick|response)
+            (?:\ (?!is\b)[\w']{{1,20}}){{0,12}}?\ {_IS}\b
+        | \banswer(?:\ (?:to|for|here|from|among|that)\b[^\n.]{{0,150}}?\ {_IS}|\ (?!is\b){_IS})\b
+        | \b(?:I|we)(?:'d|'ll|'m|\ would|\ will|\ should|\ am)?
+            \ (?:choose|pick|select|(?:going\ to\ )?go\ with|going\ with)\b
+        | ^(?:option|choice|letter|conclusion|prediction)\ ?:)
+    | \b(?:so|therefore|thus|hence|actually|wait|i\ mean)[,:]?\ (?:no,\ )?
+    | \bmissing(?:\ (?!is\b)\w{{1,20}}){{1,8}}?\ {_IS}\b""",
+    _FLAGS,
+)
+_UP_TO_VALUE = re.compile(
+    rf"""(?:[\s:,=_#>"'(\[{{<\u2022-]|\b(?:{_ADVERB}|the|an?|that|it\ {_IS}|it's|both)\b)*+""",
+    _FLAGS,
+)
+_CLOSERS = r"""[)\]}>"'_]{0,3}"""
+_ENDS_CLAUSE = re.compile(
+    rf"""{_CLOSERS}(?:\ *$|\ ?[.,;:!(]|\ -|\ (?:because|since|as|based)\b|的)""", _FLAGS
+)
+_IS_ASKED = re.compile(rf"{_CLOSERS}\?")
+_IS_NOT = re.compile(
+    rf"""{_CLOSERS}(?:\ (?:is|are|was|would|does|do|can|could|seems?|looks)
+        (?:n't|'t|\ ?not|\ (?:{_ADVERB}\ )?(?:not|incorrect|wrong|false|unlikely|absent|too|tempting
+            |(?:be\ )?(?:ruled\ out|eliminated|excluded)|be\ (?:wrong|incorrect)))\b
+        | \ ?(?:选项|项)?(?:不|错))""",
+    _FLAGS,
+)
+_REMARK = rf"{_CLOSERS}[\ .,:(-]{{0,4}}(?:(?:this|that|which|it)(?:\ (?:option|one))?\ is\ )?"
+_CALLED_WRONG = re.compile(
+    rf"""{_REMARK}(?:(?:incorrect|wrong|not\ (?:correct|right|the\ answer))\b|[\u2717\u2718\u274c])
+    | {_CLOSERS}(?:\ -|:)\ no[.,]""",
+    _FLAGS,
+)
+_CALLED_RIGHT = re.compile(
+    rf"""{_CLOSERS},?\ (?:{_IS}|seems|looks)\ (?:{_ADVERB}\ )?
+        (?:(?:the|my)\ (?:{_BEST}\ (?:answer|option|choice|one|match|fit)|answer)\b
+        | (?:the\ )?{_BEST}(?=\ *$|[.,;!]|\ (?:because|since|as|here|and)\b))
+    | {_REMARK}(?:(?:the\ )?correct(?:\ (?:answer|option|choice))?(?=\ *$|[.,;!)]|\ because)
+        | [\u2713\u2714\u2705])
+    | {_CLOSERS}(?:\ -|:)\ yes[.,] | {_CLOSERS}\ ?(?:选项|项)?是?正确""",
+    _FLAGS,
+)
+_POINTS_TO = re.compile(
+    r"\b(?:correspond(?:s|ing)\ to|match(?:es|ing)|which\ is|closest\ to)\ \Z", _FLAGS
+)
+_DENIED = re.compile(
+    r"""(?:\b(?:not|no|never|neither|nor|cannot|unable|than|unlike|except|without|besides|between
+        |instead\ of|rul(?:e|es|ed|ing)\ out|eliminat\w+|exclud\w+|unsure|unclear|either|sorry)\b
+    | n't\b | [不非没])(?:(?!\bbut\b|\bso\b|而是|\ -\ )[^.,;:!?\n])*\Z""",
+    _FLAGS,
+)
+_NO_ANSWER = re.compile(
+    r"""\b(?:can(?:not|'t)|unable\ to|not\ (?:able|possible)\ to|impossible\ to|do(?:\ not|n't))
+        \ (?:be\ )?(?:answer|determined?|tell|say|know|help|assist|provide|identify
+            |see\ (?:the|an|any)\ image)
+    | \bnone\ of\ the\b | \bno\ image\b | \bnot\ (?:among|listed|one\ of|an\ option)\b""",
+    _FLAGS,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)\ +|\n\s*")
+_GIVES_REASON = re.compile(r"\b(?:because|since)\b", _FLAGS)
+_OPENS_SENTENCE = re.compile(r"(?:[.!:] |\n[ #>]{0,8})\Z")
+_INTRODUCES_OPTIONS = re.compile(r"\b(?:options|choices|each)\b[^\n]*\s*\Z|\?\s*\Z", _FLAGS)
+_PLANS = re.compile(r"\b(?:let(?:'s|\ me|\ us)|need\ to|first,|next,|step\ \d)", _FLAGS)
+_FINISHED = re.compile(r"""(?:(?<!\.\.)[.!][)"']?|\))\Z""")
+_SHORT_TAIL = re.compile(
+    r"""(?:\ (?!(?:the|an?|and|or|but|is|are|of|in|on|to|with|which|that)\b)\w+){0,2}\W?""", _FLAGS
+)
 
 
-def parse_choice(text: str, options: Sequence[str | float]) -> str | None:
-    """The upper-case letter of the one option that the reply commits to."""
-    texts = dict(zip(ascii_uppercase, (normalise(str(o)) for o in options), strict=False))
-    answer = normalise(parse_open(text) or "")
-    named = {letter for letter, own in texts.items() if own == answer}
-    if found := _LETTER.fullmatch(answer):
-        named = {letter for letter, own in texts.items() if own == found[2]} if found[2] else set()
-        named.add(found[1].upper())
-    return named.pop() if len(named) == 1 and named <= texts.keys() else None
+def parse_choice(text: str, options: Iterable[object], *, reasoned: bool = False) -> str | None:
+    """The upper-case letter of the one option that a reply commits to, by its letter or its text.
+
+    `options` are the options' texts, or numbers, in the order of their letters. The result is None
+    if the reply names no option, or two, or a letter beside another option's text. Where the
+    prompt asked for reasoning first, `reasoned` keeps an unfinished line from passing as an answer.
+    """
+    if not isinstance(text, str):
+        raise ValueError(f"text must be a string, not {type(text).__name__}")
+    texts, text = _prepared(_checked(options)), half_width(text)
+    letter = _whole_text(text, texts) or _Reply(_plain(text, texts), texts, reasoned).letter()
+    return None if letter == UNCLEAR else letter
+
+
+def _checked(options: Iterable[object]) -> tuple[str, ...]:
+    if isinstance(options, str | bytes | Mapping | Set) or not isinstance(options, Iterable):
+        raise ValueError(
+            f"options must be a list of the options' texts, in order, not {type(options).__name__}"
+        )
+    given = list(options)
+    if not 2 <= len(given) <= len(ascii_uppercase):
+        raise ValueError(f"options must hold 2 to 26 options, not {len(given)}")
+    for position, option in enumerate(given):
+        if option is None or option != option:
+            raise ValueError(f"options has a missing value (None or NaN) at position {position}")
+    return tuple(map(str, given))
+
+
+_prepared = lru_cache(maxsize=1024)(OptionTexts)  # all of an item's draws share its options
+
+
+def _whole_text(text: str, options: OptionTexts) -> str | None:
+    """A reply that is one option's text needs no reading, whatever that text looks like."""
+    whole = strip_markup(text).strip().removesuffix(".")
+    same = [letter for letter, own in options.texts.items() if own.removesuffix(".") == whole]
+    is_letter = whole.strip("()").upper() in options.texts
+    return same[0] if whole and len(same) == 1 and not is_letter else None
+
+
+def _plain(text: str, options: OptionTexts) -> str:
+    if "Q" in options.texts:
+        text = _LETTER_Q.sub("(Q)", text)
+    for pattern, english in _TRANSLATED:
+        text = pattern.sub(english, text)
+    if len(_CHOICE_KEY.findall(text)) == 1:  # several would be a walk through the options
+        text = _CHOICE_KEY.sub("answer", text)
+    text = _CONFIDENCE.sub("\n", without_latex(plain(text)))
+    return re.sub(" +", " ", text).strip()
+
+
+class _Reply:
+    def __init__(self, text: str, options: OptionTexts, reasoned: bool) -> None:
+        self.text, self.options, self.reasoned = text, options, reasoned
+        self.mentions = find_mentions(text, options)
+        self.starts = [mention.start for mention in self.mentions]
+
+    def letter(self) -> str | None:
+        text = self.text
+        if not self.mentions:
+            return None
+        cued = [*statements(text), *in_context(text, _CUE.finditer(text))]
+        # "A:" is no label here, and words inside an option's text state nothing.
+        cued = [own for own in cued if not (own.end == 2 and text.startswith("A:"))]
+        cued = [own for own in cued if not self._is_inside_mention(own.end)]
+        stated = [OPENING, *cued, *self._endorsements(), *self._closing()]
+        if any(own.form != "word" or self._said(own) for own in stated):
+            return weigh(text, stated, self._said)
+        return self._prose()
+
+    def _between(self, start: int, end: int) -> list[Mention]:
+        return self.mentions[bisect_left(self.starts, start) : bisect_left(self.starts, end)]
+
+    def _lead(self, mention: Mention) -> str:
+        """The words of its sentence before a mention, from any "but" on."""
+        words = self.text[max(0, mention.start - CONTEXT) : mention.start]
+        return _SENTENCE_END.split(words)[-1].rpartition(" but ")[2]
+
+    def _is_inside_mention(self, position: int) -> bool:
+        index = bisect_right(self.starts, position - 1) - 1
+        return index >= 0 and position < self.mentions[index].end
+
+    def _said(self, statement: Statement) -> Said | None:
+        """The option that stands at a statement, or else the only one in its sentence."""
+        text, is_bare = self.text, statement.form == "word"
+        lead = _UP_TO_VALUE.match(text, statement.end, statement.end + CONTEXT)
+        start = lead.end() if lead else statement.end
+        first = next(iter(self._between(statement.end, start + 1)), None)
+        if first and not _IS_NOT.match(text, first.end):
+            is_praised = _CALLED_RIGHT.match(text, first.end)
+            is_whole = is_praised or _ENDS_CLAUSE.match(text, first.end)
+            if first.is_joined or _IS_ASKED.match(text, first.end):
+                return None if is_bare else Said(UNCLEAR, first.end)
+            if is_bare and (first.is_listed or _CALLED_WRONG.match(text, first.end)):
+                return None
+            if is_bare and statement is not OPENING and self._is_a_step(first):
+                return None
+            if statement is OPENING and self.reasoned and not ends_line(text, first.end):
+                return None
+            if is_whole or (first.by_letter and not is_bare):
+                begins_walk = first.is_listed and first.letter == "A" and not is_praised
+                return Said(UNCLEAR if begins_walk else first.letter, first.end)
+        if is_bare:
+            return None
+        stop = _SENTENCE_END.search(text, start, start + 2 * CONTEXT)
+        end = stop.start() if stop else min(len(text), start + 2 * CONTEXT)
+        if statement.form in FIRM and text[end - 1 : end] == ":" and stop:
+            return self._said(statement._replace(end=stop.end(), form="phrase"))
+        letter = self._only_option(statement.end, end)
+        return Said(letter, end) if letter else None
+
+    def _is_a_step(self, mention: Mention) -> bool:
+        """Whether a text, as in "so 4. Next we", may be a result on the way to the answer."""
+        stop = _SENTENCE_END.search(self.text, mention.end, mention.end + CONTEXT)
+        return not mention.by_letter and bool(stop)
+
+    def _endorsements(self) -> Iterator[Statement]:
+        """Statements whose cue is not a phrase before them, as in "B is correct"."""
+        text = self.text
+        for mention in self.mentions[-MOST_STATEMENTS:]:
+            lead = self._lead(mention)
+            is_named = mention.by_letter and mention.is_plain and _POINTS_TO.search(lead)
+            is_praised = mention.is_plain and _CALLED_RIGHT.match(text, mention.end)
+            if (is_named or is_praised) and not (
+                mention.follows_joined or is_supposition(lead) or _DENIED.search(lead)
+            ):
+                yield Statement("phrase", mention.start, concludes=bool(CONCLUDING.search(lead)))
+
+    def _closing(self) -> Iterator[Statement]:
+        """An option that stands alone at the reply's end."""
+        *earlier, last = self.mentions[-2:]
+        lead = before(self.text, last.start).rstrip("#>_\"'")
+        is_alone = _OPENS_SENTENCE.search(lead) and not self.text[last.end :].strip(_TRAILING)
+        is_apart = not last.follows_joined or earlier[0].is_listed
+        if is_alone and is_apart and not self._may_begin_list(last):
+            yield Statement("word", last.start)
+
+    def _may_begin_list(self, mention: Mention) -> bool:
+        """Whether this is the first option of an echo or a walk that may have been cut off."""
+        is_first = mention.heads_line and mention.letter == "A" and mention.end > mention.start + 1
+        return is_first and bool(_INTRODUCES_OPTIONS.search(before(self.text, mention.start)))
+
+    def _prose(self) -> str | None:
+        text, tail = self.text, self.text[self.mentions[-1].end :]
+        starts = [0, *(stop.end() for stop in _SENTENCE_END.finditer(text))]
+        ends_on_option = not tail or (len(starts) == 1 and _SHORT_TAIL.fullmatch(tail))
+        if not (_FINISHED.search(text[-4:]) or (ends_on_option and not self.reasoned)):
+            return None
+        concluding = CONCLUDING.search(text, starts[-1])
+        is_result = concluding and not _PLANS.search(text, starts[-1])
+        if (
+            concluding
+            and is_result
+            and (letter := self._only_option(concluding.start(), len(text)))
+        ):
+            return letter
+        is_long = len(starts) > (1 if self.reasoned else MOST_SENTENCES)
+        if is_long or _PLANS.search(text) or has_preamble(text):
+            return self._only_option(starts[-1], len(text), by_letter=True)
+        return self._only_option(0, len(text))
+
+    def _only_option(self, start: int, end: int, *, by_letter: bool = False) -> str | None:
+        """The option that a stretch affirms. A reason counts only if it alone names one."""
+        text, affirmed, is_denied = self.text, [], False
+        if any(
+            not self._is_inside_mention(own.end() - 1)
+            for own in _NO_ANSWER.finditer(text, start, end)
+        ):
+            return None
+        read = start
+        for mention in self._between(start, end):
+            lead = text[max(read, mention.start - CONTEXT) : mention.start]
+            is_denied = is_denied if mention.follows_joined else bool(_DENIED.search(lead))
+            read = mention.end
+            if mention.is_plain and not is_denied and self._affirms(mention):
+                affirmed.append(mention)
+        reason = _GIVES_REASON.search(text, affirmed[0].end, end) if affirmed else None
+        if reason and not _SENTENCE_END.search(text, reason.end(), end):
+            affirmed = [mention for mention in affirmed if mention.start < reason.start()]
+        if not affirmed or (by_letter and not any(mention.by_letter for mention in affirmed)):
+            return None
+        letters = {UNCLEAR if self._is_in_doubt(own) else own.letter for own in affirmed}
+        return letters.pop() if len(letters) == 1 else UNCLEAR
+
+    def _affirms(self, mention: Mention) -> bool:
+        text = self.text
+        rest = _SENTENCE_END.split(text[mention.end : mention.end + CONTEXT], maxsplit=1)[0]
+        is_bare_letter = mention.by_letter and mention.end - mention.start == 1
+        return not (
+            is_supposition(self._lead(mention))
+            or rest.endswith("?")
+            or _IS_NOT.match(rest)
+            or _CALLED_WRONG.match(text, mention.end)
+            or self._may_begin_list(mention)
+            or (is_bare_letter and not (mention.is_joined or _ENDS_CLAUSE.match(rest)))
+        )
+
+    def _is_in_doubt(self, mention: Mention) -> bool:
+        """In prose, a bare letter that is another option's text may be a label in the image."""
+        written = self.text[mention.start : mention.end]
+        is_a_text = any(
+            own == written and letter != mention.letter
+            for letter, own in self.options.texts.items()
+        )
+        return mention.is_joined or mention.is_listed or (mention.by_letter and is_a_text)

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlmcal.data.answers import normalise, tidy
@@ -13,6 +14,7 @@ from vlmcal.strategies.parsers.answers import (
     read_yes_no,
     statements,
 )
+from vlmcal.strategies.parsers.choice import parse_choice
 from vlmcal.strategies.parsers.quantities import NUMBER, is_bare_percentage, read_quantity
 
 # The twelve terms of confidence in Table 6 of the medical paper.
@@ -87,23 +89,46 @@ class Value(NamedTuple):
     start: int = 0
 
 
-def read_guesses(text: str) -> Stated:
-    """The likeliest of several guesses, with its probability."""
-    return _best_guess(plain(text))
+def read_guesses(text: str, options: Sequence[str] = ()) -> Stated:
+    """The likeliest of several guesses, with its probability. With `options`, it is a letter.
+
+    Of equals, or of guesses without a probability, the earliest is taken.
+    """
+    words = plain(text)
+    lines = list(filter(str.strip, _NEXT_GUESS.sub("\n", words).splitlines()))
+    guesses = _guesses(lines)
+    is_ranked = any(written.line for _, written in guesses) or any(map(_GUESS.match, lines))
+    if not guesses or (options and not is_ranked):
+        answer = parse_choice(text, options) if options else read_open(words)
+        return answer, _number(_values(words, "probability"))[0]
+    in_percent = any(is_bare_percentage(written.line) for _, written in guesses)
+    valued = [
+        (guess, read_quantity(written.line, in_percent=in_percent, label=written.label))
+        for guess, written in guesses
+    ]
+    best, probability = max(valued, key=lambda guess: -1 if guess[1] is None else guess[1])
+    return parse_choice(best, options) if options else read_open(best), probability
 
 
 def read_stated(
-    text: str, *, label: str = "confidence", reasoned: bool = False, in_terms: bool = False
+    text: str,
+    *,
+    label: str = "confidence",
+    reasoned: bool = False,
+    in_terms: bool = False,
+    options: Sequence[str] = (),
 ) -> Stated:
     """The answer and the confidence that a reply states. Either is None if it is not stated.
 
-    `label` is the word that the prompt asked for, and `in_terms` reads one of `TERMS`.
+    `label` is the word that the prompt asked for, and `in_terms` reads one of `TERMS`. With
+    `options`, the answer is a letter.
     """
+    letter = parse_choice(text, options, reasoned=reasoned) if options else None
     text = plain(text)
-    answer = read_open(text, reasoned=reasoned)
+    answer = letter if options else read_open(text, reasoned=reasoned)
     values = _values(text, label)
     confidence, start = _term(values) if in_terms else _number(values)
-    if confidence is not None and _is_revised(text, start):
+    if confidence is not None and _is_revised(text, start, options):
         return answer, None
     last_line = text.rpartition("\n")[2].strip()
     if confidence is None and label == "probability" and _BARE.fullmatch(last_line):
@@ -164,32 +189,21 @@ def _term(values: list[Value]) -> tuple[float | None, int]:
     return None, 0
 
 
-def _is_revised(text: str, start: int) -> bool:
+def _is_revised(text: str, start: int, options: Sequence[str]) -> bool:
     """Whether the confidence at `start` was stated for an answer that the reply then replaced."""
     ends = [statement.end for statement in statements(text)]
     if not ends or not ends[0] <= start < ends[-1]:
         return False
+    if options:
+        return parse_choice(text[:start], options) != parse_choice(text, options)
     earlier, final = (
         read_yes_no(part) or normalise(read_open(part) or "") for part in (text[:start], text)
     )
     return earlier != final
 
 
-def _best_guess(text: str) -> tuple[str | None, float | None]:
-    """The most probable guess; the earliest of equals, or of those without a probability."""
-    guesses = _guesses(list(filter(str.strip, _NEXT_GUESS.sub("\n", text).splitlines())))
-    if not guesses:
-        return read_open(text), _number(_values(text, "probability"))[0]
-    in_percent = any(is_bare_percentage(written.line) for _, written in guesses)
-    valued = [
-        (guess, read_quantity(written.line, in_percent=in_percent, label=written.label))
-        for guess, written in guesses
-    ]
-    return max(valued, key=lambda guess: -1 if guess[1] is None else guess[1])
-
-
 def _guesses(lines: list[str]) -> list[tuple[str, Value]]:
-    """Each guess with its probability as written, which may be on a later line."""
+    """Each guess and its probability, both as written. The latter may be on a later line."""
     lines = lines[:MOST_STATEMENTS]
     numbering = [_GUESS.match(line) for line in lines]
     is_numbered = any(numbering)
@@ -200,7 +214,7 @@ def _guesses(lines: list[str]) -> list[tuple[str, Value]]:
         # Other lines are remarks, totals, or headings that end in a colon.
         opens = number if is_numbered else written.line or not (guesses or words.endswith(":"))
         if guess is not None and opens:
-            guesses.append((guess, written))
+            guesses.append((words, written))
         elif guess is None and guesses and not guesses[-1][1].line:
             guesses[-1] = (guesses[-1][0], written)
     return guesses
