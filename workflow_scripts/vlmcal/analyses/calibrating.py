@@ -12,6 +12,7 @@ from vlmcal.analyses.folds import cross_validate, folds_of, obstacle
 from vlmcal.analyses.settings import (
     Folds,
 )
+from vlmcal.analyses.signals import lacking
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.registry import Chosen, Registered
 from vlmcal.study.slices import taken
@@ -60,11 +61,11 @@ def _calibrate_cell(
     fits = []
     for method, own in settings.methods.items():
         calibrated: Any = np.nan
-        note = reason
-        if reason is None:
-            fitted = cross_validate(
-                cell, fold, CalibrationPipeline(method, settings.bins, settings=own), names, states
-            )
+        pipeline, note = CalibrationPipeline(method, settings.bins, settings=own), reason
+        if pipeline.requires_hallucination_scores:
+            note = note or lacking(cell, names, states)
+        if note is None:
+            fitted = cross_validate(cell, fold, pipeline, names, states)
             calibrated, note = fitted.calibrated, "; ".join(fitted.warnings) or None
             fits += [
                 cell.key | {"method": method, "fold": int(k), "parameters": json.dumps(parameters)}

@@ -3,7 +3,8 @@
 import numpy as np
 
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import GroupTally, Resampler, UndefinedError, share_ends
+from vlmcal.stats.bootstrap import Resampler, UndefinedError, share_ends
+from vlmcal.stats.group_tally import GroupTally
 from vlmcal.stats.groups import effective_groups, effective_rows
 
 
@@ -13,9 +14,9 @@ def accuracy_curve(
     """For each coverage, a row of the accuracy and the ends of its interval, which may be NaN."""
     tally = GroupTally(correct, confidence, resampler.group)
     curve = np.full((len(coverages), 3), np.nan)
-    curve[:, 0] = (1 - tally.weighted(resampler.once).risk(coverages)[0]).clip(0, 1)
+    curve[:, 0] = (1 - tally.risk(resampler.once, coverages)[0]).clip(0, 1)
     try:
-        draws = resampler.draw(lambda weights: 1 - tally.weighted(weights).risk(coverages))
+        draws = resampler.draw(lambda weights: 1 - tally.risk(weights, coverages))
     except UndefinedError:
         return curve
     for point, coverage, own in zip(curve, coverages, draws.T, strict=True):

@@ -62,7 +62,7 @@ def cross_validate(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", CalibrationWarning)
         calibrated, parameters = calibrate_out_of_fold(
-            pipeline, cell.confidence, cell.correct, hallucination, fold
+            pipeline, cell.confidence, cell.correct, hallucination, fold, cell.rivals
         )
     messages = {
         str(w.message).partition(": ")[2] for w in caught if w.category is CalibrationWarning

@@ -23,9 +23,9 @@ def reply_cells(answers: pl.LazyFrame, settings: ReplyCounts) -> Iterator[tuple[
     not a readout of low mass. `example` is the text of a reply that was unread or cut off.
     """
     role, order = pl.col("role"), settings.order
-    used = pl.col("model").replace_strict(settings.draws, return_dtype=pl.Int64)
+    used = pl.col("model").replace_strict(settings.draws, default=None, return_dtype=pl.Int64)
     answers = answers.filter(
-        ~role.is_in(settings.with_spare_draws) | (pl.col("draw") < used)
+        ~role.is_in(settings.with_spare_draws) | (pl.col("draw") < used).fill_null(True)
     )  # not the ablation's
     is_draw = pl.col("mean_logprob").is_not_null()
     answers = answers.with_columns(pl.col("low_mass").fill_null(value=False))

@@ -6,11 +6,14 @@ from vlmcal import registry
 from vlmcal.analyses.settings import MainStrategies
 from vlmcal.analyses.verdicts import LEAST_READ
 from vlmcal.names import POOLED
+from vlmcal.reporting.finding import listed
+
+SUBJECTS = ("model", "model_a", "model_b", "smaller", "larger")  # say whom a row is about
 
 
 def pooled(frame: pl.DataFrame) -> pl.DataFrame:
-    """The pooled rows. A study with one data set has none, and needs none."""
-    return frame.filter(dataset=POOLED) if POOLED in frame["dataset"] else frame
+    """The pooled rows. A model with one data set has none, and keeps the rows of that."""
+    return _preferred(frame, pl.col("dataset") == POOLED)
 
 
 def by_kind(frame: pl.DataFrame) -> pl.DataFrame:
@@ -18,15 +21,20 @@ def by_kind(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def across_kinds(frame: pl.DataFrame) -> pl.DataFrame:
-    """All kinds together, or the only kind that a strategy has."""
-    is_all = pl.col("kind") == "all"
-    return frame.filter(is_all | ~is_all.any().over("strategy"))
+    """All kinds together, or the only kind that a model has under a strategy."""
+    return _preferred(frame, pl.col("kind") == "all")
 
 
 def main_strategies(frame: pl.DataFrame, settings: MainStrategies) -> pl.DataFrame:
-    """The rows of the study's main strategies, or all rows if it has none of those."""
-    main = frame.filter(pl.col("strategy").is_in(settings.main_strategies))
-    return main if main.height else frame
+    """The rows of the study's main strategies, and all rows of a model that has none of those."""
+    is_main = pl.col("strategy").is_in(settings.main_strategies)
+    return frame.filter(is_main | ~is_main.any().over("model"))
+
+
+def _preferred(frame: pl.DataFrame, is_wanted: pl.Expr) -> pl.DataFrame:
+    """The wanted rows, and all rows of any subject and strategy that has none of them."""
+    keys = [name for name in (*SUBJECTS, "strategy") if name in frame.columns]
+    return frame.filter(is_wanted | ~(is_wanted.any().over(keys) if keys else is_wanted.any()))
 
 
 def lead(frame: pl.DataFrame) -> pl.DataFrame:
@@ -46,6 +54,18 @@ def lead(frame: pl.DataFrame) -> pl.DataFrame:
         maintain_order=True,
     )
     return rows.filter(strategy=ranked["strategy"][0])
+
+
+def left_out(frame: pl.DataFrame) -> list[str]:
+    """A sentence on the models that lack the strategy which `lead` takes, if there are any."""
+    led = lead(frame)
+    others = frame.filter(~pl.col("model").is_in(led["model"].implode()))
+    if others.is_empty():
+        return []
+    return [
+        f"Not counted here, for lack of the strategy {led['strategy'][0]}: "
+        f"{listed(others['model'].unique(maintain_order=True))}. The table has their results."
+    ]
 
 
 def tier_of(size: float | None) -> str:

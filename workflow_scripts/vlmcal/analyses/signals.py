@@ -36,6 +36,23 @@ def signals(
     return fitting, scoring
 
 
+def lacking(cell: Cell, names: list[str], states: pl.DataFrame | None) -> str | None:
+    """Why these scores cannot be used on a cell, as with imported outputs. None if they can."""
+    if not names:
+        return "the study has no hallucination score"
+    for name in names:
+        if name in cell.rows.columns:
+            missing = cell.scored[name].null_count()
+        else:
+            has_states = states is not None and cell.key["model"] in states["model"]
+            missing = 0 if has_states else cell.scored.height
+        if missing == cell.scored.height > 0:
+            return f"these answers have no {name} score"
+        if missing:
+            return f"{missing} of these {cell.scored.height} answers have no {name} score"
+    return None
+
+
 def held_out_signal(cell: Cell, fold: Integers, name: str, states: pl.DataFrame | None) -> Floats:
     """Each row's score as it stands when its fold is held out."""
     values = np.empty(len(fold))

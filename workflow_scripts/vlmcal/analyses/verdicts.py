@@ -10,8 +10,16 @@ from vlmcal.analyses.analysis import Resampling
 from vlmcal.analyses.cells import Row
 from vlmcal.analyses.settings import WithMargins
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import FEWEST_GROUPS, Resampler, interval, p_value, unbiased
-from vlmcal.stats.significance import holm
+from vlmcal.stats.bootstrap import (
+    FEWEST_GROUPS,
+    Resampler,
+    interval,
+    is_rare,
+    p_value,
+    tail_p_value,
+    unbiased,
+)
+from vlmcal.stats.significance import binomial_p_value, holm, jeffreys_interval
 
 ALPHA = 0.05
 FEW_ANSWERS = 30  # below this, an interval is rough
@@ -23,6 +31,9 @@ LOWER_OR_HIGHER = ("lower", "higher")  # the verdicts on a change in an error
 HEAD_VERDICTS = ("head better", "head worse")
 GAIN_OR_HARM = dict(zip(HEAD_VERDICTS, ("raised AUROC", "lowered AUROC"), strict=True))
 COLLAPSED = "the interval has no width"
+NO_VERDICT = "no verdict is drawn where"
+FEWEST_FOR_TAILS = 1000  # resamples. With fewer, an interval's ends are too rough to go beyond
+EXTRAPOLATED = "a p too small for the resamples to count is extrapolated from its interval"
 TEST_NUMBERS = [
     *["a", "b", "difference", "difference_low", "difference_high"],
     *["groups", "read_share", "p", "p_holm", "tests"],
@@ -54,8 +65,23 @@ def summarise(
         "groups": groups,
         "read_share": read_share,
         "p": p_value(differences),
+        "p_tail": tail_p_value(differences, a - b, support),
         "doubt": doubt,
     }
+
+
+def shortfall(
+    draws: Floats, accuracy: float, expected: float, rows: float, groups: float
+) -> tuple[float, float, Row]:
+    """The interval and p-values of an expected accuracy less that of `rows` effective rows."""
+    low, high = interval(draws).clip(-1, 1)
+    tests = {"p": p_value(draws), "p_tail": tail_p_value(draws, expected - accuracy, groups)}
+    if is_rare(accuracy, rows):  # resamples cannot show an outcome that the data lacks
+        least, most = jeffreys_interval(accuracy, rows)
+        low, high = min(low, expected - most), max(high, expected - least)
+        exact = binomial_p_value(accuracy, rows, expected)
+        tests = {name: max(p, exact) for name, p in tests.items()}
+    return low, high, tests
 
 
 def doubt_of(
@@ -73,27 +99,42 @@ def doubt_of(
     return None
 
 
+def correct_family(family: list[Row], resamples: int) -> None:
+    """Add Holm's p to each test, and a `limit` if the resamples are too few for such a family.
+
+    A test in doubt, or not run, counts as p = 1. Where counting resamples could never reject, a
+    test takes its `p_tail` instead.
+    """
+    resampled = [row for row in family if "p_tail" in row or "difference_low" in row]
+    for row in resampled if 2 * len(family) / (resamples + 1) > ALPHA else ():
+        if resamples < FEWEST_FOR_TAILS or "p_tail" not in row:
+            row["limit"] = (
+                f"{resamples} resamples can never reject in a family of {len(family)} tests; "
+                f"use at least {round(2 * len(family) / ALPHA)}"
+            )
+        elif row["p_tail"] < row["p"]:
+            row |= {"p": row["p_tail"], "limit": EXTRAPOLATED}
+    raw = [1.0 if row.get("doubt") else row.get("p", 1.0) for row in family]
+    for row, adjusted in zip(family, holm(raw), strict=True):
+        row |= {"tests": len(family)} | ({"p_holm": adjusted} if "p" in row else {})
+
+
 def judge_family(family: list[Row], settings: Resampling, better: tuple[str, str]) -> None:
-    """Add Holm's p and a verdict to each row. A test in doubt, or not run, counts as p = 1.
+    """Add Holm's p and a verdict to each row.
 
     Only settings that have margins can find two values equivalent.
     """
     if not family:
         return
-    resamples = settings.resamples
-    raw = [1.0 if row.get("doubt") else row.get("p", 1.0) for row in family]
-    for row, adjusted in zip(family, holm(raw), strict=True):
-        row["tests"] = len(family)
+    correct_family(family, settings.resamples)
+    for row in family:
         if "p" not in row:
             continue
-        row |= {"p_holm": adjusted, "verdict": _verdict(row, adjusted, settings, better)}
+        row["verdict"] = _verdict(row, row["p_holm"], settings, better)
         if row.get("doubt"):
-            row["note"] = f"no verdict is drawn where {row['doubt']}"
-        elif "difference_low" in row and 2 * len(family) / (resamples + 1) > ALPHA:
-            row["note"] = (
-                f"{resamples} resamples can never reject in a family of {len(family)} tests; "
-                f"use at least {round(2 * len(family) / ALPHA)}"
-            )
+            row["note"] = f"{NO_VERDICT} {row['doubt']}"
+        elif "limit" in row:
+            row["note"] = row["limit"]
         elif row["n"] * row.get("parse_rate", 1) < FEW_ANSWERS and row["metric"] != "accuracy":
             row["note"] = f"a verdict rests on fewer than {FEW_ANSWERS} answers, and is weak"
 

@@ -22,6 +22,7 @@ Bounds = tuple[float | None, float | None]
 class Signals:
     confidence: Floats
     hallucination: Floats  # a column for each score, if the method uses any
+    rivals: Floats | None = None  # of a choice: how its other options share what confidence leaves
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def calibrate_out_of_fold(
     correct: Floats,
     hallucination: Callable[[Mask], tuple[Floats, Floats]] | None,
     fold: Integers,
+    rivals: Floats | None = None,
 ) -> tuple[Floats, list[Parameters | None]]:
     """The calibrated confidences, and each fold's parameters.
 
@@ -37,8 +38,9 @@ def calibrate_out_of_fold(
     for held_out in np.unique(fold):
         test = fold == held_out
         seen, unseen = hallucination(test) if hallucination else (None, None)
-        pipeline.fit(confidence[~test], correct[~test], seen)
-        calibrated[test] = pipeline.transform(confidence[test], unseen)
+        fitted, scored = (None, None) if rivals is None else (rivals[~test], rivals[test])
+        pipeline.fit(confidence[~test], correct[~test], seen, rivals=fitted)
+        calibrated[test] = pipeline.transform(confidence[test], unseen, rivals=scored)
         parameters.append(pipeline.parameters)
     return calibrated, parameters
 

@@ -59,8 +59,15 @@ class CalibrationPipeline:
         confidences: ArrayLike,
         correctness: ArrayLike,
         hallucination_scores: ArrayLike | None = None,
+        *,
+        rivals: ArrayLike | None = None,
     ) -> Self:
-        signals = self._signals(confidences, hallucination_scores)
+        """For multiple choice, `rivals` has a row for each answer, which temperature scaling uses.
+
+        A row holds the probabilities of the options that were not chosen, or any numbers in their
+        proportions, and NaN beyond the item's last option.
+        """
+        signals = self._signals(confidences, hallucination_scores, rivals)
         correct = arrays.labels(correctness, "correctness")
         arrays.same_length(confidences=signals.confidence, correctness=correct)
         if correct.min() == correct.max():
@@ -76,11 +83,15 @@ class CalibrationPipeline:
         return self
 
     def transform(
-        self, confidences: ArrayLike, hallucination_scores: ArrayLike | None = None
+        self,
+        confidences: ArrayLike,
+        hallucination_scores: ArrayLike | None = None,
+        *,
+        rivals: ArrayLike | None = None,
     ) -> Floats:
         if self.parameters is None:
             raise ValueError("this pipeline is not fitted: call fit before transform")
-        signals = self._signals(confidences, hallucination_scores)
+        signals = self._signals(confidences, hallucination_scores, rivals)
         fitted = self._calibrator.scores_fitted(self.parameters)
         if (given := signals.hallucination.shape[1]) != fitted:
             raise ValueError(f"this pipeline was fitted on {fitted} scores an answer, not {given}")
@@ -91,10 +102,12 @@ class CalibrationPipeline:
         confidences: ArrayLike,
         correctness: ArrayLike,
         hallucination_scores: ArrayLike | None = None,
+        *,
+        rivals: ArrayLike | None = None,
     ) -> Floats:
         """Calibrate the very answers that were fitted. Metrics on the result are optimistic."""
-        self.fit(confidences, correctness, hallucination_scores)
-        return self.transform(confidences, hallucination_scores)
+        self.fit(confidences, correctness, hallucination_scores, rivals=rivals)
+        return self.transform(confidences, hallucination_scores, rivals=rivals)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.parameters is None:
@@ -122,15 +135,32 @@ class CalibrationPipeline:
             raise edited(Path(path))
         return pipeline
 
-    def _signals(self, confidences: ArrayLike, hallucination_scores: ArrayLike | None) -> Signals:
+    def _signals(
+        self,
+        confidences: ArrayLike,
+        hallucination_scores: ArrayLike | None,
+        rivals: ArrayLike | None,
+    ) -> Signals:
         confidence = arrays.probabilities(confidences, "confidences")
         if not self.requires_hallucination_scores:
-            return Signals(confidence, np.zeros((len(confidence), 0)))
+            return Signals(confidence, np.zeros((len(confidence), 0)), _rivals(rivals, confidence))
         if hallucination_scores is None:
             raise ValueError(f"{self.method} needs hallucination_scores, one for each answer")
         hallucination = arrays.columns(hallucination_scores, "hallucination_scores")
         arrays.same_length(confidences=confidence, hallucination_scores=hallucination)
         return Signals(confidence, hallucination)
+
+
+def _rivals(given: ArrayLike | None, confidence: Floats) -> Floats | None:
+    if given is None:
+        return None
+    rivals = np.asarray(given, dtype=np.float64)
+    if rivals.ndim != 2 or np.isnan(rivals).all(axis=1).any():
+        raise ValueError("rivals must have a row for each answer, with at least one number in it")
+    if (rivals < 0).any() or np.isinf(rivals).any():
+        raise ValueError("rivals must be probabilities, and not logits")
+    arrays.same_length(confidences=confidence, rivals=rivals)
+    return rivals
 
 
 def _separation_warning(confidence: Floats, correct: Floats) -> list[str]:

@@ -1,13 +1,16 @@
 """One finding of the report, and the wording that all findings of a difference share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
+from statistics import median
 from typing import Any, NamedTuple
 
 import polars as pl
 
 Row = dict[str, Any]
 NO_CLEAR_DIFFERENCE = "no clear difference"
-MOST_DETAILS = 12  # of a larger family, the report lists this many and the table the rest
+MOST_DETAILS = 12  # a larger family is summed up, and its tests are left to the table
+MOST_NAMES, MOST_NOTES = 8, 3
 
 
 class Finding(NamedTuple):
@@ -20,21 +23,64 @@ def of(count: int, total: int, noun: str) -> str:
     return f"{count} of {total} {noun}{'s' * (total != 1)}"
 
 
+def listed(names: Iterable[str], most: int = MOST_NAMES) -> str:
+    """Names as "a, b and c". Of too many, the first are named and the rest counted."""
+    *first, last = names = list(names)
+    if len(names) > most:
+        first, last = names[: most - 1], f"{len(names) - most + 1} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def tested(
     tests: pl.DataFrame, subject: str, ways: dict[str, str], noun: str, detail: Callable[[Row], str]
 ) -> Finding:
     """What one family of tests shows. `ways` words the verdicts of a gain and of a harm."""
+
+    def in_full(row: Row) -> str:
+        return f"{detail(row)} {reading(row, ways)}"
+
+    is_short = tests.height <= MOST_DETAILS
+    details = list(map(in_full, tests.to_dicts())) if is_short else _summary(tests, ways, in_full)
+    return Finding(f"{subject} {counted(tests, ways, noun)}.", details)
+
+
+def counted(tests: pl.DataFrame, ways: dict[str, str], noun: str) -> str:
+    """How many of the tests show a gain, and how many a harm."""
     counts = {words: tests.filter(verdict=verdict).height for verdict, words in ways.items()}
     said = [f"{words} in {of(n, tests.height, noun)}" for words, n in counts.items() if n]
-    if not said:
-        said = [f"made {NO_CLEAR_DIFFERENCE} ({tests.height} {noun}{'s' * (tests.height != 1)})"]
-    rows = tests.to_dicts()
-    if len(rows) > MOST_DETAILS:
-        rows.sort(key=lambda row: (row["verdict"] != list(ways)[1], row["verdict"] not in ways))
-    details = [f"{detail(row)} {reading(row, ways)}" for row in rows[:MOST_DETAILS]]
-    if len(rows) > MOST_DETAILS:
-        details.append(f"The table has the other {len(rows) - MOST_DETAILS}.")
-    return Finding(f"{subject} {', but '.join(said)}.", details)
+    plural = "s" * (tests.height != 1)
+    return ", but ".join(said) or f"made {NO_CLEAR_DIFFERENCE} ({tests.height} {noun}{plural})"
+
+
+def _summary(tests: pl.DataFrame, ways: dict[str, str], in_full: Callable[[Row], str]) -> list[str]:
+    """The size of the gains and of the harms, each with its largest case, and then the rest."""
+    details = []
+    for verdict, words in ways.items():
+        own = tests.filter(verdict=verdict).sort(pl.col("difference").abs())
+        sizes = own["difference"].abs().to_list()
+        if len(sizes) > 1:
+            details.append(
+                f"Where it {words}, it did so by {sizes[0]:.3f} to {sizes[-1]:.3f}, with a median "
+                f"of {median(sizes):.3f}. The largest is {in_full(own.row(-1, named=True))}"
+            )
+        elif sizes:
+            details.append(in_full(own.row(0, named=True)))
+    if unclear := tests.filter(~pl.col("verdict").is_in(list(ways))).height:
+        details.append(f"In {unclear} there is {NO_CLEAR_DIFFERENCE}.")
+    if "unshared" in tests.columns and (partial := tests.filter(pl.col("unshared") > 0)).height:
+        details.append(f"In {partial.height}, {on_shared_items(partial)}.")
+    notes = tests.drop_nulls("note").group_by("note", maintain_order=True)
+    for (note,), own in islice(notes, MOST_NOTES):
+        untested = "" if own["verdict"].count() else ", which were not tested"
+        details.append(f"In {own.height}{untested}: {note}.")
+    return [*details, f"The table has all {tests.height}."]
+
+
+def on_shared_items(tests: pl.DataFrame) -> str:
+    """Say how many items these tests rest on, each of which left some out."""
+    fewest, most = min(tests["n"]), max(tests["n"])
+    count = f"{fewest}" if fewest == most else f"{fewest} to {most}"
+    return f"the two sides answered different items, and only the {count} that they share count"
 
 
 def reading(test: Row, ways: dict[str, str]) -> str:
@@ -48,6 +94,8 @@ def reading(test: Row, ways: dict[str, str]) -> str:
     elif test["verdict"] not in ways and (low > 0 or high < 0):
         words += " once the number of tests is allowed for"
     ends = f"95% interval {low:+.3f} to {high:+.3f}"
+    if test.get("unshared"):
+        ends += f", on the {test['n']} items that both answered"
     return f"The change is {test['difference']:+.3f} ({ends}): {words}."
 
 

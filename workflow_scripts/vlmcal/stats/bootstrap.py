@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, hstack
+from scipy.special import stdtr, stdtrit
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.groups import effective_groups, effective_groups_of_both, number_groups
 from vlmcal.stats.significance import jeffreys_interval
-from vlmcal.stats.tally import Tally
 
 FEWEST_GROUPS = 5  # an interval from fewer would say nothing
 MANY_GROUPS = 100  # from here on, widening would be lost in the bootstrap's own error
@@ -23,29 +22,10 @@ RARE = 10  # an outcome seen less often than this is too rare for a bootstrap al
 BIAS_RESAMPLES = 200
 CELLS_AT_ONCE = 1_000_000  # bounds memory: resamples in a block times the widest array
 MOST_DRAWS_PER_RESAMPLE = 100
-MOST_DENSE_LEVELS = 32  # with so few distinct confidences, a dense product is the faster
 
 
 class UndefinedError(ValueError):
     pass
-
-
-class GroupTally:
-    """Outcomes summed by group, ready to be tallied under any weighting of the groups."""
-
-    def __init__(
-        self, correct: Floats, confidence: Floats, group: Integers, groups: int | None = None
-    ) -> None:
-        self._levels, level = np.unique(confidence, return_inverse=True)
-        shape = (groups or int(group.max()) + 1, len(self._levels))
-        count = csr_array((np.ones(len(level)), (group, level)), shape=shape)
-        self._sums = hstack([count, csr_array((correct, (group, level)), shape=shape)]).tocsr()
-        if len(self._levels) <= MOST_DENSE_LEVELS:
-            self._sums = self._sums.toarray()
-
-    def weighted(self, weights: Floats) -> Tally:
-        count, hits = np.hsplit(weights @ self._sums, 2)
-        return Tally(self._levels, count, hits)
 
 
 class Resampler:
@@ -177,3 +157,17 @@ def p_value(differences: Floats) -> float:
     rounded = differences.round(12)  # equal metrics can differ in their last bits
     tail = min(int((rounded <= 0).sum()), int((rounded >= 0).sum()))
     return min(1.0, 2 * (1 + tail) / (len(differences) + 1))
+
+
+def tail_p_value(differences: Floats, seen: float, support: float) -> float:
+    """The p-value, carried on below the least that so many resamples can give.
+
+    Where no resample reaches 0, Student's t on `support` groups is laid through what was seen and
+    the nearer end of its interval, which holds any skew and any allowance for bias.
+    """
+    counted = p_value(differences)
+    reach = abs(seen - interval(differences)[int(seen < 0)])
+    if counted > 2 / (len(differences) + 1) or seen * differences[0] <= 0 or reach < 1e-12:
+        return counted
+    freedom = max(support, 2) - 1
+    return min(counted, 2 * float(stdtr(freedom, stdtrit(freedom, 0.025) * abs(seen) / reach)))

@@ -4,7 +4,6 @@ AUROC and the Brier score set P(yes) against the label. ECE, AURC and coverage s
 confidence, max(P, 1 - P), against correctness.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from vlmcal.stats.arrays import Floats, Integers
-from vlmcal.stats.bootstrap import GroupTally
-from vlmcal.stats.tally import Tally
-
-CELLS_IN_CACHE = 80_000
+from vlmcal.stats.group_tally import GroupTally
 
 
 def at(metric: str, threshold: float) -> str:
@@ -45,11 +41,11 @@ class Decisions:
     def metric(self, name: str, weights: Floats, bins: int = 0) -> Floats:
         """One value for each row of `weights`, which has a column for each group."""
         if name == "auroc":
-            return _in_slices(Tally.auroc, self._by_logit, weights)
+            return self._by_logit.metric(name, weights)
         if name == "aurc":
-            return _in_slices(Tally.aurc, self._by_confidence, weights)
+            return self._by_confidence.metric(name, weights)
         if name == "brier":
-            return _in_slices(Tally.brier, self._by_chance, weights)
+            return self._by_chance.metric(name, weights)
         if name == "ece":
             return np.asarray(np.abs(self.gaps(weights, bins)).sum(axis=1))
         kind, _, threshold = name.partition("@")
@@ -64,9 +60,7 @@ class Decisions:
 
     def gaps(self, weights: Floats, bins: int) -> Floats:
         """Each bin's weighted excess of confidence. Their sizes add up to the ECE."""
-        return _in_slices(
-            lambda tally: tally.gaps("ece", bins), self._by_rounded_confidence, weights
-        )
+        return self._by_rounded_confidence.gaps("ece", weights, bins)
 
     def _mean(self, values: Floats, weights: Floats) -> Floats:
         return np.asarray(weights @ (self._member @ values) / (weights @ self._sizes))
@@ -86,9 +80,3 @@ class Decisions:
     @cached_property
     def _by_confidence(self) -> GroupTally:
         return GroupTally(self.correct, np.abs(self.logit), self._group)
-
-
-def _in_slices(metric: Callable[[Tally], Floats], outcomes: GroupTally, weights: Floats) -> Floats:
-    """A metric passes over its arrays many times, so they should stay in the cache."""
-    parts = np.array_split(weights, min(len(weights), weights.size // CELLS_IN_CACHE + 1))
-    return np.concatenate([metric(outcomes.weighted(part)) for part in parts])

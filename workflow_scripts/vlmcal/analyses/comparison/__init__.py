@@ -10,6 +10,13 @@ from vlmcal.analyses.settings import (
     WithMargins,
 )
 
+METRICS = {
+    "accuracy": "accuracy",
+    **{name: name.upper() for name in ("ece", "ace", "auroc", "aurc")},
+    "brier": "Brier score",
+}
+ACROSS = " against "  # joins the strategies of two models that share none
+
 
 class ComparisonSettings(PairedTests, WithMargins):
     pass

@@ -7,7 +7,7 @@ groups are resampled.
 import numpy as np
 import polars as pl
 
-from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
+from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame, widest_by_kind
 from vlmcal.analyses.folds import (
     ONE_CLASS_IN_EACH_FOLD,
     PAPER_HAC,
@@ -17,21 +17,20 @@ from vlmcal.analyses.folds import (
 )
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.settings import HacTests
+from vlmcal.analyses.signals import lacking
 from vlmcal.analyses.verdicts import TEST_NUMBERS, judge_family, summarise
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import GroupTally, UndefinedError
+from vlmcal.stats.bootstrap import UndefinedError
+from vlmcal.stats.group_tally import GroupTally
 
 
 def compute(scores: pl.DataFrame, states: pl.DataFrame | None, settings: HacTests) -> pl.DataFrame:
-    found = list(cells(main_strategies(scores, settings)))
-    widest = found[0].key["dataset"]
     family = [
         cell.header()
         | {"metric": "auroc", "score": " + ".join(settings.hac_scores)}
         | hac_gain(cell, settings.hac_scores, states, settings)
-        for cell in found
-        if cell.key["dataset"] == widest and cell.key["kind"] != "all"
+        for cell in widest_by_kind(cells(main_strategies(scores, settings)))
     ]
     judge_family(family, settings, ("HAC better", "HAC worse"))
     return to_frame(family, [*CELL, "score", "metric", "verdict"], TEST_NUMBERS)
@@ -39,7 +38,7 @@ def compute(scores: pl.DataFrame, states: pl.DataFrame | None, settings: HacTest
 
 def hac_gain(cell: Cell, names: list[str], states: pl.DataFrame | None, settings: HacTests) -> Row:
     fold = folds_of(cell, settings)
-    if reason := obstacle(cell, fold):
+    if reason := obstacle(cell, fold) or lacking(cell, names, states):
         return {"note": reason}
     ranked = [fold == k for k in np.unique(fold) if np.ptp(cell.correct[fold == k])]
     if not ranked:
@@ -57,7 +56,7 @@ def hac_gain(cell: Cell, names: list[str], states: pl.DataFrame | None, settings
     )
 
     def auroc(folds: list[GroupTally], weights: Floats) -> Floats:
-        return np.asarray(np.mean([tally.weighted(weights).auroc() for tally in folds], axis=0))
+        return np.asarray(np.mean([tally.metric("auroc", weights) for tally in folds], axis=0))
 
     try:
         differences = resampler.draw(lambda weights: auroc(hac, weights) - auroc(raw, weights))

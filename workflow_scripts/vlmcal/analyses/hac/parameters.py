@@ -10,7 +10,7 @@ from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
 from vlmcal.analyses.folds import folds_of, obstacle
 from vlmcal.analyses.hac import ParameterSettings
 from vlmcal.analyses.scope import main_strategies
-from vlmcal.analyses.signals import signals
+from vlmcal.analyses.signals import lacking, signals
 from vlmcal.calibration.calibrators.platt import HacPlattOnConfidence
 from vlmcal.calibration.fitting import Options, Signals
 from vlmcal.calibration.pipeline import CalibrationPipeline
@@ -33,13 +33,12 @@ def compute(
 def _parameters(
     cell: Cell, bounded: bool, states: pl.DataFrame | None, settings: ParameterSettings
 ) -> Row:
-    fold = folds_of(cell, settings)
-    if reason := obstacle(cell, fold):
+    fold, name = folds_of(cell, settings), settings.hallucination[:1]
+    if reason := obstacle(cell, fold) or lacking(cell, name, states):
         return {"note": reason}
     calibrator = HacPlattOnConfidence()
     calibrator.is_signed = bounded
     options = Options(bins=1, penalty=CalibrationPipeline.HAC_LAMBDA)
-    name = settings.hallucination[:1]
     fits = [
         calibrator.fit_parameters(
             Signals(cell.confidence[seen], signals(cell, seen, cell, ~seen, name, states)[0]),

@@ -13,6 +13,7 @@ from vlmcal.analyses.folds import (
 )
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.settings import HacErrors
+from vlmcal.analyses.signals import lacking
 from vlmcal.calibration.pipeline import CalibrationPipeline
 from vlmcal.names import UNCALIBRATED
 
@@ -21,8 +22,10 @@ def compute(scores: pl.DataFrame, states: pl.DataFrame | None, settings: HacErro
     rows = []
     for cell in cells(main_strategies(scores, settings)):
         fold = folds_of(cell, settings)
-        reason = obstacle(cell, fold)
         for score in (UNCALIBRATED, *settings.hallucination):
+            reason = obstacle(cell, fold)
+            if score != UNCALIBRATED:
+                reason = reason or lacking(cell, [score], states)
             row = cell.header() | {"score": score, "note": reason}
             if reason is None:
                 confidence = cell.confidence

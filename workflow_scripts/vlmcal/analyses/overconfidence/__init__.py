@@ -37,3 +37,4 @@ class Overconfidence(Analysis):
         "overconfidence": "report:gap_finding",
         "abstention_test": "report:abstention_finding",
     }
+    cautions: ClassVar = {"overconfidence": "report:cautions"}

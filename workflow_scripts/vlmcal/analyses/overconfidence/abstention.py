@@ -7,7 +7,8 @@ from vlmcal.analyses.analysis import Resampling
 from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, broadest, cells, to_frame
 from vlmcal.analyses.curves import accuracy_curve
 from vlmcal.analyses.verdicts import LOWER_OR_HIGHER, TEST_NUMBERS, judge_each, summarise
-from vlmcal.stats.bootstrap import GroupTally, UndefinedError
+from vlmcal.stats.bootstrap import UndefinedError
+from vlmcal.stats.group_tally import GroupTally
 
 ALL_AND_HALF = np.array([1, 0.5])
 COVERAGE = np.arange(1, 21) / 20
@@ -37,9 +38,9 @@ def _test(cell: Cell, settings: Resampling) -> Row:
         return {"note": NO_CONFIDENCE}
     resampler = cell.resampler(settings)
     tally = GroupTally(cell.correct, cell.confidence, resampler.group)
-    every, half = tally.weighted(resampler.once).risk(ALL_AND_HALF)[0]
+    every, half = tally.risk(resampler.once, ALL_AND_HALF)[0]
     try:
-        risks = resampler.draw(lambda weights: tally.weighted(weights).risk(ALL_AND_HALF))
+        risks = resampler.draw(lambda weights: tally.risk(weights, ALL_AND_HALF))
     except UndefinedError as error:
         return {"a": half, "b": every, "note": str(error)}
     support = resampler.support(cell.correct)

@@ -7,12 +7,11 @@ import polars as pl
 
 from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, errors_of, to_frame
 from vlmcal.analyses.overconfidence import GapSettings
-from vlmcal.analyses.verdicts import ALPHA, doubt_of
+from vlmcal.analyses.verdicts import ALPHA, correct_family, doubt_of, shortfall
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval, is_rare, p_value, share_ends
+from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval, share_ends
 from vlmcal.stats.calibration_error import ERRORS
 from vlmcal.stats.groups import effective_rows
-from vlmcal.stats.significance import binomial_p_value, holm, jeffreys_interval
 from vlmcal.stats.tally import Tally
 
 NO_CLEAR_GAP = "no clear gap"
@@ -21,6 +20,7 @@ NUMBERS = [
     "accuracy",
     *(name + end for name in RESAMPLED for end in ("", "_low", "_high")),
     *[*ERRORS, "auroc", "aurc", "brier", "groups", "read_share", "p", "p_holm"],
+    "item_set",
 ]
 
 
@@ -28,11 +28,14 @@ def compute(scores: pl.DataFrame, settings: GapSettings) -> pl.DataFrame:
     """`accuracy` counts every answer; all else counts those that have a confidence.
 
     The gap is tested against 0. Holm's correction covers the models of one data set, strategy and
-    kind of question.
+    kind of question. Cells have the same `item_set` if they hold the same items.
     """
     rows, same_items, families = [], defaultdict(list), defaultdict(list)
+    item_sets: dict[bytes, int] = {}
     for cell in cells(scores):
         rows.append(row := cell.header() | _metrics(cell, settings))
+        items = cell.items.hash_rows().sort().to_numpy().tobytes()
+        row["item_set"] = item_sets.setdefault(items, len(item_sets) + 1)
         families[row["dataset"], row["strategy"], row["kind"]].append(row)
         if cell.scored.height:
             groups = cell.scored["group"].unique().sort()
@@ -40,7 +43,7 @@ def compute(scores: pl.DataFrame, settings: GapSettings) -> pl.DataFrame:
     for together in same_items.values():
         _add_intervals(together, settings)
     for family in families.values():
-        _judge(family)
+        _judge(family, settings)
     return to_frame(rows, [*CELL, "verdict", "doubt"], NUMBERS)
 
 
@@ -85,23 +88,17 @@ def _intervals(cell: Cell, resampler: Resampler, accuracies: Floats, confidences
     accuracies, confidences = (resampler.widened(own, groups) for own in (accuracies, confidences))
     accuracy, confidence = float(cell.correct.mean()), float(cell.confidence.mean())
     rows = effective_rows(cell.correct, resampler.group)
-    (low, high), p = (
-        interval(confidences - accuracies).clip(-1, 1),
-        p_value(confidences - accuracies),
-    )
-    if is_rare(accuracy, rows):  # resamples cannot show an outcome that the data lacks
-        least, most = jeffreys_interval(accuracy, rows)
-        low, high = min(low, confidence - most), max(high, confidence - least)
-        p = max(p, binomial_p_value(accuracy, rows, confidence))
+    low, high, tests = shortfall(confidences - accuracies, accuracy, confidence, rows, groups)
     ends = [*share_ends(accuracies, accuracy, rows), *interval(confidences).clip(0, 1), low, high]
     names = [name + end for name in RESAMPLED for end in ("_low", "_high")]
-    return dict(zip(names, ends, strict=True)) | {"groups": groups, "p": p, "doubt": doubt}
+    return dict(zip(names, ends, strict=True)) | tests | {"groups": groups, "doubt": doubt}
 
 
-def _judge(family: list[Row]) -> None:
-    raw = [1.0 if row.get("doubt") else row.get("p", 1.0) for row in family]
-    for row, adjusted in zip(family, holm(raw), strict=True):
+def _judge(family: list[Row], settings: GapSettings) -> None:
+    correct_family(family, settings.resamples)
+    for row in family:
         if "p" in row:
-            row |= {"p_holm": adjusted, "verdict": NO_CLEAR_GAP}
-            if adjusted <= ALPHA and (row["gap_low"] > 0 or row["gap_high"] < 0):
+            row["verdict"] = NO_CLEAR_GAP
+            row["note"] = "; ".join(filter(None, [row["note"], row.get("limit")])) or None
+            if row["p_holm"] <= ALPHA and (row["gap_low"] > 0 or row["gap_high"] < 0):
                 row["verdict"] = "overconfident" if row["gap_low"] > 0 else "underconfident"

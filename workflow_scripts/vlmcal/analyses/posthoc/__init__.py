@@ -14,8 +14,16 @@ from vlmcal.analyses.settings import (
 from vlmcal.study.slices import Slice, taken
 
 
-class MethodSettings(Errors):
+class Methods(Slice):
     methods: list[str] = taken(lambda plan: plan.study.calibrators)
+
+
+class MethodSettings(Errors, Methods):
+    pass
+
+
+class MethodTests(PairedTests, Methods):
+    pass
 
 
 class Headline(Slice):
@@ -48,11 +56,13 @@ class PostHoc(Analysis):
             "compute:compute", ["calibrated"], MethodSettings, {"ace_ties": "cut"}
         ),
         "posthoc_test": Part("compute:test_headline", ["calibrated"], HeadlineTest),
+        "calibrator_test": Part("compute:test_methods", ["calibrated"], MethodTests),
         "platt_input": Part("compute:platt_input", ["posthoc"]),
         "reliability": Part("reliability:compute", ["calibrated"], Headline),
     }
     tables: ClassVar = {
         "posthoc_test": Part("report:posthoc_test_table", ["posthoc_test"]),
+        "calibrator_test": Part("report:calibrator_test_table", ["calibrator_test"]),
         "posthoc": Part("report:table", ["posthoc"]),
         **{
             f"posthoc_{metric}": Part(
@@ -66,4 +76,7 @@ class PostHoc(Analysis):
         "reliability": Part("reliability_figure", ["reliability"], HeadlineFigure),
         "calibration_error": Part("error_figure", ["posthoc"], ErrorFigure),
     }
-    findings: ClassVar = {"posthoc_test": "report:finding"}
+    findings: ClassVar = {
+        "posthoc_test": "report:finding",
+        "calibrator_test": "report:methods_finding",
+    }

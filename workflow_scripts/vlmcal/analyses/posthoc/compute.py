@@ -14,13 +14,15 @@ from vlmcal.analyses.cells import (
     to_frame,
 )
 from vlmcal.analyses.folds import FOLD_METRICS, fold_metrics
-from vlmcal.analyses.pairing import FLOORS, compare_cells
+from vlmcal.analyses.pairing import PAIR_NUMBERS, compare_cells
 from vlmcal.analyses.posthoc import (
     HeadlineTest,
     MethodSettings,
+    MethodTests,
 )
 from vlmcal.analyses.scope import by_kind
-from vlmcal.analyses.verdicts import LOWER_OR_HIGHER, TEST_NUMBERS, judge_each
+from vlmcal.analyses.settings import PairedTests
+from vlmcal.analyses.verdicts import LOWER_OR_HIGHER, judge_each
 from vlmcal.names import POOLED, UNCALIBRATED
 from vlmcal.stats.calibration_error import ERRORS
 
@@ -47,9 +49,12 @@ def test_headline(calibrated: pl.DataFrame, settings: HeadlineTest) -> pl.DataFr
 
     Each strategy's models are one family. The fits stay fixed while groups are resampled.
     """
-    rows = [_test(cell, settings) for cell in broadest(saved_cells(calibrated))]
-    judge_each(rows, "strategy", settings, LOWER_OR_HIGHER)
-    return to_frame(rows, [*CELL, "method", "metric", "verdict"], [*TEST_NUMBERS, *FLOORS])
+    return _tests(calibrated, [settings.headline], settings)
+
+
+def test_methods(calibrated: pl.DataFrame, settings: MethodTests) -> pl.DataFrame:
+    """The same test for every calibrator. Each strategy's models and calibrators are one family."""
+    return _tests(calibrated, settings.methods, settings)
 
 
 def platt_input(posthoc: pl.DataFrame) -> pl.DataFrame:
@@ -87,8 +92,14 @@ def _score(cell: Cell, method: str, settings: MethodSettings) -> Row:
     return row | {"note": "; ".join(filter(None, [note, row["note"]])) or None}
 
 
-def _test(cell: Cell, settings: HeadlineTest) -> Row:
-    method = settings.headline
+def _tests(calibrated: pl.DataFrame, methods: list[str], settings: PairedTests) -> pl.DataFrame:
+    found = broadest(saved_cells(calibrated))
+    rows = [_test(cell, method, settings) for cell in found for method in methods]
+    judge_each(rows, "strategy", settings, LOWER_OR_HIGHER)
+    return to_frame(rows, [*CELL, "method", "metric", "verdict"], PAIR_NUMBERS).drop("unshared")
+
+
+def _test(cell: Cell, method: str, settings: PairedTests) -> Row:
     if not cell.rows[method].count():
         return cell.header() | {"method": method, "note": cell.rows[f"{method}_note"][0]}
     after = Cell(cell.key, cell.rows.with_columns(confidence=method))

@@ -1,10 +1,12 @@
 """The tables and finding of the analysis `posthoc`."""
 
+from statistics import median
+
 import polars as pl
 
-from vlmcal.analyses.scope import lead
+from vlmcal.analyses.scope import lead, left_out
 from vlmcal.analyses.settings import Metric
-from vlmcal.reporting.finding import Finding, change, tested
+from vlmcal.reporting.finding import Finding, change, counted, listed, of, tested
 from vlmcal.reporting.table import (
     CELL,
     COUNTS,
@@ -17,6 +19,8 @@ from vlmcal.reporting.table import (
     text,
 )
 
+WAYS = {"lower": "lowered the ECE", "higher": "raised the ECE"}
+
 
 def posthoc_test_table(frame: pl.DataFrame) -> Table:
     return paired_test(
@@ -24,6 +28,17 @@ def posthoc_test_table(frame: pl.DataFrame) -> Table:
         "Whether calibration lowers the ECE",
         "The ECE of all held-out answers together, with the fits held fixed. Holm's correction "
         "covers each strategy's models.",
+        "Calibrated",
+        "Uncalibrated",
+    )
+
+
+def calibrator_test_table(frame: pl.DataFrame) -> Table:
+    return paired_test(
+        frame,
+        "Which calibrators lower the ECE",
+        "The test above, for every calibrator. Holm's correction covers each strategy's models "
+        "and calibrators together, so it is stricter here.",
         "Calibrated",
         "Uncalibrated",
     )
@@ -79,10 +94,37 @@ def finding(frame: pl.DataFrame) -> Finding:
     rows = lead(frame)
     if not rows["verdict"].count():
         return Finding("There was too little data to test a calibrator out of fold.", [])
-    return tested(
+    finding = tested(
         rows,
         f"On held-out answers, {rows['method'][0]} calibration of {rows['strategy'][0]} confidence",
-        {"lower": "lowered the ECE", "higher": "raised the ECE"},
+        WAYS,
         "model",
         lambda row: change(row, f"{row['model']}, ECE of all folds together"),
     )
+    finding.details.extend(left_out(frame))
+    return finding
+
+
+def methods_finding(frame: pl.DataFrame) -> Finding | None:
+    """How many models each calibrator helps. With one calibrator, `finding` has said it."""
+    rows = lead(frame)
+    methods = [own for own in rows.partition_by("method") if own["verdict"].count()]
+    if len(methods) < 2:
+        return None
+    helped = {own["method"][0]: own.filter(verdict="lower")["model"] for own in methods}
+    models, subject = rows["model"].n_unique(), f"{rows['strategy'][0]} confidence"
+    headline = f"Tested together, the calibrators of {subject} gave no clear gain in ECE."
+    if any_helped := pl.concat(helped.values()).n_unique():
+        most = max(map(len, helped.values()))
+        headline = (
+            f"Tested together, some calibrator of {subject} lowered the ECE in "
+            f"{of(any_helped, models, 'model')}. The most that one helped was {most}: "
+            f"{listed(name for name, own in helped.items() if len(own) == most)}."
+        )
+    details = [
+        f"{own['method'][0]} {counted(own, WAYS, 'model')}. The median ECE went from "
+        f"{median(own['b'].drop_nulls()):.3f} to {median(own['a'].drop_nulls()):.3f}."
+        for own in methods
+    ]
+    caveat = "Each is tested against no calibration, and not against the others."
+    return Finding(headline, [*details, caveat, *left_out(frame)])

@@ -13,12 +13,18 @@ def compute(overconfidence: pl.DataFrame, settings: Sizes) -> pl.DataFrame:
     values = ["parse_rate", "accuracy", *ERRORS, "auroc"]
     models = with_tier(overconfidence, settings.sizes).with_columns(is_mean=False)
     lacking = pl.col("auroc").null_count()
-    means = models.group_by(key, maintain_order=True).agg(
-        pl.col("n").first(),
-        pl.col(values).mean(),
-        note=pl.when(lacking > 0).then(
+    notes = [
+        pl.when(lacking > 0).then(
             pl.format("undefined in part for {} of {} models", lacking, pl.len())
         ),
+        pl.when(pl.col("item_set").n_unique() > 1).then(
+            pl.lit("the models answered different items, and n is the fewest")
+        ),
+    ]
+    means = models.group_by(key, maintain_order=True).agg(
+        pl.col("n").min(),
+        pl.col(values).mean(),
+        note=pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None),
     )
     means = means.with_columns(model=pl.lit("mean"), is_mean=True)
     columns = [*key, "model", "is_mean", "n", *values, "note"]

@@ -8,10 +8,10 @@ from collections import defaultdict
 
 import polars as pl
 
-from vlmcal.analyses.cells import ALL, CELL, Cell, Row, cells, to_frame
-from vlmcal.analyses.pairing import FLOORS, compare_cells
+from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame, widest_by_kind
+from vlmcal.analyses.pairing import PAIR_NUMBERS, compare_cells
 from vlmcal.analyses.settings import PairedTests
-from vlmcal.analyses.verdicts import INCONCLUSIVE, TEST_NUMBERS, judge_family
+from vlmcal.analyses.verdicts import INCONCLUSIVE, judge_family
 from vlmcal.stats.tally import Tally
 
 LEAST_PARSED = 0.9  # or the strategies would be compared on different questions
@@ -19,14 +19,13 @@ LOWEST = "lowest"
 
 
 def compute(scores: pl.DataFrame, settings: PairedTests) -> pl.DataFrame:
-    found, contests = list(cells(scores)), defaultdict(list)
-    for cell in found:
-        widest = cell.key["dataset"] == found[0].key["dataset"] and cell.key["kind"] != ALL
-        if widest and cell.header()["parse_rate"] >= LEAST_PARSED:
+    contests = defaultdict(list)
+    for cell in widest_by_kind(cells(scores)):
+        if cell.header()["parse_rate"] >= LEAST_PARSED:
             contests[cell.key["kind"], cell.key["model"]].append(cell)
     rows = [_weakest_lead(own, settings) for _, own in sorted(contests.items()) if len(own) > 1]
     judge_family(rows, settings, (LOWEST, INCONCLUSIVE))
-    return to_frame(rows, [*CELL, "rival", "metric", "verdict"], [*TEST_NUMBERS, *FLOORS])
+    return to_frame(rows, [*CELL, "rival", "metric", "verdict"], PAIR_NUMBERS)
 
 
 def _weakest_lead(strategies: list[Cell], settings: PairedTests) -> Row:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from vlmcal.reporting.finding import NO_CLEAR_DIFFERENCE, Finding, of
+from vlmcal.reporting.finding import MOST_DETAILS, NO_CLEAR_DIFFERENCE, Finding, of
 from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, QUALITY, Table, number, paired_test, text
 
 
@@ -51,8 +51,15 @@ def finding(frame: pl.DataFrame) -> Finding | None:
         f"{row['model']}, {row['kind']} questions: {row['strategy']} ({row['a']:.3f}) beats "
         f"{row['rival']} ({row['b']:.3f}) by {-row['difference']:.3f} (95% interval "
         f"{-row['difference_high']:.3f} to {-row['difference_low']:.3f}), and every other strategy."
+        + (f" The two share {row['n']} items." if row["unshared"] else "")
         for row in won.to_dicts()
     ]
+    if len(details) > MOST_DETAILS:
+        leads = (-won["difference"]).to_list()
+        details = [
+            f"The lead over the closest rival runs from {min(leads):.3f} to {max(leads):.3f}. The "
+            "table has each."
+        ]
     if 0 < won.height < frame.height:
         details.append(f"In the other pairings there is {NO_CLEAR_DIFFERENCE} among the best.")
     return Finding(headline, [*details, "Only strategies with 90% or more parsed are compared."])

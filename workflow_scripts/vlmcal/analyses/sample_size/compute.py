@@ -25,7 +25,7 @@ def compute(scores: pl.DataFrame, settings: SimulationSettings) -> pl.DataFrame:
     )
     rows = []
     for cell in cells(sampled):
-        made = cell.rows["all_draws"][0]
+        made = int(cell.rows["all_draws"].to_numpy().min())  # imported items may differ in it
         for draws in sorted({made, *(count for count in DRAWS if count < made)}):
             rows.append(cell.header() | {"draws": draws} | _simulate(cell, draws, settings))
     return with_tier(to_frame(rows, CELL, NUMBERS), settings.sizes)

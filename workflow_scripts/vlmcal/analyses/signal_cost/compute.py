@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
+from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame, widest_by_kind
 from vlmcal.analyses.hac.gain import hac_gain
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.signal_cost import CostSettings
@@ -30,14 +30,12 @@ def compute(
     charged = answers.filter(pl.col("role").is_in(_roles(settings.hallucination, settings)))
     charged = charged.select(*ASKED, "role", "seconds")
     spent = charged.collect().group_by(*ASKED, "role").agg(pl.col("seconds").sum())
-    found = list(cells(main_strategies(scores, settings)))
     family = [
         cell.header()
         | {"metric": "auroc", "score": label}
         | hac_gain(cell, names, states, settings)
         | _cost(cell, names, spent, settings)
-        for cell in found
-        if cell.key["dataset"] == found[0].key["dataset"] and cell.key["kind"] != "all"
+        for cell in widest_by_kind(cells(main_strategies(scores, settings)))
         for label, names in sets.items()
     ]
     judge_family(family, settings, ("HAC better", "HAC worse"))
@@ -46,7 +44,7 @@ def compute(
 
 def _roles(names: list[str], settings: CostSettings) -> set[str]:
     """The roles of the requests that these scores need."""
-    return {role for name in names for role in settings.roles[name]}
+    return {role for name in names for role in settings.roles.get(name, ())}
 
 
 def _cost(cell: Cell, names: list[str], spent: pl.DataFrame, settings: CostSettings) -> Row:
@@ -55,6 +53,8 @@ def _cost(cell: Cell, names: list[str], spent: pl.DataFrame, settings: CostSetti
     asked = spent.filter(pl.col("role").is_in(_roles(names, settings)))
     asked = asked.join(questions, on=ASKED, nulls_equal=True)
     asked = asked.group_by(*ASKED, "group").agg(pl.col("seconds").sum()).sort(ASKED)
+    if asked.is_empty():  # the score was imported, so its cost is not known
+        return {}
     resampler = Resampler(asked["group"], settings.resamples, settings.seed)
     seconds, counts = np.bincount(resampler.group, asked["seconds"]), np.bincount(resampler.group)
     row = {"seconds": seconds.sum() / counts.sum()}

@@ -14,7 +14,7 @@ from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, to_fram
 from vlmcal.analyses.folds import FOLD_METRICS, PAPER_HAC, fold_metrics, folds_of
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.analyses.settings import HacErrors
-from vlmcal.analyses.signals import signals
+from vlmcal.analyses.signals import lacking, signals
 from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
 from vlmcal.names import POOLED
 from vlmcal.stats.arrays import Integers
@@ -51,6 +51,10 @@ def _transfer(
 
     trained, source_fold = source
     names = settings.hac_scores
+    if reason := lacking(tested, names, states):
+        return {"note": reason}
+    if lacking(trained, names, states):
+        return {"note": "the answers to fit on lack a hallucination score"}
     calibrated = np.empty(len(fold))
     for k in np.unique(fold):
         held_out, seen = fold == k, source_fold != k
