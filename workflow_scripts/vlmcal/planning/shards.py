@@ -50,10 +50,10 @@ def asking_of(study: Study, model: str, spec: ModelSpec, roles: Iterable[str]) -
     has_readouts = any(own.is_readout for own in declared)
     return Asking(
         roles=study.chosen(registry.strategy, [own.name for own in declared]),
-        prompts={name: study.prompts.text(name) for name in prompts},
+        prompts={name: study.prompt_of(model, name) for name in prompts},
         max_side=study.images.max_side,
         letter_prefix=spec.letter_prefix if has_readouts else "",
-        seed=study.seed,
+        seed=study.seed_of(model),
         sampling=study.sampling_of(model),
         clean_draws=study.hallucination_scoring.clean_draws,
         perturbation=study.perturbation,

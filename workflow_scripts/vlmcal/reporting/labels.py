@@ -9,7 +9,7 @@ import polars as pl
 Labels = Mapping[str, str]  # by key, of the models that have one
 # The columns, of any statistic, whose cells are models' keys.
 _MODEL_COLUMN = re.compile(
-    r"model|model_\w+|\w+_model|smaller|larger|incumbent|challenger|chosen|rival|best|winner"
+    r"model|model_\w+|\w+_model|smaller|larger|versus|incumbent|challenger|chosen|rival"
 )
 
 

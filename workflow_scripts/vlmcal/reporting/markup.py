@@ -13,11 +13,13 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
         "\n": " ",
         "\u00b1": r"$\pm$",
         "\u2013": "--",
     }
 )
+_BEYOND_LATIN = re.compile(r"[^\x00-\u017f\u2010-\u2027]")  # letters and punctuation
 
 
 def to_markdown(table: Table) -> str:
@@ -34,29 +36,33 @@ def to_markdown(table: Table) -> str:
 
 def _plain(text: str) -> str:
     """An underscore inside a word starts no emphasis, and is common enough to be left bare."""
-    return re.sub(r"[\\|*<`$]|\b_|_\b|\](?=\()", r"\\\g<0>", text).replace("\n", " ")
+    marks = r"[\\|*<`$~]|\b_|_\b|\](?=\()|&(?=#?\w+;)"
+    return re.sub(marks, r"\\\g<0>", text).replace("\n", " ")
+
+
+def _escaped(text: str) -> str:
+    """LaTeX would join two hyphens into a dash."""
+    return "-{}".join(part.translate(_LATEX) for part in re.split("-(?=-)", text))
 
 
 def to_latex(table: Table) -> str:
     def line(cells: list[str]) -> str:
-        return (
-            re.sub(r"^[\[*]", r"{\g<0>}", " & ".join(c.translate(_LATEX) for c in cells)) + r" \\"
-        )
+        return re.sub(r"^[\[*]", r"{\g<0>}", " & ".join(map(_escaped, cells))) + r" \\"
 
     columns = table.shown()
     alignment = "".join("r" if column.numeric else "l" for column in columns)
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs,longtable}",
-            rf"\begin{{longtable}}{{{alignment}}}",
-            rf"\caption{{{f'{table.title}. {table.caption}'.translate(_LATEX)}}} \\",
-            r"\toprule",
-            line([column.header for column in columns]),
-            r"\midrule",
-            r"\endhead",
-            *map(line, table.cells()),
-            r"\bottomrule",
-            r"\end{longtable}",
-            "",
-        ]
-    )
+    lines = [
+        rf"\begin{{longtable}}{{{alignment}}}",
+        rf"\caption{{{_escaped(f'{table.title}. {table.caption}')}}} \\",
+        r"\toprule",
+        line([column.header for column in columns]),
+        r"\midrule",
+        r"\endhead",
+        *map(line, table.cells()),
+        r"\bottomrule",
+        r"\end{longtable}",
+    ]
+    needs = r"% Needs \usepackage{booktabs,longtable}"
+    if _BEYOND_LATIN.search("".join(lines)):
+        needs += ", and XeLaTeX or LuaLaTeX with a font that has the scripts below"
+    return "\n".join([needs, *lines, ""])

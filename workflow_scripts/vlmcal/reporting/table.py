@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from vlmcal.reporting.labels import Labels, labelled
 from vlmcal.stats.decisions import at
 
 UNDEFINED = "\u2013"
@@ -35,6 +36,9 @@ class Table:
             return self
         frame = self.frame.with_columns(standing=pl.lit(standing))
         return replace(self, title=f"{self.title} ({standing})", frame=frame)
+
+    def labelled(self, labels: Labels) -> "Table":
+        return replace(self, frame=labelled(self.frame, labels))
 
     def shown(self) -> list[Column]:
         """The columns, then the notes if any row has one."""

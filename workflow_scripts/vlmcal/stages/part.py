@@ -44,9 +44,10 @@ class ShownSettings(PartSettings):
     """The settings of a table or a figure, which says how far it counts as evidence."""
 
     standing: str | None
+    model_labels: dict[str, str]
 
     @classmethod
     def of(cls, plan: "Plan", **wildcards: Any) -> Self:
         (name,) = wildcards.values()
         standing = plan.protocol.standing(catalogue.find(cls.kind, name).analysis)
-        return cls.of_part(plan, name, standing=standing)
+        return cls.of_part(plan, name, standing=standing, model_labels=plan.study.labels)

@@ -15,26 +15,16 @@ from vlmcal.provenance.chain import Chain
 from vlmcal.provenance.ledger import Ledger
 from vlmcal.registry import Registered
 from vlmcal.reporting.finding import Finding
+from vlmcal.reporting.labels import labelled
 from vlmcal.reporting.report import Shown, render_report
 from vlmcal.stages import figure, table
+from vlmcal.stages.account import Account
 from vlmcal.stages.job import Job
 from vlmcal.stages.running import main
 from vlmcal.study.slices import Slice, taken
 
 if TYPE_CHECKING:
     from vlmcal.planning.plan import Plan
-
-SHOWN_KEYS = {
-    "seed",
-    "sampling",
-    "images",
-    "hallucination",
-    "perturbation",
-    "verbalized",
-    "calibration",
-    "metrics",
-    "bootstrap",
-}
 
 
 class Section(Slice):
@@ -58,7 +48,7 @@ def _sections(plan: "Plan") -> list[Section]:
     ]
 
 
-class Settings(Slice):
+class Settings(Account):
     name: str = taken(lambda plan: plan.study.name)
     note: str | None = taken(lambda plan: plan.study.note)
     sections: list[Section] = taken(_sections)
@@ -73,22 +63,8 @@ class Settings(Slice):
     figures: list[figure.Settings] = taken(
         lambda plan: [figure.Settings.of(plan, figure=name) for name in plan.results.figures]
     )
-    models: dict[str, dict[str, str]] = taken(
-        lambda plan: {
-            name: own.model_dump(include={"id", "revision", "dtype"})
-            for name, own in plan.models.vision.items()
-        }
-    )
-    judge: dict[str, str] | None = taken(
-        lambda plan: (
-            plan.models.judge.model_dump(include={"kind", "id", "revision"})
-            if plan.models.judge
-            else None
-        )
-    )
+    model_labels: dict[str, str] = taken(lambda plan: plan.study.labels)
     by_item: bool = taken(lambda plan: plan.study.bootstrap.unit == "item")
-    study: dict[str, Any] = taken(lambda plan: plan.study.model_dump(include=SHOWN_KEYS))
-    plugin_lines: list[str] = taken(lambda plan: plan.describe_plugins())
     template: str = taken(lambda _: file_digest(PACKAGE / "reporting" / "report.html.j2"))
 
     def extensions(self) -> list[Registered]:
@@ -125,10 +101,11 @@ def write_page(
     from vlmcal.analyses.data.cautions import reply_examples, unusable_readouts
     from vlmcal.analyses.scope import pooled
 
-    tables = {
-        own.part: own.found.call(statistics[own.found.part.sources[0]], values=own.values)
-        for own in settings.tables
-    }
+    labels, tables = settings.model_labels, {}
+    for own in settings.tables:
+        whole = own.found.call(statistics[own.found.part.sources[0]], values=own.values)
+        tables[own.part] = whole.labelled(labels)
+    statistics = {name: labelled(frame, labels) for name, frame in statistics.items()}
     return render_report(
         figures,
         tables,

@@ -16,8 +16,9 @@ def run(job: Job, settings: Settings) -> None:
         settings.standing
     )
     inert(table.frame).write_csv(job.output(".csv"))
-    job.output(".md").write_text(to_markdown(table), encoding="utf-8")
-    job.output(".tex").write_text(to_latex(table), encoding="utf-8")
+    shown = table.labelled(settings.model_labels)
+    job.output(".md").write_text(to_markdown(shown), encoding="utf-8")
+    job.output(".tex").write_text(to_latex(shown), encoding="utf-8")
     job.facts.update(title=table.title, caption=table.caption)
 
 
