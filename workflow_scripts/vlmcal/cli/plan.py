@@ -51,6 +51,7 @@ def plan_study(study_file: Path, results: Path, flags: list[str], *, as_json: bo
     found = {
         "jobs": jobs,
         **_total([job for job in jobs if "model" in job]),
+        "shared_requests": sum(job.get("shared_requests", 0) for job in jobs),
         "model_loads": sum(job.get("loads_model", 0) for job in jobs),
         "estimates": _estimates(plan, resources, pending, jobs),
         "unknown": list(_unknown(plan, resources, pending, jobs)),
@@ -160,6 +161,11 @@ def _show(found: Row) -> None:
         f"{about}{len(jobs)} jobs, {found['requests']['to_compute']} requests to compute. "
         f"Device hours: {_hours(asking)}."
     )
+    if shared := found["shared_requests"]:
+        print(
+            f"Entries of one checkpoint save {about.lower()}{shared} requests by sharing them. A "
+            "shared request counts once, under the first entry that asks it."
+        )
     if loads := found["model_loads"]:
         print(f"Jobs that load a vision model: {about.lower()}{loads}.")
     if estimates["gpu_hours"]:

@@ -13,6 +13,7 @@ from vlmcal.data.downloads import room_needed
 from vlmcal.data.questions import wordings
 from vlmcal.engine.record_files import FULL_BYTES
 from vlmcal.engine.requests import Draws, Request
+from vlmcal.engine.stored import records_folder
 from vlmcal.models import snapshots
 from vlmcal.models.finder import UNRESOLVED, files_for
 from vlmcal.models.hardware import weights_gb
@@ -145,7 +146,8 @@ def _data_folder(plan: Plan) -> Path:
 
 
 def _written(plan: Plan, workload: Workload) -> tuple[Place, Place]:
-    jobs = [job for job in plan.model_jobs if not plan.is_finished(job)]
+    unfinished = (job.digest for job in plan.model_jobs if not plan.is_finished(job))
+    jobs = list(map(plan.model_job, dict.fromkeys(unfinished)))  # entries may have a job in common
     alike = {_likeness(job): job for job in jobs}
     each = {key: _bytes_per_request(plan, job) for key, job in alike.items()}
     records = sum(workload.missing(job) * each[_likeness(job)] for job in jobs)
@@ -155,7 +157,8 @@ def _written(plan: Plan, workload: Workload) -> tuple[Place, Place]:
     images = len({image for name in parts for image in plan.items[name]["image_id"]})
     side = plan.study.images.max_side or math.inf
     pictures = images * min(IMAGE_BYTES, IMAGE_BYTES_AT_640 * (side / 640) ** 2)
-    record_folders = len({job.model for job in jobs}) * min(RECORD_FOLDERS, images)
+    checkpoints = {records_folder(plan.site.store, job.settings.model) for job in jobs}
+    record_folders = len(checkpoints) * min(RECORD_FOLDERS, images)
     results, study = plan.results, plan.study
     steps = len([*results.statistics, *results.tables, *results.figures])
     steps += (len(study.models) + 3) * (len(study.datasets) + 1)
@@ -178,7 +181,7 @@ def _likeness(job: ModelJob) -> tuple[str, ...]:
 
 
 def _bytes_per_request(plan: Plan, job: ModelJob) -> float:
-    """The items are the data set's own, since a choice's options set its passes and their length."""
+    """The items are the data set's own, since a choice's options set its passes and length."""
     items = plan.items[job.parts[0][0]]
     sample = wordings(items.gather_every(math.ceil(items.height / SAMPLED_ITEMS)))
     asks = list_asks(sample, job.settings.model_copy(update={"only": None}))

@@ -22,7 +22,7 @@ class ModelJob:
     parts: list[tuple[str, int]]  # the data sets and shards whose images it reads
     digest: str
     settings: measure.Settings | ask.Settings
-    requests: int  # not counting those that follow from a reply
+    requests: int  # distinct, and not counting those that follow from a reply
     purpose: str = "scores"  # or "ratings", "baseline", "rival" or "measured"
 
 
@@ -75,7 +75,7 @@ def _shard_jobs(
             asking = asking_of(study, model, spec, roles)
             if (alike := asking.model_dump_json()) not in listed:
                 asks = list_asks(questions, asking)
-                listed[alike] = digest_asks(asks), len(asks)
+                listed[alike] = digest_asks(asks), len({own.request for own in asks})
             asked, requests = listed[alike]
             if requests:
                 settings = ask.Settings(**dict(asking), model=spec, shard=shard, label=label)

@@ -8,10 +8,12 @@ from typing import Any
 import polars as pl
 
 from vlmcal.data.questions import questions_of
+from vlmcal.engine.requests import Request
 from vlmcal.engine.stored import StoredReplies, records_folder
 from vlmcal.judging.grading import Grading, judge_answers
 from vlmcal.judging.judges import model_judge
 from vlmcal.judging.verdicts import ModelNeededError
+from vlmcal.planning.loads import overlapping
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.shards import ModelJob
 from vlmcal.provenance import sidecar
@@ -22,14 +24,20 @@ class Workload:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._missing: dict[str, int] = {}
-        self._stored: dict[str, StoredReplies] = {}  # by model
+        self._left_to_others: dict[str, int] = {}
+        self._stored: dict[Path, StoredReplies] = {}  # by the folder of a checkpoint's records
         self._judged: dict[tuple[Any, ...], bool] = {}
 
     def missing(self, job: ModelJob) -> int:
-        """The requests that the store lacks."""
+        """The requests that the store lacks, less those that an earlier entry's job computes."""
         if job.digest not in self._missing:
-            self._missing[job.digest] = self._count_missing(job)
+            self._count_missing(job)
         return self._missing[job.digest]
+
+    def left_to_others(self, job: ModelJob) -> int:
+        """The requests that the store lacks, and that an earlier entry's job computes."""
+        self.missing(job)
+        return self._left_to_others.get(job.digest, 0)
 
     def seconds(self, job: ModelJob) -> float | None:
         """The time left at the pace of this model's earlier such jobs, if there were any.
@@ -80,16 +88,30 @@ class Workload:
             return True
         return False
 
-    def _count_missing(self, job: ModelJob) -> int:
+    def _count_missing(self, job: ModelJob) -> None:
+        """Count for this job, and for all that may ask some of its requests."""
+        plan = self._plan
+        in_turn = (plan.model_job(digest) for load in plan.loads for digest in load.jobs)
+        jobs = overlapping(job, in_turn) if plan.load_of(job) else [job]
+        is_new = not records_folder(plan.site.store, job.settings.model).exists()
+        if job.purpose == "measured" or (is_new and len(jobs) == 1):  # listing requests is slow
+            self._missing[job.digest] = job.requests
+            return
+        taken: set[Request] = set()
+        for own in jobs:
+            lacking = self._lacking(own)
+            self._missing[own.digest] = len(lacking - taken)
+            self._left_to_others[own.digest] = len(lacking & taken)
+            taken |= lacking
+
+    def _lacking(self, job: ModelJob) -> set[Request]:
         store, spec = self._plan.site.store, job.settings.model
-        if job.purpose == "measured" or not records_folder(store, spec).exists():
-            return job.requests
         ((dataset, shard),) = job.parts
         questions = questions_of(self._plan.items[dataset], self._plan.study.shards)
         asks = list_asks(questions.filter(shard=shard), job.settings)
-        if job.model not in self._stored:
-            self._stored[job.model] = StoredReplies(store, spec)
-        return self._stored[job.model].count_missing(asks)
+        if not (folder := records_folder(store, spec)).exists():
+            return {ask.request for ask in asks}
+        return self._stored.setdefault(folder, StoredReplies(store, spec)).missing(asks)
 
     @cached_property
     def _timings(self) -> dict[tuple[str, str], list[sidecar.Record]]:

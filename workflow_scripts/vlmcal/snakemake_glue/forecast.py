@@ -58,7 +58,8 @@ def _load(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
 def _model_job(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
     job = plan.model_job(digest)
     missing, seconds = resources.workload.missing(job), resources.workload.seconds(job)
-    load = plan.load_of(job)
+    load, left = plan.load_of(job), resources.workload.left_to_others(job)
+    entries = len({own.model for own in plan.model_jobs if own.digest == digest})
     need = resources.need(job.rule, load.digest if load else digest)
     asked = request(need, plan.cluster, 1) if plan.cluster else {}
     estimate = None
@@ -74,7 +75,8 @@ def _model_job(plan: Plan, resources: Resources, digest: str) -> dict[str, Any]:
         "output": plan.output_of(job),
         "why": "the store lacks requests" if missing else "gathers stored requests, with no model",
         "model": job.model,
-        "requests": {"to_compute": missing, "stored": max(0, job.requests - missing)},
+        "requests": {"to_compute": missing, "stored": max(0, job.requests - missing - left)},
+        "shared_requests": entries * (missing + left) - missing,
         "device_hours": None if seconds is None else seconds * (gpus_of(asked) or 1) / 3600,
         "resources": asked,
         "estimated_gpu_hours": estimate,

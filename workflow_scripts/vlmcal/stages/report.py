@@ -1,5 +1,6 @@
 """Write `report.html`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -99,6 +100,7 @@ def write_page(
     statistics: dict[str, pl.DataFrame], figures: dict[str, Shown], settings: Settings
 ) -> str:
     from vlmcal.analyses.data.cautions import reply_examples, unusable_readouts
+    from vlmcal.analyses.data.report import size_in_words
     from vlmcal.analyses.scope import pooled
 
     labels, tables = settings.model_labels, {}
@@ -110,7 +112,7 @@ def write_page(
         figures,
         tables,
         **settings.model_dump(exclude={"figures", "tables"}),
-        size=pooled(statistics["datasets"]).row(0, named=True),
+        size=size_in_words(pooled(statistics["datasets"]).row(0, named=True)),
         findings=_findings(statistics, settings),
         standings={
             own.found.part.sources[0]: own.standing for own in (*settings.figures, *settings.tables)
@@ -126,6 +128,10 @@ def _findings(statistics: dict[str, pl.DataFrame], settings: Settings) -> dict[s
     from vlmcal.analyses.single_table import finding
 
     found = conclusions.findings(statistics, by_item=settings.by_item)
+    if settings.repeated:
+        for name, own_finding in found.items():
+            headline = re.sub(r"(?<=\d )models\b", "entries", own_finding.headline)
+            found[name] = own_finding._replace(headline=headline)
     for shown in settings.tables:
         own = shown.found.read_settings(shown.values)
         if isinstance(own, OwnTable) and (said := finding(statistics[shown.part], own)):

@@ -68,6 +68,8 @@ def spread(seed_runs: pl.DataFrame) -> pl.DataFrame:
             notes.append(f"only {defined.height} of {own.height} seeds have a value")
         if defined.height > 1 and row["why_same"] != NO_DRAWS:
             row |= _deviation(defined["value"].to_numpy())
+            if not row["sd"]:
+                notes.append("these seeds agree, which a further one need not")
         rows.append(row | {"note": "; ".join(filter(None, notes)) or None})
     return to_frame(rows, [*SWEEP, "seeds", "why_same"], SPREAD)
 
