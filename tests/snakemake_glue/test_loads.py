@@ -87,6 +87,24 @@ def test_one_load_gives_the_outputs_of_eight_and_encodes_each_view_once(
     assert [r["reused_from"] for r in records] == [[]] * 4 + [[r["id"]] for r in records[:4]]
 
 
+def test_entries_of_one_checkpoint_share_its_load_and_each_views_encoding(
+    prepared, tmp_path, monkeypatch
+):
+    project = prepared.copy(tmp_path / "a")
+    tiny = project.study["models"]["tiny"]
+    terse = tiny | {"prompts": {"vanilla": "Briefly: {question}"}}
+    project.configure(
+        models={"tiny": tiny, "seeded": tiny | {"seed": 1}, "terse": terse},
+        datasets={"mine": {"path": "items.csv"}},
+        verbalized={"max_tokens": 4, "force_confidence": False},
+    )
+    plan, counts = run_loads(project, monkeypatch, together=True)
+    assert counts == {"loads": 1, "views": 6 * 2}
+    computed = {record["id"]: record["requests"]["computed"] for record in records_of(plan)}
+    # A question has 7 requests. A seed adds its 3 sets of draws, and a prompt its 1 reply.
+    assert sum(computed.values()) == 6 * (7 + 3 + 1)
+
+
 def test_a_load_makes_only_the_outputs_that_the_store_lacks(prepared, tmp_path, monkeypatch):
     project = prepared.copy(tmp_path / "a")
     first, _ = run_loads(project, monkeypatch, together=True)

@@ -15,12 +15,12 @@ TERSE = "Briefly: {question}"
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory, tiny_folder):
-    """The last entry runs the checkpoint in another way, and so has a load of its own."""
+    """The second entry runs the checkpoint in another way, and so has a load of its own."""
     tiny = {"id": str(tiny_folder), "dtype": "float32"}
     models = {
         "first": tiny | {"label": "Ours"},
-        "second": tiny | {"label": ODD, "seed": 1},
-        "terse": tiny | {"prompts": {"sampling": TERSE}, "batch_size": 1},
+        "second": tiny | {"label": ODD, "seed": 1, "batch_size": 1},
+        "terse": tiny | {"prompts": {"sampling": TERSE}},
     }
     project = closed_project(
         tmp_path_factory.mktemp("sweep") / "project",

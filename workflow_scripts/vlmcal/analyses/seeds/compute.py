@@ -10,7 +10,8 @@ from scipy.special import chdtri
 from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, broadest, cells, to_frame
 from vlmcal.analyses.seeds import METRICS, NO_DRAWS, SAME_DRAWS, RunSettings
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import GroupTally, UndefinedError, interval, share_ends, unbiased
+from vlmcal.stats.bootstrap import UndefinedError, interval, share_ends, unbiased
+from vlmcal.stats.group_tally import GroupTally
 from vlmcal.stats.groups import effective_rows
 
 MOST_SD = 0.5  # of anything that lies between 0 and 1
