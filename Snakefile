@@ -10,6 +10,7 @@ workdir: plan.folder
 include: "rules/data.smk"
 include: "rules/models.smk"
 include: "rules/labels.smk"
+include: "rules/imports.smk"
 include: "rules/scores.smk"
 include: "rules/analyses.smk"
 include: "rules/heads.smk"

@@ -48,7 +48,7 @@ rule statistics:
 rule views:
     """Make the perturbed views of one image, to show them."""
     input:
-        dataset=f"work/datasets/{DATASETS[0]}.photos.parquet",
+        dataset=expand("work/datasets/{dataset}.photos.parquet", dataset=DATASETS[:1]),
     output:
         multiext("work/statistics/views", ".parquet", ".prov.json"),
     log:

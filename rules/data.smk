@@ -2,8 +2,8 @@ import re
 
 
 wildcard_constraints:
-    dataset="|".join(map(re.escape, DATASETS)),
-    model="|".join(map(re.escape, plan.study.all_models)),
+    dataset="|".join(map(re.escape, DATASETS)) or "none",
+    model="|".join(map(re.escape, plan.study.all_models)) or "none",
     shard=r"\d+",
 
 

@@ -72,9 +72,10 @@ rule cluster:
 rule score:
     """Gather one row for each model, item, strategy and wording."""
     input:
-        judged="work/judged.parquet",
+        judged="work/judged.parquet" if MODELS else [],
         answers=expand("work/answers/{model}/{dataset}.parquet", model=MODELS, dataset=DATASETS),
         clusters="work/clusters.parquet" if plan.has_sampled_scores else [],
+        imported=plan.frames("imported"),
     output:
         multiext("scores", ".parquet", ".prov.json"),
     log:
@@ -89,6 +90,7 @@ rule score:
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages.score {params.job:q}'
         " --judged {input.judged:q} --answers {input.answers:q} --clusters {input.clusters:q}"
+        " --imported {input.imported:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 

@@ -30,6 +30,7 @@ STAGE_FRAMES = {
         "measured",
     ],
     *["rival_replies", "calibrated", "predictions", "head_fits", "views", "protocol", "settings"],
+    *["imported", "all_items", "all_answers"],  # the last two have the imports' rows too
 }
 
 

@@ -1,11 +1,14 @@
 """What an analysis may need of a study and its data. These are the needs that several share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
+
+from vlmcal.data.datasets import ITEM_SCHEMA
+from vlmcal.imports.summary import Run, Summary, models_of, runs_of, scores_of
 
 if TYPE_CHECKING:
     from vlmcal.study.schema import Study
@@ -14,19 +17,31 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Facts:
     study: "Study"
-    items: dict[str, pl.DataFrame]  # by data set
+    items: dict[str, pl.DataFrame]  # by data set, those that the study's own models answer
     sealed: bool
+    imports: dict[str, Summary] = field(default_factory=dict)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Each imported model's outputs under each of its strategies."""
+        return runs_of(self.imports)
 
     @cached_property
     def models(self) -> list[str]:
         """The models that will have scores: the local ones, and then the imported."""
-        return list(self.study.models)
+        return [*self.study.models, *models_of(self.imports)]
+
+    @cached_property
+    def scores(self) -> set[str]:
+        """The hallucination scores that any model will have."""
+        return {*self.study.hallucination, *scores_of(self.imports)}
 
     @cached_property
     def has_option_probabilities(self) -> bool:
         """Whether any row will have a probability for each option of a choice."""
         is_read = any(self.study.readouts_of(model) for model in self.study.models)
-        return is_read and any("choice" in items["kind"] for items in self.items.values())
+        has_own = is_read and any("choice" in items["kind"] for items in self.items.values())
+        return has_own or any(run.has_option_probabilities for run in self.runs)
 
     @cached_property
     def splits(self) -> set[str | None]:
@@ -34,13 +49,14 @@ class Facts:
 
     @cached_property
     def closed(self) -> pl.DataFrame:
-        return pl.concat(self.items.values()).filter(kind="closed")
+        return pl.concat(self.items.values() or [ITEM_SCHEMA.to_frame()]).filter(kind="closed")
 
     @cached_property
     def labelled_datasets(self) -> int:
-        return sum(
-            not (self.sealed and set(own["split"]) == {"test"}) for own in self.items.values()
-        )
+        splits = {name: set(own["split"]) for name, own in self.items.items()}
+        for name, summary in self.imports.items():
+            splits.setdefault(name, set()).update(*(run.splits for run in summary.runs))
+        return sum(not (self.sealed and own == {"test"}) for own in splits.values())
 
 
 class Need(NamedTuple):
@@ -50,8 +66,12 @@ class Need(NamedTuple):
 
 LABELS = Need("items outside the sealed test split", lambda facts: facts.labelled_datasets)
 TWO_MODELS = Need("two models", lambda facts: len(facts.models) > 1)
-A_SCORE = Need("a hallucination score", lambda facts: facts.study.hallucination)
-TWO_SCORES = Need("two hallucination scores", lambda facts: len(facts.study.hallucination) > 1)
+OWN_MODEL = Need("a model that the study runs itself", lambda facts: facts.study.models)
+CONFIDENCES = Need(
+    "confidences", lambda facts: facts.study.models or any(r.has_confidence for r in facts.runs)
+)
+A_SCORE = Need("a hallucination score", lambda facts: facts.scores)
+TWO_SCORES = Need("two hallucination scores", lambda facts: len(facts.scores) > 1)
 READOUT = Need(
     "yes/no items read by swap or logit", lambda facts: facts.study.readouts and facts.closed.height
 )

@@ -1,12 +1,26 @@
 """The slices of a study that several analyses use. Each has its own beside its declaration."""
 
+import sys
+from typing import TYPE_CHECKING
+
 from vlmcal import registry
 from vlmcal.analyses.analysis import Resampling
 from vlmcal.registry import Registered
+from vlmcal.study import sweeps
 from vlmcal.study.methods import Margins
 from vlmcal.study.slices import Slice, taken
 
+if TYPE_CHECKING:
+    from vlmcal.planning.plan import Plan
+
 METRICS = ("ace", "ece", "auroc")  # each of which has a table or a figure of its own
+
+
+def published_ids(plan: "Plan") -> dict[str, str]:
+    """The id under which a paper may have each model. An import or a sweep's variant has none."""
+    variants = sweeps.variants(plan.study)
+    own = {name: model.id for name, model in plan.study.models.items() if name not in variants}
+    return {name: own.get(name, "") for name in plan.scored_models}
 
 
 class Metric(Slice):
@@ -34,13 +48,11 @@ class WithMargins(Slice):
 
 
 class Sizes(Slice):
-    sizes: dict[str, float | None] = taken(
-        lambda plan: {name: model.size for name, model in plan.study.models.items()}
-    )
+    sizes: dict[str, float | None] = taken(lambda plan: plan.sizes)
 
 
 class MainStrategies(Slice):
-    main_strategies: list[str] = taken(lambda plan: plan.study.main_strategies)
+    main_strategies: list[str] = taken(lambda plan: plan.main_strategies)
 
 
 class Folds(Slice):
@@ -52,8 +64,8 @@ class Folds(Slice):
 class Hac(Folds):
     """How hallucination-aware calibration is fitted."""
 
-    hallucination: list[str] = taken(lambda plan: plan.study.hallucination)
-    hac_scores: list[str] = taken(lambda plan: plan.study.hac_scores)
+    hallucination: list[str] = taken(lambda plan: plan.hallucination)
+    hac_scores: list[str] = taken(lambda plan: plan.hac_scores)
     fitted_scores: list[str] = taken(lambda plan: plan.scores(lambda own: own.is_fitted()))
 
     def extensions(self) -> list[Registered]:
@@ -70,7 +82,9 @@ class HacTests(Hac, Resampling, WithMargins, MainStrategies):
 
 class ReplyCounts(Slice):
     order: dict[str, list[str]] = taken(lambda plan: plan.order)
-    draws: dict[str, int] = taken(lambda plan: plan.draws_used)
+    draws: dict[str, int] = taken(  # every imported draw counts
+        lambda plan: dict.fromkeys(plan.scored_models, sys.maxsize) | plan.draws_used
+    )
     with_spare_draws: list[str] = taken(
         lambda plan: plan.strategies(lambda own: own.has_spare_draws)
     )

@@ -10,7 +10,6 @@ from vlmcal.errors import InputError, bullets
 from vlmcal.models.finder import PINS, ModelFinder
 from vlmcal.models.precision import Precisions
 from vlmcal.paths import for_shell
-from vlmcal.planning.inputs import resolve_models
 from vlmcal.planning.project import Project
 from vlmcal.planning.readiness import check_models_answer
 from vlmcal.protocol.review import unsettled
@@ -35,7 +34,7 @@ class ProtocolCommands:
                 f"{protocol.lock.file} already locks this study. Record a change with: "
                 f"vlmcal protocol amend {for_shell(self._file)} --reason TEXT"
             )
-        if not any("test" in items["split"] for items in self._project.items.values()):
+        if not any("test" in items["split"] for items in self._project.all_items.values()):
             raise InputError(
                 f"{self._file}: there is no test split to seal. Set a data set's 'split'."
             )
@@ -110,7 +109,7 @@ class ProtocolCommands:
     def _refuse_to_seal_what_is_seen(self, protocol: Protocol) -> None:
         self._project.history.preserve_neighbours()
         protocol.refuse_a_false_seal(self._file)
-        if repeated := count_repeated_test_items(self._study, self._project.items):
+        if repeated := count_repeated_test_items(self._study, self._project.all_items):
             raise InputError(
                 f"{self._file}: {repeated} test items are also outside the test split, where a "
                 "sealed run would score them. Keep each in one split, or set "
@@ -124,13 +123,7 @@ class ProtocolCommands:
         )
         locked, beside = locked_revisions(project.lock), self._file.absolute().parent
         self._finder = ModelFinder(beside, self._folder / PINS, locked, self._memo, fetch=fetch)
-        self._models = models = resolve_models(
-            self._study,
-            self._file,
-            self._finder,
-            self._precisions,
-            has_open=project.judges_open_items,
-        )
+        self._models = models = project.resolve_models(self._finder, self._precisions)
         self._memo.save()
         return project.protocol(models.revisions)
 

@@ -24,6 +24,7 @@ from vlmcal.doctor.launching import Attempt, NodeTrials, run_here
 from vlmcal.doctor.trial import NO_WEIGHTS, PLAN, Subject, Trial
 from vlmcal.doctor.weights import Located, Sought, WeightsCheck
 from vlmcal.errors import InputError
+from vlmcal.imports.files import find_files
 from vlmcal.models.finder import PINS, ModelFinder, purpose_of
 from vlmcal.models.hardware import weights_gb
 from vlmcal.models.precision import Precisions
@@ -32,7 +33,6 @@ from vlmcal.models.spec import Loadable
 from vlmcal.paths import for_shell
 from vlmcal.planning import estimates
 from vlmcal.planning.cluster import Cluster, gpus_of, sbatch_arguments
-from vlmcal.planning.inputs import resolve_models
 from vlmcal.planning.making import make_plan
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.project import Project
@@ -110,8 +110,8 @@ class Examination:
         check, study, file = Check("download", "data and models"), self._study, self._file
         try:
             project = Project(study, file, self._memo, fetch=True, folder=self._folder)
-            finder, has_open = self._finder(fetch=True), project.judges_open_items
-            resolve_models(study, file, finder, Precisions(self._store), has_open=has_open)
+            finder = self._finder(fetch=True)
+            project.resolve_models(finder, Precisions(self._store))
             finder.download_weights()
         except (InputError, OSError) as error:
             return check.fault(error)
@@ -147,6 +147,11 @@ class Examination:
                 if name in awaited
                 else data.ok(f"its {plan.items[name]['image_id'].n_unique()} images can be read.")
             )
+        for name, summary in plan.imports.items():
+            imported = Check("import", name)
+            self._found += [imported.warning(f"{warning}.") for warning in summary.warnings] or [
+                imported.ok(f"its {sum(run.items for run in summary.runs)} answers can be read.")
+            ]
         if plan.protocol.sealed and not self._lock.events:
             command = f"vlmcal protocol lock {for_shell(self._file)}"
             self._found.append(check.warning(f"no run starts until it is locked: {command}"))
@@ -357,4 +362,7 @@ def _witnesses(plan: Plan, places: list[estimates.Place], cleanup: ExitStack) ->
     for name, dataset in plan.study.datasets.items():
         with suppress(InputError):
             witnesses[f"data set {name}"] = locate(dataset.path, plan.site.data_roots)
+    for name, given in plan.study.imports.items():
+        with suppress(InputError):
+            witnesses[f"import {name}"] = find_files(given.outputs, plan.site.data_roots)[0].path
     return witnesses

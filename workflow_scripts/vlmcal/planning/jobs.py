@@ -11,6 +11,8 @@ STAGES = {  # of the rules that do not share their stage's name
     **dict.fromkeys(SHARING_RULES, "ask"),
     **dict.fromkeys(["timings", "rivals"], "gather"),
     "llm_judge": "judge",
+    "judge_import": "import_outputs",
+    "calibrate_imports": "calibrate",
     "published": "statistics",
 }
 

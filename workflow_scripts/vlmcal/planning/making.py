@@ -14,7 +14,6 @@ from vlmcal.models.presets import TILING
 from vlmcal.models.snapshots import model_folder, read_json
 from vlmcal.paths import for_shell
 from vlmcal.planning.cluster import Cluster
-from vlmcal.planning.inputs import resolve_models
 from vlmcal.planning.plan import Plan
 from vlmcal.planning.project import Project
 from vlmcal.planning.shards import plan_model_jobs
@@ -62,7 +61,7 @@ def make_plan(
     precisions = Precisions(
         store, cluster.gpu_dtype if cluster else None, locked_precisions(project.lock)
     )
-    models = resolve_models(study, file, finder, precisions, has_open=project.judges_open_items)
+    models = project.resolve_models(finder, precisions)
     protocol = project.protocol(models.revisions)
     if stand_ins is None:
         protocol.refuse_unrecorded_changes(file)
@@ -84,6 +83,7 @@ def make_plan(
         origins=project.origins,
         failed=project.failed,
         verdicts=digest(project.verdicts),
+        imports=project.imports,
         tasks=project.tasks,
         results=project.results,
         protocol=protocol,

@@ -9,7 +9,7 @@ from vlmcal.planning.plan import Plan
 from vlmcal.provenance.sidecar import Record
 
 GONE = "the study no longer makes it"
-_WORDS = {"content": "the data"}
+_WORDS = {"content": "the data", "files": "the imported files"}
 
 
 def why_outdated(record: Record, plan: Plan) -> str | None:
@@ -18,6 +18,7 @@ def why_outdated(record: Record, plan: Plan) -> str | None:
     known: dict[str, Container[str]] = {
         "model": plan.study.all_models,
         "dataset": plan.study.datasets,
+        "name": plan.imports,
         "table": plan.results.tables,
         "figure": plan.results.figures,
     }
@@ -70,7 +71,13 @@ def _frame_inputs(plan: Plan, rule: str, wildcards: dict[str, str]) -> dict[str,
         "label": lambda: {"duplicates": plan.frames("duplicates")},
         plan.judge_rule: lambda: {"answers": answers, "items": plan.frames("items")},
         "cluster": lambda: {"answers": answers},
-        "score": lambda: {"answers": answers, "clusters": plan.frames("clusters")},
+        "score": lambda: {
+            "answers": answers,
+            "clusters": plan.frames("clusters"),
+            "imported": plan.frames("imported"),
+        },
+        "import_outputs": lambda: {"items": plan.joined_items(name)},
+        "judge_import": lambda: {"items": plan.joined_items(name)},
         "calibrate": lambda: {
             "states": [f"work/states/{name}.parquet"] if plan.fitted_hac_scores else []
         },

@@ -14,6 +14,7 @@ from vlmcal.analyses import catalogue
 from vlmcal.calibration.setup import Setup
 from vlmcal.data.entries import DatasetSpec
 from vlmcal.engine.finished import was_lost
+from vlmcal.imports.summary import Summary, models_of, runs_of, scores_of, strategies_of
 from vlmcal.names import SHARING_RULES
 from vlmcal.planning.cluster import Cluster
 from vlmcal.planning.inputs import Models
@@ -47,6 +48,7 @@ class Plan(BaseModel):
     origins: dict[str, str]  # what the named groups of each data set begin with
     failed: dict[str, int]  # items skipped, because their image is unreadable
     verdicts: str  # the digest of the labels that a person has settled
+    imports: dict[str, Summary] = {}
     tasks: Tasks
     results: Results
     protocol: Protocol
@@ -92,15 +94,49 @@ class Plan(BaseModel):
     @property
     def scored_models(self) -> list[str]:
         """The models that have rows in scores.parquet: the local ones, and then the imported."""
-        return list(self.study.models)
+        return [*self.study.models, *models_of(self.imports)]
 
     @property
     def scored_datasets(self) -> list[str]:
-        return list(self.study.datasets)
+        return list(dict.fromkeys([*self.study.datasets, *self.imports]))
 
     @property
     def scored_strategies(self) -> list[str]:
-        return list(self.study.strategies)
+        own = self.study.strategies if self.study.models else []
+        return list(dict.fromkeys([*own, *strategies_of(self.imports)]))
+
+    @property
+    def main_strategies(self) -> list[str]:
+        """Those that the busier figures keep, which include every imported one."""
+        own = self.study.main_strategies if self.study.models else []
+        return list(dict.fromkeys([*own, *strategies_of(self.imports)]))
+
+    @property
+    def hallucination(self) -> list[str]:
+        """The hallucination scores that any model has, whether computed or imported."""
+        return list(dict.fromkeys([*self.study.hallucination, *scores_of(self.imports)]))
+
+    @property
+    def hac_scores(self) -> list[str]:
+        return self.study.calibration.hac_scores or self.hallucination[:1]
+
+    @property
+    def calibrators(self) -> list[str]:
+        return self.study.calibrators_for(has_scores=bool(self.hallucination))
+
+    @property
+    def sizes(self) -> dict[str, float | None]:
+        """Each scored model's billions of parameters, where the study gives them."""
+        described = {**self.study.models, **self.study.imported_models}
+        sizes = {name: model.size for name, model in described.items()}
+        return {name: sizes.get(name) for name in self.scored_models}
+
+    @property
+    def calibrated_imports(self) -> list[str]:
+        """The imported models that have any item outside a sealed test split."""
+        runs = runs_of(self.imports)
+        shown = (run for run in runs if not (self.protocol.sealed and run.splits == ["test"]))
+        return list(dict.fromkeys(run.model for run in shown))
 
     @property
     def order(self) -> dict[str, list[str]]:
@@ -131,7 +167,16 @@ class Plan(BaseModel):
 
     @property
     def fitted_hac_scores(self) -> list[str]:
-        return [name for name in self.study.hac_scores if registry.score[name].is_fitted()]
+        fitted = self.scores(lambda own: own.is_fitted())
+        return [name for name in self.hac_scores if name in fitted]
+
+    def import_rule(self, name: str) -> str:
+        is_judged = self.imports[name].needs_judge and self.models.judge
+        return "judge_import" if is_judged else "import_outputs"
+
+    def joined_items(self, name: str) -> list[str]:
+        """The file of the items that an import's rows join, if there is one."""
+        return [f"work/labels/{name}.items.parquet"] if name in self.study.datasets else []
 
     def strategies(self, where: Callable[[type[Strategy]], bool]) -> list[str]:
         return [name for name in self.study.strategies if where(registry.strategy[name])]
@@ -226,6 +271,14 @@ class Plan(BaseModel):
             "predictions": [f"work/heads/{model}.predictions.parquet" for model in models],
             "head_fits": [f"work/heads/{model}.fits.parquet" for model in models],
         }
+        imported = {
+            frame: [f"work/imports/{name}.{frame}.parquet" for name in self.imports]
+            for frame in ("scores", "items", "answers")
+        }
+        files["imported"] = imported["scores"]
+        files |= {f"all_{frame}": files[frame] + imported[frame] for frame in ("items", "answers")}
+        if self.calibrated_imports:
+            files["calibrated"].append("work/calibration/imported/all.calibrated.parquet")
         if source in catalogue.statistics_of("probe"):
             return [f"work/probes/{source}/{model}.parquet" for model in models]
         return files.get(source, [f"work/statistics/{source}.parquet"])

@@ -10,7 +10,10 @@ from vlmcal.data.groups import shared_origins, with_origin
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.overlap import warn_of_overlap
 from vlmcal.errors import InputError, bullets
-from vlmcal.planning.inputs import load_datasets, naming
+from vlmcal.models.finder import ModelFinder
+from vlmcal.models.precision import Precisions
+from vlmcal.planning.imports import load_imports
+from vlmcal.planning.inputs import Models, load_datasets, naming, resolve_models
 from vlmcal.planning.results import choose_results
 from vlmcal.planning.tasks import resolve_tasks
 from vlmcal.progress import say
@@ -58,27 +61,40 @@ class Project:
         if real:
             read = {name: self.items[name] for name in real}
             warn_of_overlap(read, folders, memo, study.duplicates.max_distance)
+        self.imports, standing_alone = load_imports(
+            study, file, self.data_roots, self.items, failed=self.failed, stand_ins=stand_ins
+        )
+        self.all_items = self.items | standing_alone
         self.verdicts = read_verdicts(study, file)
-        if self.sealed and not any("test" in items["split"] for items in self.items.values()):
+        if self.sealed and not any("test" in items["split"] for items in self.all_items.values()):
             raise InputError(f"{file}: there is no test split to seal. Set a data set's 'split'.")
         with naming(file, "heads.tasks"):
             self.tasks = resolve_tasks(study, self.items)
         with naming(file, "analyses"):
-            self.results = choose_results(study, self.items, sealed=self.sealed)
+            self.results = choose_results(
+                study, self.items, sealed=self.sealed, imports=self.imports
+            )
 
     @property
     def judges_open_items(self) -> bool:
         has_open = any("open" in items["kind"] for items in self.items.values())
-        return has_open and not self.study.closed_only
+        return has_open and bool(self.study.models) and not self.study.closed_only
+
+    def resolve_models(self, finder: ModelFinder, precisions: Precisions) -> Models:
+        """An import may need the judge, but never the embedder of the hallucination scores."""
+        study, has_open = self.study, self.judges_open_items
+        if not has_open and any(own.needs_judge for own in self.imports.values()):
+            study, has_open = study.model_copy(update={"hallucination": []}), True
+        return resolve_models(study, self.file, finder, precisions, has_open=has_open)
 
     def seen(self) -> list[str]:
         """A sentence for each time that test labels were scored before this study unsealed them."""
         at_unsealing = self.lock.unsealing.get("seen") if self.lock.unsealing else None
         early = too_early(self.lock, self.history.sightings())
-        return at_unsealing or seen_test_items(self.study, self.items, early)
+        return at_unsealing or seen_test_items(self.study, self.all_items, early)
 
     def protocol(self, revisions: dict[str, str]) -> Protocol:
-        terms = StudyTerms.of(self.study, self.items, revisions, self.verdicts)
+        terms = StudyTerms.of(self.study, self.items, revisions, self.verdicts, self.imports)
         seen = self.seen() if self.sealed or self.lock.events else []
         return Protocol(self.lock, self.sealed, terms, seen)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from vlmcal import registry
 from vlmcal.errors import InputError
+from vlmcal.imports.summary import runs_of
 from vlmcal.models.hardware import card_gb, gpu_gb, gpus_needed, weights_gb
 from vlmcal.models.snapshots import count_parameters
 from vlmcal.models.spec import Loadable
@@ -47,8 +48,10 @@ class Resources:
             return self._model_need(plan.jobs_of(digest))
         # Scores, of which there are about as many as requests, are what analyses hold in memory.
         rows = sum(job.requests for job in plan.model_jobs)
+        rows += sum(run.items * (run.draws or 1) for run in runs_of(plan.imports))
         judge = plan.models.judge
-        if judge and rule == plan.judge_rule and self.workload.judge_needs_model():
+        is_judging = rule == plan.judge_rule and self.workload.judge_needs_model()
+        if judge and (is_judging or rule == "judge_import"):
             return neural_need(
                 judge, self.billions(judge, None), 60 + rows / 1000, 4 + rows / 50_000
             )

@@ -8,6 +8,7 @@ from vlmcal import registry
 from vlmcal.analyses import catalogue
 from vlmcal.analyses.needs import LABELS, Facts
 from vlmcal.errors import InputError
+from vlmcal.imports.summary import Summary
 from vlmcal.study.schema import Study
 
 
@@ -37,8 +38,15 @@ class Results:
         return any(_leads_to(name, frame) for name in self.statistics)
 
 
-def choose_results(study: Study, items: dict[str, pl.DataFrame], *, sealed: bool) -> Results:
-    for_good, for_now = Facts(study, items, sealed=False), Facts(study, items, sealed)
+def choose_results(
+    study: Study,
+    items: dict[str, pl.DataFrame],
+    *,
+    sealed: bool,
+    imports: dict[str, Summary] | None = None,
+) -> Results:
+    asked = items if study.models else {}
+    for_good, for_now = (Facts(study, asked, own, imports or {}) for own in (False, sealed))
     chosen, deferred = [], []
     skipped: dict[str, str] = {}
     for name in study.usual_analyses if study.analyses is None else registry.analysis.names():
@@ -56,7 +64,7 @@ def choose_results(study: Study, items: dict[str, pl.DataFrame], *, sealed: bool
             chosen.append(name)
         else:
             deferred.append(name)
-    has_open_items = bool(for_now.splits - {"test"})
+    has_open_items = bool(for_now.splits.union(*(run.splits for run in for_now.runs)) - {"test"})
     pooling = [
         name for name in chosen if has_open_items and LABELS in registry.analysis[name].needs
     ]

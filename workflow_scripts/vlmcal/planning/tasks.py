@@ -10,10 +10,12 @@ Tasks = dict[str, dict[str, list[str]]]  # by family, each test set's data sets
 
 
 def resolve_tasks(study: Study, items: dict[str, pl.DataFrame]) -> Tasks:
+    if not study.heads:
+        return {}
     closed = pl.concat(f.with_columns(dataset=pl.lit(n)) for n, f in items.items())
     closed = closed.filter(kind="closed")
     tasks = {}
-    for family, task in study.heads.tasks.items() if study.heads else ():
+    for family, task in study.heads.tasks.items():
         own = closed.filter(family=family)
         if own.is_empty():
             hint = suggest(family, closed["family"].unique().sort())

@@ -10,9 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from vlmcal.atomic import write_atomically
-from vlmcal.data.answers import normalise
 from vlmcal.data.groups import ORIGIN_DIGITS, origins_in
-from vlmcal.data.image_ids import digest_in
 from vlmcal.errors import InputError
 from vlmcal.paths import for_shell
 from vlmcal.progress import say
@@ -146,13 +144,13 @@ def seen_test_items(
 
 def count_repeated_test_items(study: Study, items: dict[str, pl.DataFrame]) -> int:
     """How many test items also lie outside the test split, where a sealed run would score them."""
-    outside = pl.concat(items.values()).filter(pl.col("split").ne_missing("test"))
+    outside = _stacked(items).filter(pl.col("split").ne_missing("test"))
     return len(_test_labels(study, items).keys() & _labels(outside).keys())
 
 
 def _test_labels(study: Study, items: dict[str, pl.DataFrame]) -> dict[Pair, bool | None]:
     """The test labels, less those of photos that repeat a training or development photo."""
-    every = pl.concat(items.values())
+    every = _stacked(items)
     test = every.filter(split="test")
     if study.duplicates.max_distance is not None:
         fitted = every.filter(pl.col("split") != "test")
@@ -162,8 +160,12 @@ def _test_labels(study: Study, items: dict[str, pl.DataFrame]) -> dict[Pair, boo
 
 def _labels(items: pl.DataFrame) -> dict[Pair, bool | None]:
     label = pl.when(kind="closed").then(pl.col("references").list.first() == "yes")
-    rows = items.select("image_id", "question", label).rows()
-    return {(digest_in(image), normalise(question)): yes for image, question, yes in rows}
+    rows = items.select("dataset", "item_id", "image_id", "question", label).rows()
+    return {seen.identity(*item): yes for *item, yes in rows}
+
+
+def _stacked(items: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(own.with_columns(dataset=pl.lit(name)) for name, own in items.items())
 
 
 def _rewordings(
@@ -172,7 +174,8 @@ def _rewordings(
     """Each test question whose labels were scored under another wording, or as its opposite."""
     by_image = defaultdict(set)
     for image, question, label in scored:
-        by_image[image].add((question, label))
+        if not image.startswith(seen.IMPORTED):  # which has no photo to ask about in other words
+            by_image[image].add((question, label))
     tables: defaultdict[tuple[str, str], Counter[tuple[bool, bool]]] = defaultdict(Counter)
     for (image, question), label in labels.items():
         for earlier, earlier_label in by_image.get(image, ()):
@@ -208,7 +211,7 @@ def _read_scored(file: Path) -> pl.DataFrame | None:
     try:
         if not file.exists():
             return None
-        columns = [*seen.SCORED_COLUMNS, "dataset", "group"]
+        columns = [*seen.SCORED_COLUMNS, "group"]
         return pl.read_parquet(file, columns=columns, glob=False, hive_partitioning=False)
     except (OSError, pl.exceptions.PolarsError):
         say(

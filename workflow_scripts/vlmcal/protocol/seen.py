@@ -21,7 +21,8 @@ from vlmcal.progress import say
 FORMAT_VERSION = 1
 IN_RESULTS, IN_STORE, BESIDE_STUDY = "protocol/seen", "seen", ".vlmcal-seen"
 KEPT_LOCK = "protocol/lock.json"  # in the results: the lock that they were last made under
-SCORED_COLUMNS = ["image_id", "question", "wording", "label", "label_source"]
+IMPORTED = "imports/"  # in place of an image id, before the name of an import
+SCORED_COLUMNS = ["dataset", "item_id", "image_id", "question", "wording", "label", "label_source"]
 Item = tuple[str, str, bool | None]  # an image id, a question, and whether its label is yes
 
 
@@ -42,14 +43,19 @@ def record_folders(results: Path, store: Path, study_folder: Path) -> list[Path]
     return [results / IN_RESULTS, store / IN_STORE, study_folder / BESIDE_STUDY]
 
 
+def identity(dataset: str, item_id: str, image: str | None, question: str) -> tuple[str, str]:
+    """An item is known by its image and question. An imported one has only its names."""
+    return (digest_in(image), normalise(question)) if image else (IMPORTED + dataset, item_id)
+
+
 def unrecorded_items(scores: pl.DataFrame, recorded: Iterable[Sighting]) -> list[Item]:
     """The items whose labels these scores were free to use, and which no sighting has yet.
 
     Training items count, and so do those that wait for review, which a person is asked to label.
     """
     shown = scores.filter(pl.col("label_source") != "sealed", pl.col("wording") != "shared")
-    rows = shown.select("image_id", "question", "label").unique().rows()
-    items = {(digest_in(image), normalise(question), label) for image, question, label in rows}
+    rows = shown.select("dataset", "item_id", "image_id", "question", "label").unique().rows()
+    items = {(*identity(*item), label) for *item, label in rows}
     return sorted(items.difference(*(sighting.items for sighting in recorded)), key=str)
 
 

@@ -15,10 +15,12 @@ from pydantic import BaseModel
 
 from vlmcal import registry
 from vlmcal.digests import digest
+from vlmcal.imports.summary import Summary
 from vlmcal.protocol.lock import Terms
 from vlmcal.provenance.code import plugin_digest
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.decisions import Review
+from vlmcal.study.imports import Import, ImportedModel
 from vlmcal.study.methods import Judge, Sampling
 from vlmcal.study.model import Model, Server
 from vlmcal.study.schema import SET_BY_NAME, Study
@@ -31,6 +33,8 @@ UNLOCKED: dict[type[BaseModel], set[str]] = {
     Model: {"id", "label", "revision", "trust_code", "device", "batch_size", "fast_path"},
     Server: {"base_url", "extra_body", "api_key_env", "concurrency", "timeout"},
     Dataset: {"path", "images", "download"},
+    Import: {"path"},
+    ImportedModel: {"label"},
     Judge: {"device", "batch_size"},
     Review: {"sheets"},
 }
@@ -68,10 +72,11 @@ class StudyTerms:
         items: dict[str, pl.DataFrame],
         revisions: dict[str, str],
         verdicts: dict[str, str],
+        imports: dict[str, Summary] | None = None,
     ) -> "StudyTerms":
         settings = list(_settings(study, study.model_dump(mode="json"), None, ""))
         found: Terms = {f"revisions.{name}": revision for name, revision in revisions.items()}
-        found |= _plugin_terms(study)
+        found |= _plugin_terms(study) | _import_terms(imports or {})
         first_items = {}
         for key, part in _splits(items):
             found |= _column_digests(key, part)
@@ -137,6 +142,15 @@ def _plugin_terms(study: Study) -> Terms:
         if kind in SET_BY_NAME:
             terms[f"{key}.settings"] = study.chosen(kind, [plugin.name])[plugin.name]
     return terms
+
+
+def _import_terms(imports: dict[str, Summary]) -> Terms:
+    """An import counts by the bytes that each model's rows come from, so its files may move."""
+    return {
+        f"outputs.{name}.{run.model}.{run.strategy}": sorted(summary.files[f] for f in run.files)
+        for name, summary in imports.items()
+        for run in summary.runs
+    }
 
 
 def _splits(items: dict[str, pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -48,6 +48,7 @@ class Chain:
             "Prompts": (line for job in self.jobs for line in _prompts(job["params"])),
             "Seeds": (line for job in self.jobs for line in _seeds(job)),
             "Data": filter(None, map(_data, self.jobs)),
+            "Imported files": (line for job in self.jobs for line in _imported(job)),
             "Reused work": map(_lender, self.lenders),
             "Code": (_commit(job["git"]) for job in every),
             "Packages": (_listed(f"{n} {v}" for n, v in job["packages"].items()) for job in every),
@@ -83,7 +84,7 @@ def _model(job: Record) -> str | None:
 
 
 def _judge(job: Record) -> str | None:
-    if job["stage"] != "vlmcal.stages.judge":
+    if job["stage"] != "vlmcal.stages.judge" and job["rule"] != "judge_import":
         return None
     judge = job["params"]["judge"] or {"kind": "exact"}
     model = f": {judge['id']} at revision {judge['revision']}" if "id" in judge else ""
@@ -110,6 +111,12 @@ def _data(job: Record) -> str | None:
         return None
     spec = job["params"]["spec"]
     return f"{spec['name']} ({spec['format']}, {spec['path']}), {what}: {job['params']['content']}"
+
+
+def _imported(job: Record) -> Iterator[str]:
+    if job["stage"] == "vlmcal.stages.import_outputs":
+        for file, digest in job["params"]["files"].items():
+            yield f"{job['wildcards']['name']}: {file}, with the SHA-256 {digest}"
 
 
 def _lender(job: Record) -> str:

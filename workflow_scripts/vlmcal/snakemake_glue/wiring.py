@@ -128,6 +128,11 @@ class Wiring:
         """A pattern for the statistics that a rule computes."""
         return "|".join(catalogue.statistics_of(rule))
 
+    def imports(self, rule: str) -> str:
+        """A pattern for the imports that a rule reads."""
+        names = (name for name in self._plan.imports if self._plan.import_rule(name) == rule)
+        return "|".join(map(re.escape, names)) or "(?!)"
+
     def keep_provenance(self) -> None:
         """A result from the cache ran no job here, so nothing has copied its records in yet."""
         if record := sidecar.read(self._plan.folder / f"report{sidecar.SUFFIX}"):

@@ -1,7 +1,10 @@
-"""Calibrate one model's confidences out of fold."""
+"""Calibrate out of fold the confidences of one model, or of all imported ones."""
 
 from typing import TYPE_CHECKING, Any, Self
 
+import polars as pl
+
+from vlmcal import registry
 from vlmcal.analyses.calibrating import Calibrating, calibrate
 from vlmcal.stages.job import Job
 from vlmcal.stages.running import main
@@ -11,13 +14,20 @@ if TYPE_CHECKING:
 
 
 class Settings(Calibrating):
+    models: list[str]
+
     @classmethod
     def of(cls, plan: "Plan", **wildcards: Any) -> Self:
-        return super().of(plan)
+        return super().of(
+            plan,
+            models=[wildcards["model"]] if wildcards else plan.calibrated_imports,
+            methods=plan.study.chosen(registry.calibrator, plan.calibrators),
+            hac_scores=plan.hac_scores,
+        )
 
 
 def run(job: Job, settings: Settings) -> None:
-    scores = job.scan("scores").filter(model=job.wildcards["model"]).collect()
+    scores = job.scan("scores").filter(pl.col("model").is_in(settings.models)).collect()
     states = job.read("states") if job.inputs["states"] else None
     calibrated, fits = calibrate(scores, states, settings)
     job.write(calibrated, ".calibrated.parquet")

@@ -11,7 +11,7 @@ from vlmcal.provenance.sidecar import JOB_ID
 from vlmcal.site import Site
 
 FORMAT_VERSION = 1
-LAZY = {"answers"}  # a row for each draw is too many to hold whole
+LAZY = {"answers", "all_answers"}  # a row for each draw is too many to hold whole
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ def begun(
     )
     ledger = Ledger(Path(), site.store)
     record = sidecar.begin(planned | _lineage(inputs, ledger))
-    if planned["stage"] in ("vlmcal.stages.ask", "vlmcal.stages.judge"):
+    if planned["stage"] in ("vlmcal.stages.ask", "vlmcal.stages.judge") or (
+        planned["rule"] == "judge_import"
+    ):
         ledger.add(record)  # its records name it, and outlive it if it is killed
     shared = "digest" in planned["wildcards"]  # another run may be making the same output
 

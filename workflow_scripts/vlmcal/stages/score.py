@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from vlmcal import registry
+from vlmcal.imports.merging import merge_scores
 from vlmcal.protocol import seen
 from vlmcal.protocol.lock import Lock
 from vlmcal.provenance.sidecar import now
@@ -28,15 +29,21 @@ class Settings(Slice):
 
 
 def run(job: Job, settings: Settings) -> None:
+    frames = [_own_scores(job, settings)] if job.inputs["judged"] else []
+    if job.inputs["imported"]:
+        frames = [merge_scores([*frames, job.read("imported")], settings.order)]
+    record_as_seen(frames[0], Path.cwd(), job.site)
+    job.write(frames[0])
+
+
+def _own_scores(job: Job, settings: Settings) -> pl.DataFrame:
     first_draws = job.scan("answers").filter(pl.col("view") == 0, pl.col("draw") == 0).collect()
     clusters = job.read("clusters") if job.inputs["clusters"] else None
     hallucination = score_hallucination(clusters, first_draws, settings.hallucination)
     shares = read_shares(job.scan("answers"))
-    scores = assemble_scores(
+    return assemble_scores(
         job.read("judged"), first_draws, shares, hallucination, settings.order, settings.readouts
     )
-    record_as_seen(scores, Path.cwd(), job.site)
-    job.write(scores)
 
 
 def record_as_seen(scores: pl.DataFrame, results: Path, site: Site) -> None:

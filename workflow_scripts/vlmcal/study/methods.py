@@ -87,7 +87,7 @@ class Calibration(Section):
         *["hac_platt", "hac_platt_confidence", "hac_gate"],
     ]
     headline: Method = "platt"
-    hac_scores: Annotated[list[Score], Field(min_length=1), Distinct] | None = None
+    hac_scores: Annotated[list[Text], Field(min_length=1), Distinct] | None = None
     folds: int = Field(default=5, ge=2)
     group_by: Annotated[str, OneOf(["image", "question"])] = "image"
 

@@ -12,6 +12,7 @@ from vlmcal.names import POOLED
 from vlmcal.registry import Chosen, Registered, Registry
 from vlmcal.study.dataset import Dataset
 from vlmcal.study.decisions import Benchmark, Duplicates, Gates, Heads, Protocol, Review, Rivals
+from vlmcal.study.imports import Import, ImportedModel
 from vlmcal.study.methods import (
     Bootstrap,
     Calibration,
@@ -48,9 +49,10 @@ class Study(Section):
     data_root: Text | None = None
     plugins: list[Text] = []
     settings: dict[str, dict[str, Any]] = {}  # of plug-ins, by name
-    models: dict[Name, Model] = Field(min_length=1)
+    models: dict[Name, Model] = {}
     assistants: dict[Name, Model] = {}
-    datasets: dict[Name, Dataset] = Field(min_length=1)
+    datasets: dict[Name, Dataset] = {}
+    imports: dict[Name, Import] = {}
     strategies: Annotated[list[Strategy], Distinct] = Field(
         default=["swap", "sampling"], min_length=1
     )
@@ -77,15 +79,68 @@ class Study(Section):
     analyses: Annotated[list[Annotated[str, NameOf(registry.analysis)]], Distinct] | None = None
     shards: PositiveInt = 1
 
+    @model_validator(mode="before")
+    @classmethod
+    def _computes_scores_only_for_its_own_models(cls, given: Any) -> Any:
+        is_imported = isinstance(given, dict) and given.get("imports") and not given.get("models")
+        return {"hallucination": []} | given if is_imported else given
+
+    @model_validator(mode="after")
+    def _has_something_to_score(self) -> Self:
+        if self.models or not self.imports:
+            if lacking := [key for key in ("models", "datasets") if not getattr(self, key)]:
+                raise ValueError(
+                    " ".join(f"{key}: this key is required, with an entry." for key in lacking)
+                    + " Only a study of 'imports' alone needs no models and no data sets."
+                )
+            return self
+        if unused := [name for name in self.datasets if name not in self.imports]:
+            raise ValueError(
+                f"datasets.{unused[0]}: no model answers it. Add 'models', or give an import this "
+                "name, so that its rows join these items."
+            )
+        if self.hallucination:
+            raise ValueError(
+                "hallucination: these scores are computed for the study's own models, and it has "
+                "none. An import's columns score_NAME are used without this key, and "
+                "'calibration.hac_scores' chooses among them."
+            )
+        if self.heads:
+            raise ValueError("heads: a head reads a model's hidden states. Add 'models'.")
+        return self
+
+    @model_validator(mode="after")
+    def _describes_each_imported_model_once(self) -> Self:
+        described, shown = (
+            self.imported_models,
+            {m.label or n: n for n, m in self.all_models.items()},
+        )
+        for key, given in self.imports.items():
+            for name, model in given.models.items():
+                if model != described[name]:
+                    raise ValueError(
+                        f"imports.{key}.models: another import describes '{name}' otherwise. "
+                        "Describe it in one of them."
+                    )
+                if shown.setdefault(model.label or name, name) != name:
+                    raise ValueError(
+                        f"imports.{key}.models: two models would both be shown as "
+                        f"'{model.label or name}'. Give each a 'label' of its own."
+                    )
+        return self
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.name.lower() == "store":
             raise ValueError("name: 'store' is the record store's folder. Choose another name.")
         if POOLED in self.datasets:
             raise ValueError(f"datasets: '{POOLED}' means all data sets together. Rename it.")
+        if POOLED in self.imports:
+            raise ValueError(f"imports: '{POOLED}' means all data sets together. Rename it.")
+        may_have_scores = self.hallucination or self.imports
         if (
             registry.calibrator[self.calibration.headline].uses_hallucination
-            and not self.hallucination
+            and not may_have_scores
         ):
             raise ValueError("calibration.headline: a HAC method needs a 'hallucination' score.")
         for_heads = registry.strategy.names(lambda own: own.feeds_heads)
@@ -170,7 +225,8 @@ class Study(Section):
                 [model.readout] if model.readout else [],
                 self.strategies,
             )
-        yield "calibration.hac_scores", self.calibration.hac_scores or [], self.hallucination
+        if not self.imports:  # whose scores only planning knows
+            yield "calibration.hac_scores", self.calibration.hac_scores or [], self.hallucination
         for name, pair in benchmark.comparisons.items():
             yield f"benchmark.comparisons.{name}", pair, self.models
         yield "benchmark.equal_readouts", benchmark.equal_readouts or [], benchmark.comparisons
@@ -196,7 +252,13 @@ class Study(Section):
     @property
     def labels(self) -> dict[str, str]:
         """What is shown in place of a model's key, for those that have a label."""
-        return {name: model.label for name, model in self.all_models.items() if model.label}
+        models: dict[str, Model | ImportedModel] = {**self.all_models, **self.imported_models}
+        return {name: model.label for name, model in models.items() if model.label}
+
+    @property
+    def imported_models(self) -> dict[str, ImportedModel]:
+        """The imported models that the study describes. Only their files name them all."""
+        return {name: model for own in self.imports.values() for name, model in own.models.items()}
 
     @property
     def readouts(self) -> dict[str, str]:
@@ -212,16 +274,17 @@ class Study(Section):
 
     @property
     def closed_only(self) -> bool:
-        return all(registry.strategy[name].is_readout for name in self.strategies)
+        are_readouts = all(registry.strategy[name].is_readout for name in self.strategies)
+        return are_readouts and bool(self.models)
 
     @property
     def calibrators(self) -> list[str]:
+        """Those that suit the study's own scores. The plan's also count the imported ones."""
+        return self.calibrators_for(has_scores=bool(self.hallucination))
+
+    def calibrators_for(self, *, has_scores: bool) -> list[str]:
         methods = dict.fromkeys([*self.calibration.methods, self.calibration.headline])
-        return [
-            m
-            for m in methods
-            if self.hallucination or not registry.calibrator[m].uses_hallucination
-        ]
+        return [m for m in methods if has_scores or not registry.calibrator[m].uses_hallucination]
 
     @property
     def main_strategies(self) -> list[str]:
@@ -233,12 +296,13 @@ class Study(Section):
     @property
     def used_plugins(self) -> list[Registered]:
         baseline = [self.heads.baseline.strategy] if self.heads and self.heads.baseline else []
+        may_have_scores = bool(self.hallucination or self.imports)
         names: list[tuple[Registry[Any], Iterable[str]]] = [
             (registry.format, (dataset.format for dataset in self.datasets.values())),
             (registry.backend, (model.backend for model in self.all_models.values())),
             (registry.strategy, [*self.strategies, *baseline]),
             (registry.score, self.hallucination),
-            (registry.calibrator, self.calibrators),
+            (registry.calibrator, self.calibrators_for(has_scores=may_have_scores)),
             (registry.analysis, self.usual_analyses if self.analyses is None else self.analyses),
         ]
         entries = (kind.entry(name) for kind, own in names for name in dict.fromkeys(own))

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from vlmcal import registry
 from vlmcal.analyses.analysis import Analysis, Part
+from vlmcal.analyses.needs import OWN_MODEL
 from vlmcal.analyses.settings import (
     ReplyCounts,
 )
@@ -13,6 +14,6 @@ from vlmcal.analyses.settings import (
 class Cost(Analysis):
     position = 290
     title = "Cost"
-    needs = ()
+    needs = (OWN_MODEL,)
     statistics: ClassVar = {"cost": Part("compute:compute", ["answers"], ReplyCounts)}
     tables: ClassVar = {"cost": Part("report:table", ["cost"])}

@@ -20,8 +20,8 @@ class Data(Analysis):
     title = "Data and replies"
     needs, is_always_made = (), True
     statistics: ClassVar = {
-        "datasets": Part("compute:count_items", ["items"], Failures),
-        "replies": Part("compute:compute", ["answers"], ReplyCounts),
+        "datasets": Part("compute:count_items", ["all_items"], Failures),
+        "replies": Part("compute:compute", ["all_answers"], ReplyCounts),
     }
     tables: ClassVar = {
         "datasets": Part("report:datasets_table", ["datasets"]),

@@ -1,11 +1,12 @@
 """Whether any strategy gives better confidences than the others."""
 
+from collections import Counter
 from typing import ClassVar
 
 from vlmcal import registry
 from vlmcal.analyses import needs
 from vlmcal.analyses.analysis import Analysis, FigureSettings, Part
-from vlmcal.analyses.needs import Need
+from vlmcal.analyses.needs import Facts, Need
 from vlmcal.analyses.settings import (
     METRICS,
     Metric,
@@ -18,11 +19,18 @@ class MetricFigure(FigureSettings, Metric):
     pass
 
 
+def _has_two_strategies(facts: Facts) -> bool:
+    """Strategies are compared within a model."""
+    imported = Counter(model for model, _ in {(run.model, run.strategy) for run in facts.runs})
+    own = len(facts.study.strategies) if facts.study.models else 0
+    return max([own, *imported.values()]) > 1
+
+
 @registry.analysis("prompting")
 class Prompting(Analysis):
     position = 230
     title = "Strategies compared"
-    needs = (needs.LABELS, Need("two strategies", lambda facts: len(facts.study.strategies) > 1))
+    needs = (needs.LABELS, needs.CONFIDENCES, Need("two strategies", _has_two_strategies))
     statistics: ClassVar = {
         "prompting": Part("compute:compute", ["overconfidence"], Sizes),
         "prompting_test": Part("contest:compute", ["scores"], PairedTests),

@@ -7,6 +7,7 @@ from vlmcal import registry
 from vlmcal.analyses import needs
 from vlmcal.analyses.analysis import Analysis, Part
 from vlmcal.analyses.needs import Facts, Need
+from vlmcal.analyses.settings import published_ids
 from vlmcal.digests import file_digest
 from vlmcal.locations import PUBLISHED
 from vlmcal.study.slices import Slice, taken
@@ -24,13 +25,14 @@ def _compared(plan: "Plan") -> list[str]:
 
 class PaperSettings(Slice):
     compared: list[str] = taken(_compared)
-    ids: dict[str, str] = taken(
-        lambda plan: {name: model.id for name, model in plan.study.models.items()}
-    )
+    ids: dict[str, str] = taken(published_ids)
     formats: dict[str, str] = taken(
-        lambda plan: {name: dataset.format for name, dataset in plan.study.datasets.items()}
+        lambda plan: (
+            dict.fromkeys(plan.scored_datasets, "")
+            | {name: dataset.format for name, dataset in plan.study.datasets.items()}
+        )
     )
-    hac_scores: list[str] = taken(lambda plan: plan.study.hac_scores)
+    hac_scores: list[str] = taken(lambda plan: plan.hac_scores)
     published: str = taken(lambda _: file_digest(PUBLISHED))
 
 

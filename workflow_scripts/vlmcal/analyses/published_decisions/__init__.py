@@ -6,6 +6,7 @@ from vlmcal import registry
 from vlmcal.analyses import needs
 from vlmcal.analyses.analysis import Analysis, Part
 from vlmcal.analyses.needs import Need
+from vlmcal.analyses.settings import published_ids
 from vlmcal.digests import file_digest
 from vlmcal.locations import PUBLISHED_DECISIONS
 from vlmcal.study.slices import Slice, taken
@@ -19,9 +20,7 @@ LISTED = Need(
 
 class PaperSettings(Slice):
     compared: list[str] = taken(lambda plan: [s for s in COMPARED if s in plan.results.statistics])
-    ids: dict[str, str] = taken(
-        lambda plan: {name: model.id for name, model in plan.study.models.items()}
-    )
+    ids: dict[str, str] = taken(published_ids)
     published: str = taken(lambda _: file_digest(PUBLISHED_DECISIONS))
 
 

@@ -19,7 +19,9 @@ class SimulationSettings(Sizes):
 
 
 def _has_spare_draws(facts: Facts) -> bool:
-    return any(registry.strategy[name].has_spare_draws for name in facts.study.strategies)
+    own = facts.study.strategies if facts.study.models else []
+    has_own = any(registry.strategy[name].has_spare_draws for name in own)
+    return has_own or any(run.draws for run in facts.runs)
 
 
 @registry.analysis("sample_size")

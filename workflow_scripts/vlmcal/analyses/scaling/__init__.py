@@ -1,7 +1,7 @@
 """Whether the larger models of one lineage are better calibrated."""
 
 from collections import Counter
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from vlmcal import registry
 from vlmcal.analyses import needs
@@ -11,12 +11,21 @@ from vlmcal.analyses.settings import (
     PairedTests,
     Sizes,
 )
+from vlmcal.study import sweeps
 from vlmcal.study.slices import taken
+
+if TYPE_CHECKING:
+    from vlmcal.study.schema import Study
+
+
+def _lineages(study: "Study") -> dict[str, str | None]:
+    imported = {name: model.lineage for name, model in study.imported_models.items()}
+    return sweeps.lineages(study) | imported
 
 
 class Lineages(Sizes):
     lineages: dict[str, str | None] = taken(
-        lambda plan: {name: model.lineage for name, model in plan.study.models.items()}
+        lambda plan: dict.fromkeys(plan.scored_models) | _lineages(plan.study)
     )
 
 
@@ -25,7 +34,9 @@ class StepTests(PairedTests, Lineages):
 
 
 def _has_a_lineage(facts: Facts) -> bool:
-    sized = {(m.lineage, m.size) for m in facts.study.models.values() if m.lineage and m.size}
+    models = {**facts.study.models, **facts.study.imported_models}
+    known = ((lineage, models[name].size) for name, lineage in _lineages(facts.study).items())
+    sized = set(filter(all, known))
     return max(Counter(lineage for lineage, _ in sized).values(), default=0) > 1
 
 

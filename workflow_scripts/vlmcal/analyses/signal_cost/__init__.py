@@ -5,6 +5,7 @@ from typing import ClassVar
 from vlmcal import registry
 from vlmcal.analyses import needs
 from vlmcal.analyses.analysis import Analysis, FigureSettings, Part
+from vlmcal.analyses.needs import Need
 from vlmcal.analyses.settings import (
     HacTests,
 )
@@ -12,6 +13,7 @@ from vlmcal.study.slices import taken
 
 
 class CostSettings(HacTests):
+    hallucination: list[str] = taken(lambda plan: plan.study.hallucination)  # whose cost is known
     roles: dict[str, list[str]] = taken(
         lambda plan: {name: registry.score[name].roles() for name in plan.study.hallucination}
     )
@@ -22,7 +24,14 @@ class CostSettings(HacTests):
 class SignalCost(Analysis):
     position = 260
     title = "Gain against cost"
-    needs, keys = (needs.LABELS, needs.TWO_SCORES), ("margins",)
+    needs = (
+        needs.LABELS,
+        Need(
+            "two hallucination scores that the study computes itself",
+            lambda facts: len(facts.study.hallucination) > 1,
+        ),
+    )
+    keys = ("margins",)
     statistics: ClassVar = {
         "signal_cost": Part("compute:compute", ["scores", "answers", "states"], CostSettings)
     }

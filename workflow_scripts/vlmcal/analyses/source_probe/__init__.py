@@ -19,10 +19,12 @@ class ProbeSettings(Tasks):
 
 
 def _has_two_sources(facts: Facts) -> bool:
+    if not facts.study.heads:
+        return False
     named = (
         f.select("family", "split", pl.col("source").fill_null(n)) for n, f in facts.items.items()
     )
-    tasks = list(facts.study.heads.tasks) if facts.study.heads else []
+    tasks = list(facts.study.heads.tasks)
     tested = pl.concat(named).filter(pl.col("family").is_in(tasks), split="test").unique()
     return bool(tested["family"].is_duplicated().any())
 

@@ -1,0 +1,1 @@
+"""Outputs that were made elsewhere: finding their files, checking their rows, and scoring them."""

@@ -1,0 +1,212 @@
+"""The items that imported outputs answer: those of their own rows, or a data set's."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+import polars as pl
+
+from vlmcal.data.answers import kind_of, normalise
+from vlmcal.data.cells import yes_or_no
+from vlmcal.data.datasets import ITEM_SCHEMA
+from vlmcal.data.entries import Entry
+from vlmcal.data.options import with_letters
+from vlmcal.errors import InputError, bullets
+from vlmcal.imports.outputs import LOGITS, VERDICTS, Output, Problems
+
+Item = dict[str, Any]
+UNKNOWN = "unknown"  # the kind of an item of which only verdicts are known
+_LETTER = re.compile(r"\(?([A-Z])[.)]?")
+
+
+def own_items(
+    name: str, outputs: list[Output], answers: str | None
+) -> tuple[pl.DataFrame, list[str]]:
+    """The items of an import that stands alone, and warnings."""
+    problems, doubts = Problems(), Problems()
+    by_item = _by_item(outputs)
+    letters = _letters_of_bare_choices(outputs)
+    offered = {
+        item_id: _agreed(own, "options", problems) or _placeholders(own) or letters
+        for item_id, own in by_item.items()
+    }
+    problems.refuse()
+    _settle_references(outputs, offered, answers)
+    items = []
+    for item_id, own in by_item.items():
+        references = _agreed(own, "references", problems)
+        if not references and (unjudged := [o for o in own if o.shape != VERDICTS]):
+            problems.add(
+                "these rows have no 'reference'. Give it, or name the import after a data set "
+                "of the study that has these ids",
+                unjudged[0].place,
+            )
+        kind = "choice" if offered[item_id] else kind_of(references[0]) if references else UNKNOWN
+        group = _agreed(own, "group", problems)
+        options = next((list(output.options) for output in own if output.options), None)
+        items.append(
+            {
+                "item_id": item_id,
+                # A named group never merges with the item whose id is that name.
+                "group": f"{name}/group/{group}" if group else f"{name}/item/{item_id}",
+                "question": _agreed(own, "question", doubts),
+                "kind": kind,
+                "split": _agreed(own, "split", problems),
+                "family": _agreed(own, "family", problems) or name,
+                "references": list(references) if references else None,
+                "options": options,
+            }
+        )
+        _check_logits(own, options, references, problems, doubts)
+    problems.refuse()
+    return pl.DataFrame(items, schema=ITEM_SCHEMA), doubts.described()
+
+
+def join_items(
+    outputs: list[Output], items: pl.DataFrame, answers: str | None, *, is_cut: bool
+) -> tuple[list[Output], list[str]]:
+    """Check the outputs against a data set's items. Those that it has are returned, and warnings.
+
+    `is_cut` says that the study uses only a part of the data set.
+    """
+    known = {item["item_id"]: item for item in items.iter_rows(named=True)}
+    problems, doubts = Problems(), Problems()
+    strays = [f"{o.place}: id {o.item_id!r}" for o in outputs if o.item_id not in known]
+    outputs = [output for output in outputs if output.item_id in known]
+    if strays and not (is_cut and outputs):
+        raise InputError(
+            f"these ids join no item of the data set of this name, whose ids are such as "
+            f"{', '.join(map(repr, list(known)[:3]))}. Correct them or the data set's column "
+            f"'id', or rename the import to let it stand alone:{bullets(strays, 10)}"
+        )
+    for stray in strays:
+        doubts.add("these rows are left out, as the study uses only a part of the data set", stray)
+    offered = {item_id: tuple(item["options"] or ()) for item_id, item in known.items()}
+    _settle_references(outputs, offered, answers)
+    for item_id, own in _by_item(outputs).items():
+        item = known[item_id]
+        for output in own:
+            _check_against(output, item, problems, doubts)
+        _check_logits(own, item["options"], item["references"], problems, doubts)
+    problems.refuse()
+    return outputs, doubts.described()
+
+
+def _check_against(output: Output, item: Item, problems: Problems, doubts: Problems) -> None:
+    def both(ours: object, theirs: object) -> str:
+        return f"{output.place}: id {output.item_id!r} has {ours!r:.60} here, {theirs!r:.60} there"
+
+    references = output.references
+    if item["kind"] == "closed":
+        references = tuple(yes_or_no(reference) or reference for reference in references)
+    if references and not set(references) & set(item["references"]):
+        problems.add(
+            "these references disagree with the data set's. Check that the ids mean the same "
+            "items, and correct one side",
+            both(references[0], item["references"][0]),
+        )
+    spelt = [[*map(normalise, own or ())] for own in (output.options, item["options"])]
+    if output.options and spelt[0] != spelt[1]:
+        problems.add(
+            "these options, or their order, differ from the data set's, so a letter would not "
+            "mean the same",
+            both(list(output.options), item["options"]),
+        )
+    if output.shape == LOGITS and item["kind"] != "choice":
+        problems.add("these rows have logits, but the data set's item has no options", output.place)
+    for column in ("group", "family", "split"):
+        ours, theirs = getattr(output, column), item[column]
+        if ours and ours != (theirs.partition("/")[2] if column == "group" else theirs):
+            cause = f"the data set's {column} is used, and not the one that these rows give"
+            doubts.add(cause, f"{output.place}: {ours!r:.60}")
+
+
+def _check_logits(
+    own: list[Output],
+    options: Sequence[str] | None,
+    references: Sequence[str] | None,
+    problems: Problems,
+    doubts: Problems,
+) -> None:
+    most = max(len(output.logits) for output in own)
+    for output in (output for output in own if output.logits):
+        count = len(output.logits)
+        if count < len(options or ()) or (references and references[0] > _letters(count)[-1]):
+            problems.add(
+                "these rows lack the logit of one of their options (it is empty or NaN)",
+                f"{output.place}: {count} logits",
+            )
+        elif options and count > len(options):
+            doubts.add(
+                "these rows have more logits than options. The softmax is over all of them",
+                f"{output.place}: {count} for {len(options)}",
+            )
+        elif count < most:
+            doubts.add(
+                "these rows have fewer logits than another model has for the item (the last is "
+                "empty or NaN). The softmax is over those that they have",
+                f"{output.place}: {count} of {most}",
+            )
+
+
+def _by_item(outputs: list[Output]) -> dict[str, list[Output]]:
+    by_item = defaultdict(list)
+    for output in outputs:
+        by_item[output.item_id].append(output)
+    return by_item
+
+
+def _agreed(own: list[Output], column: str, problems: Problems) -> Any:
+    """What an item's rows say of it, where those that say nothing do not count."""
+    first, *others = [output for output in own if getattr(output, column)] or own
+    value = getattr(first, column)
+    if other := next((o for o in others if (getattr(o, column) or value) != value), None):
+        problems.add(
+            f"these rows have one id, but differ in their {column}. An id must mean the same "
+            "item for every model",
+            f"id {first.item_id!r}: {value!r:.60} at {first.place}, and "
+            f"{getattr(other, column)!r:.60} at {other.place}",
+        )
+    return value
+
+
+def _letters(count: int) -> tuple[str, ...]:
+    return tuple(ascii_uppercase[:count])
+
+
+def _placeholders(own: list[Output]) -> tuple[str, ...]:
+    return _letters(max(len(output.logits) for output in own))
+
+
+def _letters_of_bare_choices(outputs: list[Output]) -> tuple[str, ...]:
+    """Without any options, items are still choices if every reference is a capital letter."""
+    bare = {o.references for o in outputs if o.references and not (o.options or o.logits)}
+    found = [_LETTER.fullmatch(own[0]) if len(own) == 1 else None for own in bare]
+    if not (found and all(found)) or any(output.options for output in outputs):
+        return ()
+    return _letters(max(2, *(ascii_uppercase.index(own[1]) + 1 for own in found if own)))
+
+
+def _settle_references(
+    outputs: list[Output], offered: dict[str, tuple[str, ...]], answers: str | None
+) -> None:
+    """Write each reference as answers are compared with it: a choice's as its letter."""
+    entries: dict[tuple[tuple[str, ...], tuple[str, ...]], Entry] = {}
+    for output in outputs:
+        key = (output.references, offered[output.item_id])
+        if all(key) and key not in entries:
+            answer, *others = output.references
+            entries[key] = Entry(output.place, "", "", answer, tuple(others), options=key[1])
+    lettered = with_letters(list(entries.values()), answers) if entries else []
+    settled: dict[Any, tuple[str, ...]] = {
+        key: (entry.answer,) for key, entry in zip(entries, lettered, strict=True)
+    }
+    plain = {output.references for output in outputs if not offered[output.item_id]}
+    are_truths = {normalise(text) for own in plain for text in own} <= {"true", "false"}
+    for own in plain:
+        spelt = (yes_or_no(text) if are_truths else normalise(text) for text in own)
+        settled[own, ()] = tuple(dict.fromkeys(filter(None, spelt)))
+    for output in outputs:
+        output.references = settled.get((output.references, offered[output.item_id]), ())
