@@ -104,10 +104,12 @@ def _estimate(cell: Cell, metric: str, settings: RunSettings) -> Row:
         return {"note": "no AUROC: all correct or all wrong"}
     resampler, bins = cell.resampler(settings), settings.bins
     tally = GroupTally(cell.correct, cell.confidence, resampler.group)
-    name = "mean_confidence" if metric == "confidence" else metric
+    sums, sizes = (np.bincount(resampler.group, own) for own in (cell.confidence, None))
 
     def values(weights: Floats) -> Floats:
-        return tally.weighted(weights).metric(name, bins)
+        if metric == "confidence":
+            return np.asarray(weights @ sums / (weights @ sizes))
+        return tally.metric(metric, weights, bins)
 
     value = float(values(resampler.once)[0])
     try:
@@ -116,7 +118,7 @@ def _estimate(cell: Cell, metric: str, settings: RunSettings) -> Row:
         return {"value": value, "note": str(error)}
     draws = resampler.widened(draws, resampler.support(cell.correct if metric == "auroc" else None))
     if metric == "ece":
-        bias = resampler.most_bias(lambda weights: tally.weighted(weights).gaps(metric, bins))
+        bias = resampler.most_bias(lambda weights: tally.gaps(metric, weights, bins))
         draws = unbiased(draws, value, bias, 0)
     low, high = interval(draws).clip(0, 1)
     if metric == "accuracy":
