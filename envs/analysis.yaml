@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - chardet==7.8.0
       - fastexcel==0.22.0
+      - huggingface-hub==2.8.0
       - imagehash==4.3.2
       - jinja2==3.1.6
       - matplotlib==3.11.2
@@ -14,6 +15,7 @@ dependencies:
       - pillow==13.0.0
       - pillow-heif==1.9.0
       - polars==2.2.0
+      - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydicom==3.0.2
       - pyjpegls==1.5.1

@@ -12,7 +12,7 @@ from skimage import data as samples
 import miniatures
 from project import REPOSITORY, command, items_of, scheduled, write_table
 from vlmcal.data.classes import source_photo
-from vlmcal.data.duplicates import find_duplicates, nearest
+from vlmcal.data.duplicates import find_duplicates, nearest, perceptual_hash
 from vlmcal.data.entries import DatasetSpec
 from vlmcal.data.formats import gqa, pope, roboflow_csv
 from vlmcal.errors import InputError
@@ -158,13 +158,17 @@ def test_near_duplicates_and_copies_leave_the_test_split():
         {"dataset": "d", "image": n, "image_id": n, "split": s, "group": g}
         for n, (_, s, g) in images.items()
     )
-    found = find_duplicates(photos, lambda photo: images[photo["image"]][0], 10)
+
+    def hash_all(own):
+        return {photo["image_id"]: perceptual_hash(images[photo["image"]][0]) for photo in own}
+
+    found = find_duplicates(photos, hash_all, 10)
     assert found["image", "match", "cause"].rows() == [
         ("small cat", "cat", "near-duplicate"),
         ("turned rocket", "rocket", "copy of the same source photo"),
     ]
     assert found["distance"][0] <= 10 < found["distance"][1]
-    at_the_limit = find_duplicates(photos, lambda p: images[p["image"]][0], found["distance"][1])
+    at_the_limit = find_duplicates(photos, hash_all, found["distance"][1])
     assert at_the_limit.filter(image="turned rocket")["cause"].item() == "near-duplicate"
 
 

@@ -10,6 +10,7 @@ from vlmcal.digests import seed_from
 from vlmcal.errors import InputError
 
 SPLITS = ("train", "dev", "test")
+OTHER_SPLIT_NAMES = dict.fromkeys(["validation", "valid", "val"], "dev")
 Sizes = dict[str, int | dict[str, int]]  # by split, a count or one for each answer
 
 

@@ -4,23 +4,26 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from vlmcal.data.answers import kind_of, normalise
 from vlmcal.data.assignment import SPLITS, assign_splits, draw_sample
+from vlmcal.data.embedded import table_of
 from vlmcal.data.entries import DatasetSpec, Entry, Location
 from vlmcal.data.formats.format import image_folder, read_entries
+from vlmcal.data.formats.hub import snapshot_folder
 from vlmcal.data.groups import with_origin
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.image_ids import digest_in
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.options import with_letters
+from vlmcal.data.shards import locate as locate
+from vlmcal.data.skipping import with_one_image
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest
 from vlmcal.errors import InputError, bullets
-from vlmcal.paths import with_home
 from vlmcal.progress import say
 from vlmcal.templates import fill
 
@@ -38,27 +41,25 @@ _DIGESTED = (  # the first release's columns, in its order
 )
 
 
-def locate(path: str, roots: Sequence[Path]) -> Path:
-    """A data set's path under the first root that has it."""
-    candidates = list(dict.fromkeys(root / with_home(path) for root in roots))
-    for candidate in candidates:
-        if candidate.exists():
-            return candidate
-    raise InputError(
-        f"no data at {' or '.join(map(str, candidates))}. Correct the data set's 'path', "
-        "or name the folder that holds it with 'data_root' or $VLMCAL_DATA."
-    )
+class Loaded(NamedTuple):
+    items: pl.DataFrame
+    failed: int  # how many more were left out, because their image is unreadable
+    skipped: dict[str, int]  # likewise for each reason in the data set's `skip`
+
+
+def locate_dataset(location: Location, roots: Sequence[Path]) -> Path:
+    return snapshot_folder(location) if location.snapshot else locate(location.path, roots)
 
 
 def locate_images(location: Location, roots: Sequence[Path]) -> Path:
-    return image_folder(location, locate(location.path, roots))
+    return image_folder(location, locate_dataset(location, roots))
 
 
 def reload_items(
     spec: DatasetSpec, roots: Sequence[Path], memo: DigestMemo, content: str, *, labels: bool
 ) -> pl.DataFrame:
     """The items as planning saw them."""
-    path = locate(spec.path, roots)
+    path = locate_dataset(spec, roots)
     items = load_items(spec, path, memo)
     items = items if labels else items.drop("references")
     if items_digest(items) != content:
@@ -67,25 +68,30 @@ def reload_items(
 
 
 def load_items(spec: DatasetSpec, path: Path, memo: DigestMemo) -> pl.DataFrame:
-    return load_counting_failures(spec, path, memo)[0]
+    return load_dataset(spec, path, memo).items
 
 
 def load_counting_failures(
     spec: DatasetSpec, path: Path, memo: DigestMemo
 ) -> tuple[pl.DataFrame, int]:
     """The items, and how many more were skipped because their image is unreadable."""
-    entries = read_entries(spec, path)
+    return load_dataset(spec, path, memo)[:2]
+
+
+def load_dataset(spec: DatasetSpec, path: Path, memo: DigestMemo) -> Loaded:
+    entries = read_entries(spec, path, memo)
     if not entries:
         raise InputError(f"{path}: no {spec.format} questions here. Check the format.")
+    entries, skipped = with_one_image(entries, spec.skip or ())
     entries = with_letters(entries, spec.answers)
-    if problems := _entry_problems(entries):
+    if problems := _entry_problems(entries, checks_splits=not spec.split):
         raise InputError(f"correct these rows:{bullets(problems)}")
 
     # Where a format names the source photos, only the sampled images need to be on disk.
     folder = image_folder(spec, path)
     image_ids, unreadable = identify_images((e for e in entries if e.group is None), folder, memo)
     digests = {name: digest_in(image_id) for name, image_id in image_ids.items()}
-    entries = [replace(e, group=e.group or digests.get(e.image, e.image)) for e in entries]
+    entries = [replace(e, group=_group_of(e, digests)) for e in entries]
     if spec.split:
         entries = assign_splits(entries, spec.split, spec.seed)
     if spec.sample:
@@ -95,10 +101,27 @@ def load_counting_failures(
     if not (spec.skip_unreadable and image_ids):
         refuse_unreadable(list(unreadable.values()), "'images: {skip_unreadable: true}'")
     failed = sum(entry.image in unreadable for entry in entries)
-    entries = [entry for entry in entries if entry.image in image_ids]
+    entries = _named_once([entry for entry in entries if entry.image in image_ids], image_ids)
 
     _warn_of_doubts(entries, image_ids)
-    return items_from(entries, image_ids, spec), failed
+    return Loaded(items_from(entries, image_ids, spec), failed, skipped)
+
+
+def _group_of(entry: Entry, digests: dict[str, str]) -> str:
+    """A group that is the name of an embedded image is that image's own."""
+    if entry.group and not table_of(entry.group):
+        return entry.group
+    image = entry.group or entry.image
+    return digests.get(image, image)
+
+
+def _named_once(entries: list[Entry], image_ids: dict[str, str]) -> list[Entry]:
+    """A picture that is embedded in several rows goes by the name of the first."""
+    first: dict[str, str] = {}
+    return [
+        replace(e, image=first.setdefault(image_ids[e.image], e.image)) if table_of(e.image) else e
+        for e in entries
+    ]
 
 
 def items_from(entries: list[Entry], image_ids: dict[str, str], spec: DatasetSpec) -> pl.DataFrame:
@@ -122,12 +145,11 @@ def count_items(items: pl.DataFrame) -> dict[str, int]:
     return counts | Counter(items["kind"])
 
 
-def _entry_problems(entries: list[Entry]) -> list[str]:
+def _entry_problems(entries: list[Entry], *, checks_splits: bool) -> list[str]:
     problems = []
     first_use: dict[str, str] = {}
     for entry in entries:
         cells = {
-            "image": entry.image,
             "question": entry.question,
             "answer": normalise(entry.answer),
         }
@@ -136,8 +158,11 @@ def _entry_problems(entries: list[Entry]) -> list[str]:
             problems.append(
                 f"{entry.place}: the limit for a question is {MOST_QUESTION_LETTERS:,} characters"
             )
-        if entry.split not in (None, *SPLITS):
-            problems.append(f"{entry.place}: split {entry.split!r} is not train, dev or test")
+        if checks_splits and entry.split not in (None, *SPLITS):
+            problems.append(
+                f"{entry.place}: split {entry.split!r} is not train, dev or test. The data set's "
+                "'split' overrides it"
+            )
         if entry.item_id and first_use.setdefault(entry.item_id, entry.place) != entry.place:
             problems.append(
                 f"{entry.place}: id {entry.item_id!r} is also used at {first_use[entry.item_id]}"
@@ -166,7 +191,7 @@ def _items(
     entries: list[Entry], image_ids: dict[str, str], spec: DatasetSpec
 ) -> list[dict[str, Any]]:
     repeats: Counter[tuple[str, ...]] = Counter()
-    items = []
+    items, digests = [], set(map(digest_in, image_ids.values()))
     for entry in entries:
         image_id = image_ids[entry.image]
         content = digest_in(image_id)
@@ -174,6 +199,7 @@ def _items(
         repeats[image_id, *asked] += 1
         spellings = map(normalise, (entry.answer, *entry.alternatives))
         references = list(dict.fromkeys(filter(None, spellings)))
+        is_unnamed = entry.group in (digests if table_of(entry.image) else [content])
         family = spec.family or entry.family or spec.name
         items.append(
             vars(entry)
@@ -181,7 +207,7 @@ def _items(
                 "item_id": entry.item_id
                 or digest([content, *asked, repeats[image_id, *asked]])[:16],
                 "image_id": image_id,
-                "group": content if entry.group == content else f"/{entry.group}",
+                "group": entry.group if is_unnamed else f"/{entry.group}",
                 "paraphrase": entry.paraphrase or _paraphrase(entry, spec.paraphrase),
                 "shared": spec.shared.get(family),
                 "kind": "choice" if entry.options else kind_of(entry.answer),

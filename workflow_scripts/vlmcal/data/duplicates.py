@@ -1,7 +1,6 @@
 """Find the test photos that the training or development split has seen, or nearly."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import imagehash
@@ -25,17 +24,18 @@ SCHEMA = pl.Schema(
 
 
 def find_duplicates(
-    photos: pl.DataFrame, load: Callable[[Photo], Image], max_distance: int
+    photos: pl.DataFrame, hash_all: Callable[[list[Photo]], dict[str, Hashes]], max_distance: int
 ) -> pl.DataFrame:
-    """A row for each test photo to remove, with the photo that it repeats."""
+    """A row for each test photo to remove, with the photo that it repeats.
+
+    `hash_all` gives the perceptual hash of each photo, by its image id.
+    """
     test = photos.filter(split="test").to_dicts()
     fitted = photos.filter(pl.col("split") != "test").to_dicts()
     if not (test and fitted):
         return pl.DataFrame(schema=SCHEMA)
     distinct = {photo["image_id"]: photo for photo in (*test, *fitted)}
-    with ThreadPoolExecutor(max_workers=4) as threads:
-        bits = threads.map(lambda photo: perceptual_hash(load(photo)), distinct.values())
-        hashes = dict(zip(distinct, bits, strict=True))
+    hashes = hash_all(list(distinct.values()))
     sides = (np.array([hashes[photo["image_id"]] for photo in side]) for side in (test, fitted))
     same_source = {photo["group"]: photo for photo in reversed(fitted)}
 

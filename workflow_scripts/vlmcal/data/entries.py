@@ -12,6 +12,17 @@ from vlmcal.errors import InputError
 from vlmcal.registry import OwnSettings
 
 
+class Snapshot(BaseModel):
+    """The tables of a data set on the Hub, as planning has settled them."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    commit: str
+    subset: str
+    split: str
+    files: list[str]
+
+
 class Location(BaseModel):
     """Where a data set and its images lie, and the format in which they are read."""
 
@@ -21,6 +32,7 @@ class Location(BaseModel):
     settings: OwnSettings  # the format's own
     path: str
     images: str | None
+    snapshot: Snapshot | None = None
 
 
 class DatasetSpec(Location):
@@ -39,6 +51,8 @@ class DatasetSpec(Location):
     sample: dict[str, int | dict[str, int]] | None
     skip_unreadable: bool
     shared: dict[str, str]  # by family, the question that its heads share
+    columns: dict[str, str | list[str] | None] | None = None
+    skip: list[str] | None = None
     answers: str | None = None  # how the right option is written
     origin: str | None = None  # what its named groups begin with, once planning has settled that
 
@@ -52,9 +66,7 @@ class DatasetSpec(Location):
 
     @property
     def location(self) -> Location:
-        return Location(
-            format=self.format, settings=self.settings, path=self.path, images=self.images
-        )
+        return Location(**{name: getattr(self, name) for name in Location.model_fields})
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,7 @@ class Entry:
     group: str | None = None  # the source photo, which its copies share; by default the image
     subject: str | None = None  # what the question is about, for a paraphrase's template
     options: tuple[str, ...] = ()  # of a multiple-choice question, whose answer names one of them
+    more_images: tuple[str, ...] = ()  # beyond the first, for which the item is refused or skipped
 
 
 def published_file(folder: Path, names: list[str], where_to_get: str) -> Path:

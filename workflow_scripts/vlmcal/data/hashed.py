@@ -1,19 +1,19 @@
 """Read a photo only as the bytes that its id was taken from."""
 
 import hashlib
-from pathlib import Path
 
 from PIL.Image import Image
 
+from vlmcal.data.embedded import ImageFile, read_image_bytes
 from vlmcal.data.image_ids import digest_in
 from vlmcal.data.images import MAX_SIDE, load_image
 from vlmcal.errors import InputError
 
 
-def load_hashed(file: Path, image_id: str, max_side: int | None = MAX_SIDE) -> Image:
+def load_hashed(file: ImageFile, image_id: str, max_side: int | None = MAX_SIDE) -> Image:
     """The file is read once, so that the bytes that are decoded are those that were checked."""
     try:
-        content = file.read_bytes()
+        content = read_image_bytes(file)
     except OSError as error:
         raise InputError(
             f"{file} can no longer be read ({error.strerror}). Restore it, and run again."

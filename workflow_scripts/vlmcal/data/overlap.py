@@ -1,14 +1,13 @@
 """Name the photos that lie in two splits, where a result in one would flatter the other."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from vlmcal.data.duplicates import Photo, nearest, perceptual_hash
+from vlmcal.data.embedded import ImageFile, map_images, read_image_bytes, table_of
+from vlmcal.data.identifying import derive_embedded
 from vlmcal.data.images import load_thumbnail
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.questions import photos_of
@@ -16,6 +15,7 @@ from vlmcal.errors import bullets
 from vlmcal.progress import say
 
 THUMBNAIL_SIDE = 256
+FACT = "perceptual hash"
 
 
 def warn_of_overlap(
@@ -42,9 +42,8 @@ def warn_of_overlap(
 
     train, dev = (photos.filter(split=split).to_dicts() for split in ("train", "dev"))
     if train and dev and max_distance is not None:
-        bits = _hasher(folders, memo)
-        with ThreadPoolExecutor(max_workers=4) as threads:
-            sides = [np.array(list(threads.map(bits, side))) for side in (train, dev)]
+        files = ([folders[p["dataset"]] / p["image"] for p in side] for side in (train, dev))
+        sides = [_hashes(own, memo) for own in files]
         for photo, index, distance in zip(train, *nearest(*sides), strict=True):
             if distance <= max_distance:
                 note(photo, dev[index], "looks the same as")
@@ -55,16 +54,16 @@ def warn_of_overlap(
         )
 
 
-def _hasher(folders: dict[str, Path], memo: DigestMemo) -> Callable[[Photo], np.ndarray]:
-    def compute(file: Path) -> str:
-        return np.packbits(perceptual_hash(load_thumbnail(file, THUMBNAIL_SIDE))).tobytes().hex()
+def _hashes(files: list[Path], memo: DigestMemo) -> np.ndarray:
+    def compute(file: ImageFile) -> str:
+        thumbnail = load_thumbnail(read_image_bytes(file), THUMBNAIL_SIDE)
+        return np.packbits(perceptual_hash(thumbnail)).tobytes().hex()
 
-    @cache
-    def of_file(file: Path) -> np.ndarray:
-        packed = bytes.fromhex(memo.derive("perceptual hash", file, compute))
-        return np.unpackbits(np.frombuffer(packed, np.uint8)).astype(bool)
-
-    return lambda photo: of_file(folders[photo["dataset"]] / photo["image"])
+    found = derive_embedded(FACT, filter(table_of, files), compute, memo)
+    others = (file for file in files if file not in found)
+    found |= dict(map_images(lambda file: memo.derive(FACT, Path(str(file)), compute), others))
+    packed = (np.frombuffer(bytes.fromhex(found[file]), np.uint8) for file in files)
+    return np.array([np.unpackbits(own).astype(bool) for own in packed])
 
 
 def _name(photo: Photo) -> str:

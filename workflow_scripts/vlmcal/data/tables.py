@@ -2,11 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from vlmcal.progress import say
 Row = dict[str, str]
 Record = tuple[str, Iterable[tuple[str, Any]]]  # its place, and its cells by header
 Line = tuple[str, Sequence[Any]]
+Check = Callable[[list[str]], None]  # raises an InputError for a header that will not do
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 SEPARATORS = ",;\t|"
 MOST_LINES_ABOVE_HEADER = 50
@@ -35,6 +37,15 @@ class Listed(str):
         return cell
 
 
+class Header(NamedTuple):
+    known: int  # how many of the columns that were looked for it has
+    names: list[str]
+    lines: int  # up to and including itself
+
+    def rank(self) -> tuple[int, int]:
+        return self.known, len(self.names)
+
+
 def read_table(
     path: Path, required: Sequence[str], kind: str = "", *, optional: Sequence[str] = ()
 ) -> list[tuple[str, Row]]:
@@ -43,33 +54,45 @@ def read_table(
     The header is the first line with all the `required` columns, under whichever separator gives
     them. `kind` stands in for the suffix of a file that is published under a misleading one.
     """
+    rows = read_rows_of(path, required, partial(_refuse_if_missing, path, required), kind)
+    warn_of_near_misses(path, [*required, *optional], list(rows[0][1]))
+    return rows
+
+
+def read_rows_of(
+    path: Path, expected: Sequence[str], check: Check, kind: str = "", *, text: str | None = None
+) -> list[tuple[str, Row]]:
+    """Like `read_table`, but the header is the line with the most of the `expected` columns.
+
+    `text` stands in for the file's own.
+    """
     suffix = kind or path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path}: not a file. Give the path of the table itself.")
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: unknown kind of table. Save it as {', '.join(SUFFIXES)}.")
-    refuse_if_larger(path, MOST_BYTES)
+    if text is None:
+        refuse_if_larger(path, MOST_BYTES)
     if suffix == ".xlsx":
-        found = _workbook(path, required)
+        found = _workbook(path, expected, check)
     elif suffix == ".parquet":
         found = _parquet(path)
     elif "json" in suffix:
-        found = _json(path, lines=suffix != ".json")
+        found = _json(path, text or read_text(path), lines=suffix != ".json")
     else:
-        found = _delimited(path, required)
+        found = _delimited(path, text or read_text(path), expected, check)
 
     rows = [(place, _clean(cells, path, place)) for place, cells in found]
     rows = [(place, row) for place, row in rows if any(row.values())]
     if not rows:
         raise InputError(f"{path}: the table has no rows. Add one under the header.")
     columns = dict.fromkeys((column for _, row in rows for column in row), "")
-    _refuse_if_missing(path, required, list(columns))
-    _warn_of_near_misses(path, [*required, *optional], list(columns))
+    check(list(columns))
     return [(place, columns | row) for place, row in rows]
 
 
 def column_name(header: Any) -> str:
-    return " ".join(_as_text(header).lower().split())
+    return " ".join(cell_text(header).lower().split())
 
 
 def _refuse_if_missing(path: Path, required: Sequence[str], columns: list[str]) -> None:
@@ -81,7 +104,7 @@ def _refuse_if_missing(path: Path, required: Sequence[str], columns: list[str]) 
         )
 
 
-def _warn_of_near_misses(path: Path, known: list[str], columns: list[str]) -> None:
+def warn_of_near_misses(path: Path, known: list[str], columns: list[str]) -> None:
     absent = [name for name in known if name not in columns]
     for column in (column for column in columns if column not in known):
         longer = [name for name in absent if column.startswith((f"{name}_", f"{name} "))]
@@ -89,13 +112,14 @@ def _warn_of_near_misses(path: Path, known: list[str], columns: list[str]) -> No
             say(f"warning: {path}: the column {column!r} is ignored. Did you mean '{name}'?")
 
 
-def _find_header(lines: Iterator[Line], required: Sequence[str]) -> tuple[int, list[str]]:
-    """How many of the required columns the best line has, and its names. It is consumed."""
-    best: tuple[int, list[str]] = (-1, [])
-    for _, cells in islice(lines, MOST_LINES_ABOVE_HEADER + 1):
+def _find_header(lines: Iterable[Line], required: Sequence[str]) -> Header:
+    """The first line with the most of the required columns, or with none of them the widest."""
+    best = Header(-1, [], 0)
+    for number, (_, cells) in enumerate(islice(lines, MOST_LINES_ABOVE_HEADER + 1), 1):
         names = [column_name(cell) for cell in cells]
-        best = max(best, (len({*required} & {*names}), names), key=lambda h: (h[0], len(h[1])))
-        if best[0] == len(required):
+        own = Header(len({*required} & {*names}), names, number)
+        best = max(best, own, key=Header.rank)
+        if best.known == len(required):
             break
     return best
 
@@ -105,19 +129,18 @@ def _under(header: list[str], lines: Iterator[Line], path: Path) -> Iterator[Rec
     while not header[width - 1]:
         width -= 1
     for place, cells in lines:
-        if any(map(_as_text, cells[len(header) :])):
+        if any(map(cell_text, cells[len(header) :])):
             raise InputError(
                 f"{path}, {place}: {len(cells)} cells under a header of {width}. A cell that "
                 "holds the separator, a decimal comma included, needs double quotes."
             )
-        if any(map(_as_text, cells[width:])):
+        if any(map(cell_text, cells[width:])):
             raise InputError(f"{path}, {place}: a cell lies under no header. Name its column.")
         if column_name(next(iter(cells), "")) != header[0] or [*map(column_name, cells)] != header:
             yield place, zip(header, [*cells, *[""] * width], strict=False)
 
 
-def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
-    text = read_text(path)
+def _delimited(path: Path, text: str, required: Sequence[str], check: Check) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
 
     def lines(separator: str, *, strict: bool) -> Iterator[Line]:
@@ -133,10 +156,9 @@ def _delimited(path: Path, required: Sequence[str]) -> Iterator[Record]:
                 ) from None
 
     headers = {sep: _find_header(lines(sep, strict=False), required) for sep in SEPARATORS}
-    separator = max(headers, key=lambda sep: (headers[sep][0], len(headers[sep][1])))
-    _refuse_if_missing(path, required, headers[separator][1])
-    body = lines(separator, strict=True)
-    header = _find_header(body, required)[1]
+    separator = max(headers, key=lambda sep: headers[sep].rank())
+    check(header := headers[separator].names)
+    body = islice(lines(separator, strict=True), headers[separator].lines, None)
     return _under(header, _watching_quotes(body, separator, len(header), path), path)
 
 
@@ -156,7 +178,7 @@ def _watching_quotes(
         yield place, cells
 
 
-def _workbook(path: Path, required: Sequence[str]) -> Iterator[Record]:
+def _workbook(path: Path, required: Sequence[str], check: Check) -> Iterator[Record]:
     import fastexcel
 
     try:
@@ -170,21 +192,21 @@ def _workbook(path: Path, required: Sequence[str]) -> Iterator[Record]:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path}: not a readable workbook ({cause}). Save it again.") from None
     lines = {
-        name: iter([(f"sheet {name}, row {n}", row) for n, row in enumerate(frame.rows(), 1)])
+        name: [(f"sheet {name}, row {n}", row) for n, row in enumerate(frame.rows(), 1)]
         for name, frame in frames.items()
     }
     headers = {name: _find_header(own, required) for name, own in lines.items()}
-    _refuse_if_missing(path, required, max(headers.values())[1])
-    name, *others = (name for name, (count, _) in headers.items() if count == len(required))
+    best = max(headers.values(), key=Header.rank)
+    check(best.names)
+    name, *others = (name for name, header in headers.items() if header.known == best.known)
     if others:
         raise InputError(
             f"{path}: the sheets '{name}' and '{others[0]}' both hold such a table. Keep one."
         )
-    return _under(headers[name][1], lines[name], path)
+    return _under(headers[name].names, iter(lines[name][headers[name].lines :]), path)
 
 
-def _json(path: Path, *, lines: bool) -> Iterator[Record]:
-    text = read_text(path)
+def _json(path: Path, text: str, *, lines: bool) -> Iterator[Record]:
     if lines:
         filled = ((f"line {n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
         records = [(place, parse_json(line, f"{path}, {place}")) for place, line in filled]
@@ -214,11 +236,11 @@ def _clean(cells: Iterable[tuple[str, Any]], path: Path, place: str) -> Row:
     for column, value in cells:
         if column and column in row:
             raise InputError(f"{path}, {place}: two columns are named {column!r}. Rename one.")
-        row[column] = _as_text(value)
+        row[column] = cell_text(value)
     return row
 
 
-def _as_text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     if value is None or value != value:
@@ -226,5 +248,5 @@ def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
-        return Listed(map(_as_text, value))
+        return Listed(map(cell_text, value))
     return str(value)

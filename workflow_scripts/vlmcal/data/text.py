@@ -26,6 +26,10 @@ def read_text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    return decode_text(content, path)
+
+
+def decode_text(content: bytes, path: Path) -> str:
     encoding = chardet.detect(
         content.translate(_PASTED_AS_SPACES),
         max_bytes=len(content) + 1,

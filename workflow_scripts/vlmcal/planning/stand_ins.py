@@ -11,8 +11,10 @@ from vlmcal.data.assignment import assign_splits, draw_sample
 from vlmcal.data.datasets import items_from, locate
 from vlmcal.data.downloads import Contents
 from vlmcal.data.entries import DatasetSpec, Entry
+from vlmcal.data.hub import NotCachedError, Wanted, cached_snapshot
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
+from vlmcal.study.dataset import Dataset
 from vlmcal.study.loading import data_roots
 from vlmcal.study.schema import Study
 
@@ -24,11 +26,20 @@ def awaited_datasets(study: Study, file: Path) -> list[str]:
     roots, awaited = data_roots(study, file.absolute().parent), []
     for name, dataset in study.datasets.items():
         try:
-            locate(dataset.path, roots)
+            if registry.format[dataset.format].is_on_hub:
+                cached_snapshot(wanted_from_hub(dataset))
+            else:
+                locate(dataset.path, roots)
+        except NotCachedError:
+            awaited.append(name)
         except InputError:
             if dataset.download and registry.format[dataset.format].downloads:
                 awaited.append(name)
     return awaited
+
+
+def wanted_from_hub(dataset: Dataset) -> Wanted:
+    return Wanted(dataset.path, dataset.revision, dataset.subset, dataset.hub_split)
 
 
 def stand_in_items(spec: DatasetSpec) -> pl.DataFrame:

@@ -1,8 +1,11 @@
 """List the test photos that repeat a training or development photo."""
 
+from pathlib import Path
+
 from vlmcal import registry
 from vlmcal.data.datasets import locate_images
-from vlmcal.data.duplicates import find_duplicates
+from vlmcal.data.duplicates import Hashes, Photo, find_duplicates, perceptual_hash
+from vlmcal.data.embedded import map_images
 from vlmcal.data.entries import Location
 from vlmcal.data.hashed import load_hashed
 from vlmcal.registry import Registered
@@ -25,13 +28,17 @@ def run(job: Job, settings: Settings) -> None:
     places, max_distance = settings.locations, settings.max_distance
     folders = {name: locate_images(place, job.site.data_roots) for name, place in places.items()}
     photos = job.read("photos")
+
+    def hash_all(own: list[Photo]) -> dict[str, Hashes]:
+        ids = {str(folders[p["dataset"]] / p["image"]): p["image_id"] for p in own}
+        hashed = map_images(
+            lambda file: perceptual_hash(load_hashed(file, ids[str(file)])), map(Path, ids)
+        )
+        return {ids[str(file)]: bits for file, bits in hashed}
+
     job.write(
         find_duplicates(
-            photos.clear() if max_distance is None else photos,
-            lambda photo: load_hashed(
-                folders[photo["dataset"]] / photo["image"], photo["image_id"]
-            ),
-            max_distance or 0,
+            photos.clear() if max_distance is None else photos, hash_all, max_distance or 0
         )
     )
 

@@ -1,10 +1,10 @@
 """Gather a shard's images as models see them. The store keeps each, so it is prepared once."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Self
 
 from vlmcal import registry
 from vlmcal.data.datasets import locate_images
+from vlmcal.data.embedded import ImageFile, map_images
 from vlmcal.data.entries import Location
 from vlmcal.engine.prepared import PreparedImages
 from vlmcal.progress import Progress
@@ -33,17 +33,19 @@ def run(job: Job, settings: Settings) -> None:
     folder = locate_images(settings.location, job.site.data_roots)
     shard = job.read("questions").filter(shard=int(job.wildcards["shard"]))
     names: dict[str, str] = dict(shard.select("image_id", "image").iter_rows())
+    ids = {str(folder / name): image_id for image_id, name in names.items()}
     images = PreparedImages(job.site.store, settings.max_side)
     job.output().mkdir()
 
-    def prepare(image_id: str) -> None:
-        png = images.prepare(folder / names[image_id], image_id)
+    def prepare(source: ImageFile) -> None:
+        image_id = ids[str(source)]
+        png = images.prepare(source, image_id)
         (job.output() / f"{image_id}.png").write_bytes(png)
 
     progress = Progress(f"preprocess {job.wildcards['dataset']}", len(names), "images")
-    with ThreadPoolExecutor(max_workers=4) as threads:
-        for _ in threads.map(prepare, names):
-            progress.advance()
+    stored = {folder / name for image_id, name in names.items() if images.stored(image_id).exists()}
+    for _ in map_images(prepare, (folder / name for name in names.values()), unread=stored):
+        progress.advance()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Write the photos that wait for a person, under neutral names, and a sheet to fill in."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from vlmcal import registry
 from vlmcal.data.cells import inert
 from vlmcal.data.datasets import locate_images
+from vlmcal.data.embedded import ImageFile, map_images
 from vlmcal.data.entries import Location
 from vlmcal.data.hashed import load_hashed
 from vlmcal.protocol.sheets import SHEET
@@ -40,9 +42,16 @@ def run(job: Job, settings: Settings) -> None:
     folder = locate_images(settings.location, job.site.data_roots)
     pending = job.read("review").filter(outcome="pending").unique("key").sort("key")
     job.output().mkdir()
-    for key, image, image_id in pending.select("key", "image", "image_id").iter_rows():
-        photo = load_hashed(folder / image, image_id, MAX_SIDE)
-        photo.save(job.output() / f"{key}.jpg", quality=92)
+    keys = pending.group_by("image", "image_id").agg("key").rows()
+    by_file = {str(folder / image): (image_id, own) for image, image_id, own in keys}
+
+    def save(file: ImageFile) -> None:
+        image_id, own = by_file[str(file)]
+        photo = load_hashed(file, image_id, MAX_SIDE)
+        for key in own:
+            photo.save(job.output() / f"{key}.jpg", quality=92)
+
+    list(map_images(save, map(Path, by_file)))
     if pending.height:
         pending.select(
             id="key",

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 from vlmcal import registry
 from vlmcal.data.downloads import Contents, Download
 from vlmcal.data.entries import DatasetSpec, Entry, Location
+from vlmcal.data.memo import DigestMemo
+from vlmcal.data.shards import folder_of
 from vlmcal.errors import InputError
 from vlmcal.paths import with_home
 
@@ -18,11 +20,13 @@ if TYPE_CHECKING:
 class Format(registry.Extension):
     """Reads a data set from a file or a folder. A format needs only `read`."""
 
-    needs: ClassVar[Sequence[str]] = ()  # of the keys question, classes and other_classes
+    needs: ClassVar[Sequence[str]] = ()  # of the keys question, classes, other_classes and columns
     takes: ClassVar[Sequence[str]] = ()  # those of them that it reads if they are given
     marker: ClassVar[str | None] = None  # a file by which `vlmcal fit` knows such a folder
     downloads: ClassVar[Sequence[Download]] = ()  # what `download: true` fetches
     contents: ClassVar[Contents | None] = None  # of that download
+    is_on_hub: ClassVar[bool] = False  # whether `path` names a repository, which planning pins
+    digest_memo = DigestMemo()  # for what is slow to find out about a file
 
     def read(self, path: Path, dataset: DatasetSpec) -> Iterable[Entry]:
         """Every question of the data set at `path`."""
@@ -30,7 +34,7 @@ class Format(registry.Extension):
 
     def image_folder(self, path: Path) -> Path:
         """The folder that the entries' images are relative to, unless the study names one."""
-        return path if path.is_dir() else path.parent
+        return folder_of(path)
 
     @classmethod
     def check_keys(cls, dataset: "Dataset") -> None:
@@ -42,10 +46,13 @@ class Format(registry.Extension):
             raise InputError("it needs a method read(self, path, dataset).")
 
 
-def read_entries(dataset: DatasetSpec, path: Path) -> list[Entry]:
+def read_entries(dataset: DatasetSpec, path: Path, memo: DigestMemo | None = None) -> list[Entry]:
     registered = registry.format.entry(dataset.format)
     with registered.named_in_errors():
-        read = registry.format.make(dataset.format, dataset.settings).read(path, dataset)
+        reader = registry.format.make(dataset.format, dataset.settings)
+        if memo and registered.is_built_in:
+            reader.digest_memo = memo
+        read = reader.read(path, dataset)
         if not isinstance(read, Iterable):
             raise InputError(f"read must give a vlmcal.Entry for each question, not {read!r}.")
         return list(read if registered.is_built_in else map(_checked, read))
@@ -53,7 +60,7 @@ def read_entries(dataset: DatasetSpec, path: Path) -> list[Entry]:
 
 def image_folder(location: Location, path: Path) -> Path:
     if location.images:
-        return (path if path.is_dir() else path.parent) / with_home(location.images)
+        return folder_of(path) / with_home(location.images)
     with registry.format.entry(location.format).named_in_errors():
         return Path(registry.format.make(location.format, location.settings).image_folder(path))
 
@@ -63,7 +70,7 @@ def _checked(entry: object) -> Entry:
         raise InputError(f"read must give a vlmcal.Entry for each question, not {entry!r:.80}.")
     for field in fields(entry):
         value = getattr(entry, field.name)
-        if field.name in ("alternatives", "options"):
+        if field.name in ("alternatives", "options", "more_images"):
             if not (isinstance(value, tuple | list) and all(isinstance(v, str) for v in value)):
                 raise InputError(f"{entry.place}: '{field.name}' must be a tuple of texts.")
         elif not (isinstance(value, str) or (value is None and field.default is None)):

@@ -1,52 +1,59 @@
-"""A user's own table of images and answers, for a study or for a decider."""
+"""A table of images and answers, as a user writes it or as a benchmark is published."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from vlmcal import registry
+from vlmcal.data.assignment import OTHER_SPLIT_NAMES
 from vlmcal.data.cells import file_name, listed
+from vlmcal.data.columns import Columns
+from vlmcal.data.embedded import table_of
 from vlmcal.data.entries import DatasetSpec, Entry
 from vlmcal.data.formats.format import Format
-from vlmcal.data.options import LETTERS, are_unrelated
+from vlmcal.data.item_tables import ItemRow, Reading, read_item_table
+from vlmcal.data.options import are_unrelated
+from vlmcal.data.shards import folder_of, table_files
 from vlmcal.data.table_answers import Answered, read_answers
 from vlmcal.data.tables import Row, read_table
 from vlmcal.paths import with_home
 from vlmcal.progress import say
 
-OPTIONAL = ("alternatives", "id", "split", "family", "source", "paraphrase", "group", "options")
+CIRCULAR_STEP = 10**6  # VLMEvalKit adds it to the index of each copy with rotated options
+PRINTED_GAP = "nan"  # an empty cell that pandas has turned into text
 
 
 @registry.format("table")
 class Table(Format):
-    takes = ("question",)
+    takes = ("question", "columns")
+
+    def files(self, path: Path, dataset: DatasetSpec) -> list[Path]:
+        return table_files(path)
 
     def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
-        required = ["answer"] if dataset.question else ["answer", "question"]
-        rows = read_rows(path, required, OPTIONAL, path.parent / with_home(dataset.images or ""))
-        entries = [
-            replace(entry, question=entry.question or dataset.question or "", options=_options(row))
-            for entry, row in rows
+        reading = Reading(
+            named=dataset.columns or {},
+            asks=not dataset.question,
+            published=self.is_on_hub,
+            names_classes=dataset.answers != "index",
+            memo=self.digest_memo,
+        )
+        hinted = [
+            pair
+            for file in self.files(path, dataset)
+            for pair in _entries_of(file, folder_of(path), dataset, reading)
         ]
-        if any(e.options for e in entries) and not dataset.answers and are_unrelated(entries):
-            say(f"warning: {path}: its options are ignored, because no answer names one of them")
-            entries = [replace(entry, options=()) for entry in entries]
-        plain = [Answered(e.place, e.question, e.answer) for e in entries if not e.options]
+        plain = [Answered(e.place, e.question, e.answer) for e, _ in hinted if not e.options]
         answers = iter(read_answers(plain))
-        return [e if e.options else replace(e, answer=next(answers)) for e in entries]
-
-
-def _options(row: Row) -> tuple[str, ...]:
-    if cell := row.get("options"):
-        parts = listed(cell)
-        options = [part.strip() for part in (cell.split("|") if parts is None else parts)]
-    else:
-        columns = list(takewhile(row.__contains__, LETTERS.lower()))
-        options = [row[column] for column in columns] if len(columns) > 1 else []
-    while options and not options[-1]:
-        options.pop()
-    return tuple(options)
+        return [
+            replace(
+                entry,
+                question=f"{hint}\n{entry.question}" if hint and entry.question else entry.question,
+                answer=entry.answer if entry.options else next(answers),
+            )
+            for entry, hint in hinted
+        ]
 
 
 def read_rows(
@@ -54,21 +61,141 @@ def read_rows(
 ) -> list[tuple[Entry, Row]]:
     """Each row as an entry, with its answer as it is written, and beside it all its cells."""
     return [
-        (
-            Entry(
-                place=f"{table}, {place}",
-                image=file_name(row["image"], images),
-                question=row.get("question", ""),
-                answer=row.get("answer", ""),
-                alternatives=tuple(row.get("alternatives", "").split("|")),
-                item_id=row.get("id") or None,
-                split=row.get("split", "").lower() or None,
-                family=row.get("family") or None,
-                source=row.get("source") or None,
-                paraphrase=row.get("paraphrase") or None,
-                group=row.get("group") or None,
-            ),
-            row,
-        )
+        (_entry(f"{table}, {place}", file_name(row["image"], images), row), row)
         for place, row in read_table(table, ["image", *required], optional=optional)
+    ]
+
+
+def _entry(place: str, image: str, row: Row) -> Entry:
+    split = row.get("split", "").lower()
+    return Entry(
+        place=place,
+        image=image,
+        question=row.get("question", ""),
+        answer=row.get("answer", ""),
+        alternatives=tuple(row.get("alternatives", "").split("|")),
+        item_id=row.get("id") or None,
+        split=split or None,
+        family=row.get("family") or None,
+        source=row.get("source") or None,
+        paraphrase=row.get("paraphrase") or None,
+        group=row.get("group") or None,
+    )
+
+
+def _entries_of(
+    file: Path, base: Path, dataset: DatasetSpec, reading: Reading
+) -> list[tuple[Entry, str]]:
+    """Each entry with its hint. Images are named from `base`, or from the data set's `images`."""
+    within = file.absolute().relative_to(base.absolute())
+    name = str(file.absolute()) if dataset.images else within.as_posix()
+    folder = base / with_home(dataset.images) if dataset.images else file.parent
+    columns, rows = read_item_table(file, name, reading)
+    cells = [
+        {ours: row.cells.get(own[0], "") for ours, own in columns.of.items() if own} for row in rows
+    ]
+    entries = [
+        replace(
+            _entry(f"{file}, {row.place}", "", own),
+            question=own.get("question") or dataset.question or "",
+            options=_options(row.cells, columns.of["options"]),
+        )
+        for row, own in zip(rows, cells, strict=True)
+    ]
+    has_options = any(entry.options for entry in entries)
+    if has_options and not (columns.is_benchmark or dataset.answers) and are_unrelated(entries):
+        say(f"warning: {file}: its options are ignored, because no answer names one of them")
+        entries, has_options = [replace(entry, options=()) for entry in entries], False
+    if not (columns.is_benchmark or has_options):
+        columns = _plain(columns, rows, file)
+
+    def named(image: str) -> str:
+        if table_of(image):
+            return image
+        own = file_name(image, folder)
+        return own if dataset.images or within.name == name else (within.parent / own).as_posix()
+
+    by_index, other_names = _by_index(rows), OTHER_SPLIT_NAMES if columns.is_benchmark else {}
+    if renamed := other_names.keys() & {entry.split for entry in entries}:
+        say(f"note: {file}: the split '{min(renamed)}' counts as dev")
+    for number, (row, entry) in enumerate(zip(rows, entries, strict=True)):
+        first, *others = [*map(named, _images(row, columns, by_index, folder))] or [""]
+        split = other_names.get(entry.split or "", entry.split)
+        entries[number] = replace(entry, image=first, more_images=tuple(others), split=split)
+    entries = _with_circular_groups(entries, rows, file) if by_index else entries
+    hints = ((row.cells[own] for own in columns.of["hint"]) for row in rows)
+    joined = ["\n".join(hint for hint in own if hint not in ("", PRINTED_GAP)) for own in hints]
+    return list(zip(entries, joined, strict=True))
+
+
+def _plain(columns: Columns, rows: list[ItemRow], file: Path) -> Columns:
+    """In a plain table of photos, a column named like a benchmark's may be anything."""
+    extra = {"hint": columns.of["hint"], "image": columns.of["image"][1:]}
+    for ours, theirs in extra.items():
+        if any(row.images.get(own) or row.cells.get(own) for row in rows for own in theirs):
+            say(
+                f"warning: {file}: the column '{theirs[0]}' is ignored. If it belongs to the "
+                f"question, write 'columns: {{{ours}: {theirs[0]}}}'."
+            )
+    return replace(columns, of=columns.of | {"hint": [], "image": columns.of["image"][:1]})
+
+
+def _options(cells: Row, columns: list[str]) -> tuple[str, ...]:
+    """From one cell that lists them, or else from a cell for each."""
+    if len(columns) == 1 or (columns[:1] == ["options"] and cells["options"]):
+        parts = listed(cell := cells[columns[0]])
+        options = [part.strip() for part in (cell.split("|") if parts is None else parts)]
+        gaps = ["", PRINTED_GAP] if cell == PRINTED_GAP else [""]
+    else:
+        options, gaps = [cells[own] for own in columns if own != "options"], ["", PRINTED_GAP]
+    while options and options[-1] in gaps:
+        options.pop()
+    return tuple(options)
+
+
+def _by_index(rows: list[ItemRow]) -> dict[str, list[str]]:
+    """The embedded images of each row that has VLMEvalKit's column `index`."""
+    held = ((row, [own for images in row.images.values() for own in images]) for row in rows)
+    return {
+        row.cells["index"]: images
+        for row, images in held
+        if row.cells.get("index") and any(map(table_of, images))
+    }
+
+
+def _images(
+    row: ItemRow, columns: Columns, by_index: dict[str, list[str]], folder: Path
+) -> list[str]:
+    """To save room, VLMEvalKit lets a cell give the index of another row with the same image."""
+    images = []
+    for cell in (cell for column in columns.of["image"] for cell in row.images[column]):
+        if "|" in cell and not table_of(cell) and not (folder / cell).is_file():
+            images += filter(None, map(str.strip, cell.split("|")))
+        else:
+            images += by_index.get(cell, [cell])
+    return images
+
+
+def _with_circular_groups(entries: list[Entry], rows: list[ItemRow], file: Path) -> list[Entry]:
+    """A copy joins its original's group, even if its picture was encoded again."""
+    indices = [row.cells["index"] for row in rows]
+    numbers = [int(own) if re.fullmatch(r"[0-9]{1,18}", own) else -1 for own in indices]
+    originals = {n: e for n, e in zip(numbers, entries, strict=True) if 0 <= n < CIRCULAR_STEP}
+    copies = {
+        position: original
+        for position, (number, entry) in enumerate(zip(numbers, entries, strict=True))
+        if number >= CIRCULAR_STEP
+        and (original := originals.get(number % CIRCULAR_STEP))
+        and original.question == entry.question
+    }
+    if copies:
+        say(
+            f"note: {file}: {len(copies)} rows repeat another with its options rotated. Each is "
+            "an item, in the group of its original"
+        )
+    return [
+        replace(entry, group=entry.group or copies[n].group or copies[n].image)
+        if n in copies
+        else entry
+        for n, entry in enumerate(entries)
     ]
