@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
-from string import ascii_lowercase
 
+from vlmcal.data.options import option_columns
 from vlmcal.data.tables import column_name, warn_of_near_misses
 from vlmcal.errors import InputError, suggest
 from vlmcal.progress import say
@@ -37,7 +36,7 @@ class Columns:
         free = [name for name in header if all(name not in own for own in given.values())]
         of = {ours: [ours] if ours in free else [] for ours in PARTS}
         of["image"] = image_columns(header, named)
-        of["options"] = of["options"] + _lettered(free, published)
+        of["options"] = option_columns(free, _OPTION_PREFIXES if published else [""])
         published = published or "image" not in [*header, *given]
         for ours, theirs in _PUBLISHED_NAMES.items():
             if published and theirs in free and not (of[ours] or ours in given):
@@ -96,11 +95,3 @@ def _required(asks: bool) -> list[str]:
 
 def _as_list(theirs: str | list[str] | None) -> list[str]:
     return [*map(column_name, [theirs] if isinstance(theirs, str) else theirs or [])]
-
-
-def _lettered(header: Sequence[str], published: bool) -> list[str]:
-    for prefix in _OPTION_PREFIXES if published else _OPTION_PREFIXES[:1]:
-        names = list(takewhile(header.__contains__, (prefix + own for own in ascii_lowercase)))
-        if len(names) > 1:
-            return names
-    return []

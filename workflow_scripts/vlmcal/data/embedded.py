@@ -93,7 +93,15 @@ def reading_parquet(table: Path) -> Iterator[None]:
     import polars as pl
     import pyarrow as pa
 
-    faults = (OSError, ValueError, KeyError, RecursionError)
+    faults = (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    )
     try:
         yield
     except InputError:

@@ -4,14 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import takewhile
 from string import ascii_uppercase
 
 from vlmcal.data.answers import kind_of, normalise
+from vlmcal.data.cells import listed
 from vlmcal.data.entries import Entry
+from vlmcal.data.tables import Row
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 
 LETTERS = ascii_uppercase
+PRINTED_GAP = "nan"  # an empty cell that pandas has turned into text
 Options = Sequence[str]
 _LETTER = re.compile(r"[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", re.DOTALL)
 _WHOLE = re.compile(r"(\d{1,2})(?:[.,]0+)?")  # pandas writes 2.0 in a column with gaps
@@ -60,13 +64,36 @@ _MEANS = {
 }
 
 
+def options_of(row: Row, columns: Sequence[str] | None = None) -> tuple[str, ...]:
+    """From one cell that lists them, or else from a cell for each. `columns` names those cells."""
+    columns = option_columns(list(row)) if columns is None else columns
+    if len(columns) == 1 or ("options" in columns[:1] and row["options"]):
+        parts = listed(cell := row[columns[0]])
+        options = [part.strip() for part in (cell.split("|") if parts is None else parts)]
+        gaps = ["", PRINTED_GAP] if cell == PRINTED_GAP else [""]
+    else:
+        options, gaps = [row[own] for own in columns if own != "options"], ["", PRINTED_GAP]
+    while options and options[-1] in gaps:
+        options.pop()
+    return tuple(options)
+
+
+def option_columns(header: Sequence[str], prefixes: Sequence[str] = ("",)) -> list[str]:
+    """The column `options`, and the columns A, B and so on after the first prefix that has them."""
+    series = (
+        [*takewhile(header.__contains__, (own + letter for letter in LETTERS.lower()))]
+        for own in prefixes
+    )
+    return ["options"] * ("options" in header) + next((own for own in series if len(own) > 1), [])
+
+
 def are_unrelated(entries: Sequence[Entry]) -> bool:
     """Whether a column that is named like options holds something else, such as a note."""
     offered = [entry for entry in entries if entry.options]
     if any(read(e.answer, e.options) for e in offered for read in READINGS.values()):
         return False
-    all_closed = all(kind_of(entry.answer) == "closed" for entry in offered)
-    return all_closed or all(len(entry.options) < 2 for entry in offered)
+    any_closed = any(kind_of(entry.answer) == "closed" for entry in offered)
+    return any_closed or all(len(entry.options) < 2 for entry in offered)
 
 
 def with_letters(entries: list[Entry], reading: str | None) -> list[Entry]:

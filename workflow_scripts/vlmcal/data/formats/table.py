@@ -7,13 +7,13 @@ from pathlib import Path
 
 from vlmcal import registry
 from vlmcal.data.assignment import OTHER_SPLIT_NAMES
-from vlmcal.data.cells import file_name, listed
+from vlmcal.data.cells import file_name
 from vlmcal.data.columns import Columns
 from vlmcal.data.embedded import table_of
 from vlmcal.data.entries import DatasetSpec, Entry
 from vlmcal.data.formats.format import Format
 from vlmcal.data.item_tables import ItemRow, Reading, read_item_table
-from vlmcal.data.options import are_unrelated
+from vlmcal.data.options import PRINTED_GAP, are_unrelated, options_of
 from vlmcal.data.shards import folder_of, table_files
 from vlmcal.data.table_answers import Answered, read_answers
 from vlmcal.data.tables import Row, read_table
@@ -21,7 +21,6 @@ from vlmcal.paths import with_home
 from vlmcal.progress import say
 
 CIRCULAR_STEP = 10**6  # VLMEvalKit adds it to the index of each copy with rotated options
-PRINTED_GAP = "nan"  # an empty cell that pandas has turned into text
 
 
 @registry.format("table")
@@ -98,7 +97,7 @@ def _entries_of(
         replace(
             _entry(f"{file}, {row.place}", "", own),
             question=own.get("question") or dataset.question or "",
-            options=_options(row.cells, columns.of["options"]),
+            options=options_of(row.cells, columns.of["options"]),
         )
         for row, own in zip(rows, cells, strict=True)
     ]
@@ -138,19 +137,6 @@ def _plain(columns: Columns, rows: list[ItemRow], file: Path) -> Columns:
                 f"question, write 'columns: {{{ours}: {theirs[0]}}}'."
             )
     return replace(columns, of=columns.of | {"hint": [], "image": columns.of["image"][:1]})
-
-
-def _options(cells: Row, columns: list[str]) -> tuple[str, ...]:
-    """From one cell that lists them, or else from a cell for each."""
-    if len(columns) == 1 or (columns[:1] == ["options"] and cells["options"]):
-        parts = listed(cell := cells[columns[0]])
-        options = [part.strip() for part in (cell.split("|") if parts is None else parts)]
-        gaps = ["", PRINTED_GAP] if cell == PRINTED_GAP else [""]
-    else:
-        options, gaps = [cells[own] for own in columns if own != "options"], ["", PRINTED_GAP]
-    while options and options[-1] in gaps:
-        options.pop()
-    return tuple(options)
 
 
 def _by_index(rows: list[ItemRow]) -> dict[str, list[str]]:
