@@ -23,12 +23,24 @@ def of(count: int, total: int, noun: str) -> str:
     return f"{count} of {total} {noun}{'s' * (total != 1)}"
 
 
+def questions(kind: str) -> str:
+    """The words for the questions of one kind."""
+    special = {"choice": "multiple-choice questions", "unknown": "questions of unknown kind"}
+    return special.get(kind, f"{kind} questions")
+
+
 def listed(names: Iterable[str], most: int = MOST_NAMES) -> str:
     """Names as "a, b and c". Of too many, the first are named and the rest counted."""
     *first, last = names = list(names)
     if len(names) > most:
         first, last = names[: most - 1], f"{len(names) - most + 1} more"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def span(values: Iterable[float], style: str) -> str:
+    """The least and the greatest value, or one alone where the two are written alike."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(format(end, style) for end in (ordered[0], ordered[-1])))
 
 
 def tested(
@@ -78,8 +90,7 @@ def _summary(tests: pl.DataFrame, ways: dict[str, str], in_full: Callable[[Row],
 
 def on_shared_items(tests: pl.DataFrame) -> str:
     """Say how many items these tests rest on, each of which left some out."""
-    fewest, most = min(tests["n"]), max(tests["n"])
-    count = f"{fewest}" if fewest == most else f"{fewest} to {most}"
+    count = span(tests["n"], "d")
     return f"the two sides answered different items, and only the {count} that they share count"
 
 

@@ -1,5 +1,6 @@
 """What all figures share: type, colours and the layout of panels."""
 
+import textwrap
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -9,7 +10,9 @@ import matplotlib as mpl
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
 
 from vlmcal.names import REGISTERED
 
@@ -18,6 +21,8 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 COLOURS += ["#882255", "#332288", "#999933", "#44AA99", "#AA4499"]
 MARKERS = "os^DvP*X<>phd"
 GREY = "#777777"
+MOST_COLOURED = 8  # more models than this cannot be told apart by colour
+LINE_INCHES = 0.16
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -37,10 +42,38 @@ def paper_style() -> AbstractContextManager[None]:
     return mpl.rc_context(STYLE)
 
 
+def are_many(models: Sequence[str]) -> bool:
+    """Whether a figure must name these models in rows or panels, and not in a legend."""
+    return len(models) > MOST_COLOURED
+
+
 def look(model: str, models: Sequence[str]) -> dict[str, Any]:
-    """A model's colour and marker, which are the same in every figure."""
-    index = models.index(model)
+    """A model's colour and marker, which are the same in every figure. Many models share one."""
+    return nth_look(0 if are_many(models) else models.index(model))
+
+
+def nth_look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def inches(text: str) -> float:
+    """The width of a text's longest line."""
+    font, measure = FontProperties(size=STYLE["axes.titlesize"]), text_to_path
+    sizes = (measure.get_text_width_height_descent(line, font, False) for line in text.split("\n"))
+    return float(max(width for width, _, _ in sizes)) / 72
+
+
+def wrap(text: str, width: float) -> str:
+    """The text in lines of at most `width` inches."""
+    lines, letters = text, len(text)
+    while letters > 1 and (over := inches(lines) / width) > 1:
+        letters = max(1, min(letters - 1, int(max(map(len, lines.split("\n"))) / over)))
+        lines = "\n".join(textwrap.fill(line, letters) for line in text.split("\n"))
+    return lines
+
+
+def most_lines(texts: Sequence[str]) -> int:
+    return max(text.count("\n") for text in texts) + 1
 
 
 def distinct(table: pl.DataFrame, *columns: str) -> list[Any]:
@@ -57,21 +90,38 @@ def grid(
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 
-def wrapped(panels: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
-    """Panels on the same scales, in rows of at most four."""
-    rows = -(-panels // 4)
+def wrapped(panels: int, width: float, height: float, across: int = 4) -> tuple[Figure, list[Axes]]:
+    """Panels on the same scales, in rows of at most `across`."""
+    rows = -(-panels // across)
     figure, axes = grid(rows, -(-panels // rows), width, height, sharey=True)
     for spare in axes.flat[panels:]:
         spare.remove()
     return figure, list(axes.flat[:panels])
 
 
+def titled(titles: Sequence[str], width: float, height: float) -> tuple[Figure, list[Axes]]:
+    """A panel for each title, with room for it however long it is. Many panels are smaller."""
+    scale, across = (0.85, 5) if len(titles) > 12 else (1, 4)
+    titles = [wrap(title, scale * width - 0.25) for title in titles]
+    height = scale * height + LINE_INCHES * (most_lines(titles) - 1)
+    figure, panels = wrapped(len(titles), scale * width, height, across)
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set_title(title)
+    return figure, panels
+
+
 def legend(figure: Figure, models: Sequence[str], others: Sequence[Line2D] = ()) -> None:
+    """Many models are left out, since the figure names them."""
+    models = [] if are_many(models) else models
     handles = [*(Line2D([], [], linestyle="", **look(m, models)) for m in models), *others]
+    if not handles:
+        return
     labels = [*models, *(str(handle.get_label()) for handle in others)]
-    entry_inches = 0.65 + 0.075 * max(map(len, labels))
+    labels = [wrap(label, figure.get_figwidth() - 0.8) for label in labels]
+    entry_inches = 0.6 + max(map(inches, labels))
     columns = max(1, min(len(labels), int(figure.get_figwidth() / entry_inches)))
-    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(labels) - 1) // columns))
+    lines = -(-len(labels) // columns) * most_lines(labels)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
 
 

@@ -35,7 +35,10 @@ def draw(table: pl.DataFrame, settings: WithMargins) -> Figure:
         style.distinct(table, "arm"),
         style.distinct(table, "comparison", "model_a", "model_b"),
     )
-    figure, axes = style.grid(len(arms), 3, 3.0, 0.7 + 0.24 * len(pairs), sharex="col", sharey=True)
+    labels = [style.wrap(f"{name}: {a} \u2212 {b}", 4) for name, a, b in pairs]
+    height = 0.7 + (0.08 + style.LINE_INCHES * style.most_lines(labels)) * len(pairs)
+    figure, axes = style.grid(len(arms), 3, 2.6, height, sharex="col", sharey=True)
+    figure.set_figwidth(figure.get_figwidth() + max(map(style.inches, labels)))
     for row, arm in enumerate(arms):
         axes[row, 0].set_title(SHOWN[arm], loc="left")
         for panel, (metric, name) in zip(axes[row], PANELS.items(), strict=True):
@@ -51,7 +54,7 @@ def draw(table: pl.DataFrame, settings: WithMargins) -> Figure:
             if row == len(arms) - 1:
                 better = "higher" if metric == "auroc" else "lower"
                 panel.set_xlabel(f"{name}, A \u2212 B\n({better} favours A)")
-    axes[0, 0].set_yticks(range(len(pairs)), [f"{name}: {a} \u2212 {b}" for name, a, b in pairs])
+    axes[0, 0].set_yticks(range(len(pairs)), labels)
     axes[0, 0].set_ylim(len(pairs) - 0.5, -0.5)
     style.legend(figure, [], [style.key(verdict, **look) for verdict, look in LOOKS.items()])
     return figure

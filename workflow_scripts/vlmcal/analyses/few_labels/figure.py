@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from vlmcal.analyses.analysis import FigureSettings
 from vlmcal.reporting import style
-from vlmcal.reporting.dots import draw_ranges, panel_height
+from vlmcal.reporting.dots import Dots, draw_ranges, share_x
 
 
 def describe(settings: FigureSettings) -> tuple[str, str]:
@@ -20,14 +20,13 @@ def select(frame: pl.DataFrame, settings: FigureSettings) -> pl.DataFrame:
 
 
 def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
-    sizes, families = sorted(style.distinct(table, "labels")), style.distinct(table, "family")
-    models = settings.models
-    figure, panels = style.wrapped(len(sizes), 2.9, panel_height(len(families), len(models)))
+    sizes = sorted(style.distinct(table, "labels"))
+    dots = Dots(style.distinct(table, "family"), settings.models)
+    figure, panels = dots.panels([f"{size:.0f} labels" for size in sizes], 2.9)
+    share_x(panels)
     for axes, size in zip(panels, sizes, strict=True):
-        if axes is not panels[0]:
-            axes.sharex(panels[0])
-        draw_ranges(axes, table.filter(labels=size), families, "gain", models)
+        draw_ranges(axes, table.filter(labels=size), "family", "gain", dots)
         axes.axvline(0, color=style.GREY, linewidth=0.8)
-        axes.set(title=f"{size:.0f} labels", xlabel="AUROC, head \u2212 Platt")
-    style.legend(figure, models)
+        axes.set_xlabel("AUROC, head \u2212 Platt")
+    dots.legend(figure)
     return figure

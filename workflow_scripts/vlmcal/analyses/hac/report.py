@@ -3,7 +3,7 @@
 import polars as pl
 
 from vlmcal.analyses.verdicts import notes_on_verdicts
-from vlmcal.reporting.finding import Finding, change, tested
+from vlmcal.reporting.finding import Finding, change, questions, tested
 from vlmcal.reporting.table import CELL, COUNTS, TEST, Table, estimate, number, text
 
 
@@ -58,7 +58,7 @@ def finding(frame: pl.DataFrame) -> Finding:
         f"Adding {frame['score'][0]} to the calibrator (HAC)",
         {"HAC better": "raised AUROC", "HAC worse": "lowered AUROC"},
         "test",
-        lambda row: change(row, f"{row['model']}, {row['strategy']}, {row['kind']} questions"),
+        lambda row: change(row, f"{row['model']}, {row['strategy']}, {questions(row['kind'])}"),
     )
     if hollow := frame.filter(pl.col("a") <= 0.5, verdict="HAC better").height:
         finding.details.append(

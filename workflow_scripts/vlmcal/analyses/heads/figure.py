@@ -31,12 +31,13 @@ def select(frame: pl.DataFrame, settings: Slice) -> pl.DataFrame:
 
 def draw(table: pl.DataFrame, settings: Slice) -> Figure:
     shown = style.distinct(table, "model", "task")
-    figure, panels = style.wrapped(len(shown), 2.6, 2.4)
+    sizes = [table.filter(model=model, task=task)["n"][0] for model, task in shown]
+    titles = [f"{model}\n{task}, n = {n}" for (model, task), n in zip(shown, sizes, strict=True)]
+    figure, panels = style.titled(titles, 2.6, 2.25)
     for axes, (model, task) in zip(panels, shown, strict=True):
         own = table.filter(model=model, task=task)
         for arm in style.distinct(own, "arm"):
             draw_coverage(axes, own.filter(arm=arm), "accuracy", LOOKS[arm], band=arm in WITH_BANDS)
-        axes.set_title(f"{model}\n{task}, n = {own['n'][0]}")
     figure.supylabel("Accuracy", fontsize="medium")
     style.legend(figure, [], [style.key(arm, **LOOKS[arm]) for arm in style.distinct(table, "arm")])
     return figure

@@ -31,7 +31,7 @@ def select(frame: pl.DataFrame, settings: HeadlineFigure) -> pl.DataFrame:
 
 def draw(table: pl.DataFrame, settings: HeadlineFigure) -> Figure:
     shown = style.distinct(table, "model", "strategy")
-    figure, panels = style.wrapped(len(shown), 2.5, 2.65)
+    figure, panels = style.titled([f"{model}\n{strategy}" for model, strategy in shown], 2.5, 2.7)
     before = {"color": style.GREY, "marker": "o", "mfc": "white", "linestyle": "--"}
     for axes, (model, strategy) in zip(panels, shown, strict=True):
         own = table.filter(model=model, strategy=strategy)
@@ -39,8 +39,10 @@ def draw(table: pl.DataFrame, settings: HeadlineFigure) -> Figure:
         draw_reliability(
             axes, [(own.filter(stage="before"), before), (own.filter(stage="after"), after)]
         )
-        axes.set(title=f"{model}\n{strategy}")
+        axes.set_aspect("auto")  # a fixed one lets the layout push a long title off the figure
     figure.supylabel("Accuracy", fontsize="medium")
     key = style.key(f"after {settings.headline}, in the model's colour", color="k", linestyle="-")
+    if style.are_many(settings.models):
+        key = style.key(f"after {settings.headline}", linestyle="-", **style.nth_look(0))
     style.legend(figure, [], [style.key("before", **before), key])
     return figure

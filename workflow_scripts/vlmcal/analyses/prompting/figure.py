@@ -1,11 +1,14 @@
 """Strategies compared on one metric: Figures 2, 7 and 8 of the medical paper."""
 
+from itertools import product
+
 import polars as pl
 from matplotlib.figure import Figure
 
 from vlmcal.analyses.prompting import MetricFigure
 from vlmcal.analyses.scope import by_kind, pooled
 from vlmcal.reporting import dots, style
+from vlmcal.reporting.finding import questions
 
 
 def describe(settings: MetricFigure) -> tuple[str, str]:
@@ -23,22 +26,41 @@ def select(frame: pl.DataFrame, settings: MetricFigure) -> pl.DataFrame:
 
 
 def draw(table: pl.DataFrame, settings: MetricFigure) -> Figure:
+    return (_by_model if style.are_many(settings.models) else _by_tier)(table, settings)
+
+
+def _by_tier(table: pl.DataFrame, settings: MetricFigure) -> Figure:
     metric, names = settings.metric, style.distinct(table, "strategy")
     tiers, kinds = style.distinct(table, "tier"), sorted(style.distinct(table, "kind"))
-    each = table.filter(is_mean=False)
-    members = {tier: style.distinct(each.filter(tier=tier), "model") for tier in tiers}
-    height = dots.panel_height(len(names), max(map(len, members.values())))
-    figure, axes = style.grid(len(tiers), len(kinds), 3.6, height, sharex="all", sharey=True)
+    each, shown = table.filter(is_mean=False), list(product(tiers, kinds))
+    layouts = {
+        tier: dots.Dots(names, settings.models, style.distinct(each.filter(tier=tier), "model"))
+        for tier in tiers
+    }
+    tallest = max(layouts.values(), key=lambda layout: layout.row_inches)
+    titles = [f"{questions(kind)}; models: {tier}" for tier, kind in shown]
+    figure, panels = tallest.panels(titles, 3.6, len(kinds))
+    dots.share_x(panels)
     mean = {"color": "#bbbbbb", "marker": "|", "markersize": 15, "markeredgewidth": 4}
-    for row, tier in enumerate(tiers):
-        for column, kind in enumerate(kinds):
-            panel, rows = axes[row, column], table.filter(tier=tier, kind=kind)
-            for strategy, value in rows.filter("is_mean").select("strategy", metric).iter_rows():
-                panel.plot(value, names.index(strategy), **mean)
-            dots.draw_dots(
-                panel, rows.filter(is_mean=False), "strategy", names, metric, settings.models
-            )
-            panel.set_title(f"{kind} questions; models: {tier}")
-            panel.tick_params(labelbottom=True)
-    style.legend(figure, settings.models, [style.key("mean", **mean), *dots.keys(each)])
+    for axes, (tier, kind) in zip(panels, shown, strict=True):
+        rows = table.filter(tier=tier, kind=kind)
+        for strategy, value in rows.filter("is_mean").select("strategy", metric).iter_rows():
+            axes.plot(value, names.index(strategy), **mean)
+        dots.draw_dots(axes, rows.filter(is_mean=False), "strategy", metric, layouts[tier])
+    tallest.legend(figure, [style.key("mean", **mean), *dots.keys(each)])
+    return figure
+
+
+def _by_model(table: pl.DataFrame, settings: MetricFigure) -> Figure:
+    """A row for each model, and under the models of each tier a row for their mean."""
+    name = pl.when("is_mean").then(pl.format("MEAN, {}", "tier")).otherwise("model")
+    tier = pl.col("tier").cast(pl.Enum(style.distinct(table, "tier")))
+    table = table.with_columns(model=name).sort(tier, "is_mean", maintain_order=True)
+    kinds, strategies = sorted(style.distinct(table, "kind")), style.distinct(table, "strategy")
+    layout = dots.Dots(strategies, settings.models, style.distinct(table, "model"))
+    figure, panels = layout.panels(list(map(questions, kinds)), 3.6)
+    dots.share_x(panels)
+    for axes, kind in zip(panels, kinds, strict=True):
+        dots.draw_dots(axes, table.filter(kind=kind), "strategy", settings.metric, layout)
+    layout.legend(figure, dots.keys(table))
     return figure

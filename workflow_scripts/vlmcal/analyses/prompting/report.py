@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from vlmcal.reporting.finding import MOST_DETAILS, NO_CLEAR_DIFFERENCE, Finding, of
+from vlmcal.reporting.finding import MOST_DETAILS, NO_CLEAR_DIFFERENCE, Finding, of, questions
 from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, QUALITY, Table, number, paired_test, text
 
 
@@ -48,7 +48,7 @@ def finding(frame: pl.DataFrame) -> Finding | None:
     if said:
         headline = f"The strategy {', and '.join(said)} of model and kind of question."
     details = [
-        f"{row['model']}, {row['kind']} questions: {row['strategy']} ({row['a']:.3f}) beats "
+        f"{row['model']}, {questions(row['kind'])}: {row['strategy']} ({row['a']:.3f}) beats "
         f"{row['rival']} ({row['b']:.3f}) by {-row['difference']:.3f} (95% interval "
         f"{-row['difference_high']:.3f} to {-row['difference_low']:.3f}), and every other strategy."
         + (f" The two share {row['n']} items." if row["unshared"] else "")

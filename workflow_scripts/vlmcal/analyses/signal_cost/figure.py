@@ -1,16 +1,19 @@
 """Each hallucination score's gain in AUROC against its cost."""
 
+from itertools import product
+
 import polars as pl
 from matplotlib.figure import Figure
 
 from vlmcal.analyses.analysis import FigureSettings
-from vlmcal.reporting.style import GREY, distinct, error_bars, grid, legend, look
+from vlmcal.reporting.dots import Dots, draw_ranges, share_x
+from vlmcal.reporting.style import GREY, distinct
 
 
 def describe(settings: FigureSettings) -> tuple[str, str]:
     return "Gain against cost", (
         "What each hallucination score adds to AUROC under HAC, and the model's time for one "
-        "question, with 95% intervals. The cheapest score is at the top."
+        "question, with 95% intervals. The scores are in order of cost, the cheapest first."
     )
 
 
@@ -22,31 +25,22 @@ def select(frame: pl.DataFrame, settings: FigureSettings) -> pl.DataFrame:
 def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
     """Scores that share a request cost the same, and would overlap in a scatter plot."""
     prices = table.group_by("score", maintain_order=True).agg(pl.col("seconds").mean())
-    scores = prices.sort("seconds", maintain_order=True)["score"].to_list()
+    scores = prices.sort("seconds", maintain_order=True, nulls_last=True)["score"].to_list()
     models, strategies, kinds = (distinct(table, name) for name in ("model", "strategy", "kind"))
-    height = len(scores) * (0.16 + 0.07 * len(models)) + 0.4
-    figure, panels = grid(len(strategies), len(kinds) + 1, 2.6, height, sharey=True, sharex="col")
-    for (strategy, model), own in table.group_by("strategy", "model", maintain_order=True):
-        *gains, cost = panels[strategies.index(strategy)]
-        nudge = 0.7 * ((models.index(model) + 0.5) / len(models) - 0.5)
-        by_kind = [
-            (axes, own.filter(kind=kind), "difference")
-            for axes, kind in zip(gains, kinds, strict=True)
-        ]
-        for axes, rows, name in [*by_kind, (cost, own.filter(kind=own["kind"][-1]), "seconds")]:
-            if rows.height:
-                places = [scores.index(score) + nudge for score in rows["score"]]
-                appearance = look(model, settings.models) | {"linestyle": "", "linewidth": 0.9}
-                axes.errorbar(rows[name], places, xerr=error_bars(rows, name), **appearance)
-                axes.set_title(f"{strategy}, {rows['kind'][0]}")
-    for *gains, cost in panels:
-        cost.set(xlim=(0, None), yticks=range(len(scores)), yticklabels=scores)
-        cost.set_ylim(len(scores) - 0.5, -0.5)
-        for axes in gains:
-            axes.axvline(0, color=GREY, linewidth=0.8)
-    for axes, label in zip(
-        panels[-1], [*["Gain in AUROC"] * len(kinds), "Seconds a question"], strict=True
-    ):
-        axes.set_xlabel(label)
-    legend(figure, [model for model in settings.models if model in models])
+    dots, across = Dots(scores, settings.models, models), len(kinds) + 1
+    shown = list(product(strategies, [*kinds, None]))  # the last panel of a row has the cost
+    priced = table.filter(pl.col("kind") == pl.col("kind").last().over("strategy", "model"))
+    titles = [
+        f"{name}, {kind or ' or '.join(distinct(priced.filter(strategy=name), 'kind'))}"
+        for name, kind in shown
+    ]
+    figure, panels = dots.panels(titles, 2.6, across)
+    for column in range(across):
+        share_x(panels[column::across])
+    for axes, (strategy, kind) in zip(panels, shown, strict=True):
+        rows = (table.filter(kind=kind) if kind else priced).filter(strategy=strategy)
+        draw_ranges(axes, rows, "score", "difference" if kind else "seconds", dots)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.set_xlabel("Gain in AUROC" if kind else "Seconds a question")
+    dots.legend(figure)
     return figure

@@ -9,6 +9,7 @@ from vlmcal.analyses.settings import (
     Metric,
 )
 from vlmcal.reporting import style
+from vlmcal.reporting.finding import questions
 
 
 def describe(settings: Metric) -> tuple[str, str]:
@@ -63,7 +64,8 @@ def draw(table: pl.DataFrame, settings: Metric) -> Figure:
         labels = [f"{name}\nn = {sizes[name]}" if name in sizes else name for name in targets]
         panel.set_xticks(range(len(targets)), labels)
         panel.set_yticks(range(len(sources)), sources)
-        panel.set(title=f"{strategies[row]}, {kinds[column]} questions", xlabel="Tested on")
+        title = f"{strategies[row]}, {questions(kinds[column])}"
+        panel.set(title=style.wrap(title, size[0] - 0.4), xlabel="Tested on")
     figure.supylabel("Fitted on", fontsize="medium")
     figure.colorbar(shading, ax=axes, label=metric.upper(), shrink=0.7)
     return figure

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from vlmcal.analyses.usability import BarFigure
 from vlmcal.reporting import style
-from vlmcal.reporting.dots import draw_ranges, panel_height
+from vlmcal.reporting.dots import Dots, draw_ranges
 
 
 def describe(settings: BarFigure) -> tuple[str, str]:
@@ -21,14 +21,14 @@ def select(frame: pl.DataFrame, settings: BarFigure) -> pl.DataFrame:
 
 
 def draw(table: pl.DataFrame, settings: BarFigure) -> Figure:
-    bar, models = settings.usability, settings.models
-    arms, families = style.distinct(table, "arm"), style.distinct(table, "family")
+    bar, arms = settings.usability, style.distinct(table, "arm")
+    dots = Dots(style.distinct(table, "family"), settings.models)
     table = table.with_columns(hollow=pl.col("accuracy") < bar.accuracy)
-    figure, panels = style.wrapped(len(arms), 2.6, panel_height(len(families), len(models)))
+    figure, panels = dots.panels([f"{arm} arm" for arm in arms], 2.6)
     for axes, arm in zip(panels, arms, strict=True):
-        draw_ranges(axes, table.filter(arm=arm), families, "coverage", models)
+        draw_ranges(axes, table.filter(arm=arm), "family", "coverage", dots)
         axes.axvline(bar.coverage, color=style.GREY, linestyle="--", linewidth=0.8)
-        axes.set(title=f"{arm} arm", xlabel=f"Coverage at {bar.threshold:g}", xlim=(-0.04, 1.04))
+        axes.set(xlabel=f"Coverage at {bar.threshold:g}", xlim=(-0.04, 1.04))
     ring = style.key(f"under {bar.accuracy:.0%} accurate", marker="o", mfc="white")
-    style.legend(figure, models, [ring])
+    dots.legend(figure, [ring])
     return figure
