@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from string import ascii_uppercase
 
 import psutil
 import pytest
@@ -196,6 +197,13 @@ def test_it_uses_all_the_gpus_of_its_job(fake):
     assert (given["enable_prefix_caching"], given["enforce_eager"]) == (True, False)
     assert (given["model"], given["dtype"]) == (str(fake.model), "bfloat16")
     assert (runner.facts["device"], runner.on_cpu) == ("cuda", False)
+
+
+def test_26_options_are_read_though_vllm_lists_20_tokens_by_default(fake):
+    request = Request(VIEW, "Which?", Readout(tuple((letter,) for letter in ascii_uppercase)))
+    two_spellings = math.log(2) - 3
+    found = answer(fake.open(), request)[request]["option_logprobs"]
+    assert found == pytest.approx([two_spellings] * 26)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from dataclasses import replace
+from string import ascii_uppercase
 
 import pytest
 
@@ -22,10 +23,15 @@ VIEWS = [View("coffee.png", 640), View("chelsea.png", 640)]
 CHOICE, WHAT = "Is this a cat?\nA. yes\nB. no", "What is this? Answer in one word."
 # No list of the likeliest tokens would hold these.
 UNLIKELY = Readout((("Yes", "yes"), ("No", "no"), ("volcano",), ("Tuesday",)))
+ALPHABET = Readout(tuple((letter,) for letter in ascii_uppercase))
 READOUTS = [
     Request(view, prompt, task, prefix)
     for view in VIEWS
-    for prompt, task, prefix in [(CHOICE, LETTERS, "Answer:"), ("Is <image> red?", UNLIKELY, "")]
+    for prompt, task, prefix in [
+        (CHOICE, LETTERS, "Answer:"),
+        (CHOICE, ALPHABET, "Answer:"),
+        ("Is <image> red?", UNLIKELY, ""),
+    ]
 ]
 GREEDY = [
     Request(view, prompt, task, prefix)

@@ -70,6 +70,7 @@ class SamplingParams(SimpleNamespace):
 class LLM:
     def __init__(self, **arguments):
         print("vLLM logs to its standard output")
+        self._max_logprobs = arguments.get("max_logprobs", 20)
         # Like a process that holds a second GPU, it keeps the connection open and ignores SIGTERM.
         helper = subprocess.Popen(
             "trap '' TERM; exec sleep 600", shell=True, pass_fds=[int(sys.argv[1])]
@@ -79,6 +80,8 @@ class LLM:
     def generate(self, prompts, sampling, use_tqdm):
         names = [prompt["multi_modal_uuids"]["image"][0] for prompt in prompts]
         _reach("generate", sampling=[vars(own) for own in sampling], images=names)
+        if max(own.logprobs for own in sampling) > self._max_logprobs:
+            raise ValueError("Requested sample logprobs are greater than max allowed")
         return [
             SimpleNamespace(
                 prompt_token_ids=prompt["prompt_token_ids"],

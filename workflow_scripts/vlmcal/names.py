@@ -16,5 +16,7 @@ COLUMNS_IN_USE = re.compile(
     |.*_(sd|low|high|floor|note)""",
     re.VERBOSE,
 )
+# Only scores.parquet has these, so a calibrator may have such a name, but a score may not.
+CHOICE_COLUMNS = ("options", "reference", "option_probabilities", "rotation_answers")
 # The rules whose jobs can share one load of a model. `measure` cannot: it times a fresh process.
 SHARING_RULES = ("readout", "sample", "perturb", "verbalize")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from vlmcal import registry
 from vlmcal.engine.requests import CLEAN, PERTURBED
 from vlmcal.errors import InputError
-from vlmcal.names import COLUMNS_IN_USE
+from vlmcal.names import CHOICE_COLUMNS, COLUMNS_IN_USE
 from vlmcal.stats.arrays import Floats
 from vlmcal.strategies.evidence import CONTRAST, TRACED
 from vlmcal.strategies.strategy import GREEDY
@@ -147,7 +147,7 @@ class Score(registry.Extension):
 
     @classmethod
     def check_declaration(cls) -> None:
-        if COLUMNS_IN_USE.fullmatch(cls.name):
+        if COLUMNS_IN_USE.fullmatch(cls.name) or cls.name in CHOICE_COLUMNS:
             raise InputError(
                 "that name is already in use, by a column of the tables. Choose another."
             )

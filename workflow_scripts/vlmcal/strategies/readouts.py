@@ -125,9 +125,9 @@ class Logit(ReadoutStrategy):
 
     def rotations(self, question: Question) -> list[Request]:
         """A study that rewords `logit` but not `logit_choice` means its wording for every item."""
-        given = question.asking.prompts
-        reworded = [key for key in ("logit_choice", "logit") if given[key] != Logit.prompts[key]]
-        return [_rotated(question, reworded[0] if reworded else "logit_choice", 0)]
+        keys = [key for key in ("logit_choice", self.name) if key in self.prompts]
+        reworded = [key for key in keys if question.asking.prompts[key] != self.prompts[key]]
+        return [_rotated(question, (reworded or keys)[0], 0)]
 
 
 def _rotated(question: Question, prompt: str, rotation: int) -> Request:

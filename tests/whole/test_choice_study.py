@@ -1,0 +1,68 @@
+"""A study of choices and yes/no items through the whole workflow, offline and with a tiny model."""
+
+import json
+
+import polars as pl
+import pytest
+
+from project import closed_project
+from vlmcal.planning.making import make_plan
+from vlmcal.study.loading import load_study
+
+LISTS = [["cat", "dog", "bird"], ["dog", "cat", "bird"], ["1", "2"]]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, tiny_folder):
+    """Each image has one question four times: with three lists of options, and with none."""
+    project = closed_project(
+        tmp_path_factory.mktemp("choices"),
+        tiny_folder,
+        datasets={"mine": {"path": "items.jsonl"}},
+        strategies=["logit", "swap", "sampling", "vanilla"],
+        hallucination=["radflag", "mean_nll"],
+        hallucination_scoring={"clean_draws": 2},
+        verbalized={"max_tokens": 3},
+        analyses=["benchmark"],
+    )
+    own = [{"options": options, "answer": "B"} for options in LISTS]
+    rows = [
+        {"id": f"{n}-{number}", "image": f"{n}.png", "question": "Which?"}
+        | {"split": "dev" if n < 4 else "test"}
+        | item
+        for n in range(6)
+        for number, item in enumerate([*own, {"answer": ("yes", "no")[n % 2]}])
+    ]
+    (project.folder / "items.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    project.planned = project.plan()
+    project.run()
+    return project
+
+
+def test_each_item_has_its_own_row_under_each_strategy(project):
+    scores = project.scores()
+    assert scores.height == scores.select("item_id", "strategy").n_unique() == 6 * 4 * 4
+    assert scores.select("radflag", "mean_nll").null_count().row(0) == (0, 0)
+    read = scores.filter(pl.col("strategy").is_in(["logit", "swap"]), kind="choice")
+    assert read["option_probabilities"].n_unique() == read.height == 6 * 3 * 2
+    for row in read.iter_rows(named=True):
+        options, chances = LISTS[int(row["item_id"][-1])], row["option_probabilities"]
+        assert (row["options"], len(chances), row["reference"]) == (options, len(options), "B")
+        assert row["answer"] == "ABC"[chances.index(row["confidence"])]
+        assert row["correct"] == (row["answer"] == "B")
+
+
+def test_no_judge_or_embedder_is_sought(project):
+    models = make_plan(load_study(project.file), project.file, project.results).models
+    assert (models.judge, models.embedder) == (None, None)
+
+
+def test_the_plan_counts_the_requests_that_are_then_computed(project):
+    # For each image: 8 rotations, 3 yes/no passes, and 5 requests for text on each of 4 items.
+    computed = sum(own["requests"]["computed"] for own in project.model_sidecars().values())
+    assert computed == project.planned["requests"]["to_compute"] == 6 * (8 + 3 + 5 * 4)
+
+
+def test_the_yes_no_benchmark_takes_in_no_choice(project):
+    assert set(project.table("benchmark")["n"]) == {2}
+    assert set(project.table("gates")["errors"]) == {0}
