@@ -6,6 +6,9 @@ import polars as pl
 import pytest
 
 from project import closed_project
+from specs import sliced
+from vlmcal.analyses.readouts import in_both_orders, native
+from vlmcal.analyses.settings import Readouts
 from vlmcal.planning.making import make_plan
 from vlmcal.study.loading import load_study
 
@@ -23,7 +26,7 @@ def project(tmp_path_factory, tiny_folder):
         hallucination=["radflag", "mean_nll"],
         hallucination_scoring={"clean_draws": 2},
         verbalized={"max_tokens": 3},
-        analyses=["benchmark"],
+        analyses=[],
     )
     own = [{"options": options, "answer": "B"} for options in LISTS]
     rows = [
@@ -63,6 +66,7 @@ def test_the_plan_counts_the_requests_that_are_then_computed(project):
     assert computed == project.planned["requests"]["to_compute"] == 6 * (8 + 3 + 5 * 4)
 
 
-def test_the_yes_no_benchmark_takes_in_no_choice(project):
-    assert set(project.table("benchmark")["n"]) == {2}
-    assert set(project.table("gates")["errors"]) == {0}
+def test_the_yes_no_analyses_are_given_no_choice(project):
+    scores, settings = project.scores(), sliced(Readouts, readouts={"tiny": "swap"})
+    for rows in (native(scores, settings), in_both_orders(scores)):
+        assert rows["kind"].to_list() == ["closed"] * 6
