@@ -29,8 +29,8 @@ READOUTS = [
     for view in VIEWS
     for prompt, task, prefix in [
         (CHOICE, LETTERS, "Answer:"),
-        (CHOICE, ALPHABET, "Answer:"),
         ("Is <image> red?", UNLIKELY, ""),
+        (CHOICE, ALPHABET, "Answer:"),
     ]
 ]
 GREEDY = [

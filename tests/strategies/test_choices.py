@@ -299,3 +299,32 @@ def test_a_released_readout_leaves_choices_out_with_a_word(capsys):
     assert "multiple-choice items of 'd' get no scores from 'released'" in capsys.readouterr().err
     with pytest.raises(InputError, match="which 'released' cannot take"):
         check_coverage(study, "d", items_with(choice(PETS)))
+
+
+@pytest.mark.parametrize(
+    ("option", "is_named"),
+    [
+        *((text, True) for text in ("All of the above", "Both A and B", "(A), (B) or (C)")),
+        *((text, False) for text in ("None", "Vitamin A and B", "The lamp above", "A cat")),
+    ],
+)
+def test_an_option_that_rotation_would_change_is_named(option, is_named, capsys):
+    items = items_with(choice([*PETS, option]))
+    check_coverage(study_with("logit"), "d", items)
+    assert not capsys.readouterr().err
+    check_coverage(study_with("swap"), "d", items)
+    assert (f"item 0: {option!r}" in capsys.readouterr().err) == is_named
+
+
+@pytest.mark.parametrize("strategy", ["sampling_cot", "vanilla_cot"])
+def test_reasoning_that_breaks_off_names_no_option(strategy):
+    model = writing(lambda *_: "Reasoning:\nA. cat\nIt has whiskers, but it could also")
+    rows = scores_of(study_with(strategy), items_with(choice(PETS)), model)
+    assert rows.select("answer", "correct", "status").rows() == [(None, False, "no_answer")]
+
+
+def test_a_forced_confidence_follows_a_choice():
+    model = writing(lambda request, _: " 60%" if request.reply_prefix else "Answer: None")
+    study = study_with("vanilla", verbalized={"force_confidence": True})
+    rows = scores_of(study, items_with(choice(["Two", "None"], "B")), model)
+    assert rows.select("answer", "confidence", "status").rows() == [("B", 0.6, "forced")]

@@ -1,13 +1,19 @@
 """Check a study's strategies and scores against the kinds of item that a data set has."""
 
+import re
 from collections import Counter
 
 import polars as pl
 
 from vlmcal import registry
-from vlmcal.errors import InputError
+from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 from vlmcal.study.schema import Study
+
+_NAMES_OTHERS = re.compile(
+    r"(?i:\b(?:all|none|both|neither|either|any) (?:of )?the (?:options? )?(?:above|below)\b)"
+    r"|^(?i:both |neither |either )?\(?[A-Z]\)?(?:, \(?[A-Z]\)?)*,? (?:and|or|nor|&) \(?[A-Z]\)?\.?$"
+)
 
 
 def check_coverage(study: Study, dataset: str, items: pl.DataFrame) -> None:
@@ -27,7 +33,24 @@ def check_coverage(study: Study, dataset: str, items: pl.DataFrame) -> None:
             f"warning: heads are for yes/no items, so they leave out the {kinds['choice']} "
             f"multiple-choice items of '{dataset}'."
         )
+    _warn_of_rotation(study, dataset, items.filter(kind="choice"))
     _try_out_plugins(study)
+
+
+def _warn_of_rotation(study: Study, dataset: str, choices: pl.DataFrame) -> None:
+    names = [name for name in study.strategies if registry.strategy[name].rotates_options]
+    places = [
+        f"item {item}: {option!r}"
+        for item, options in (choices.select("item_id", "options").rows() if names else [])
+        for option in options
+        if _NAMES_OTHERS.search(option)
+    ]
+    if places:
+        say(
+            f"warning: these options of '{dataset}' seem to name others by letter or place, so "
+            f"they change their meaning when {_listed(names)} rotates them. For such items, read "
+            f"the results of 'logit':{bullets(places)}"
+        )
 
 
 def _refuse_nothing_to_ask(names: list[str], kinds: Counter[str]) -> None:

@@ -96,7 +96,8 @@ class ReleasedReadout(ReadoutStrategy):
 class Swap(ReadoutStrategy):
     """A question asked with each option under each letter, which cancels a taste for a letter."""
 
-    position, feeds_heads, state_step, takes_choices = 20, True, YES_FIRST, True
+    position, feeds_heads, state_step = 20, True, YES_FIRST
+    takes_choices = rotates_options = True
     prompt = "Question: {question}\nChoices:\n{options}" + _LETTER_WANTED
 
     def passes(self, question: Question) -> dict[str, Request]:

@@ -83,6 +83,7 @@ class Strategy(registry.Extension):
     has_spare_draws: ClassVar[bool] = False  # beyond `sampling.n`, for the ablation
     states_confidence: ClassVar[bool] = False  # whether the model itself says how sure it is
     is_readout: ClassVar[bool] = False  # whether it weighs given answers, and so suits no open item
+    rotates_options: ClassVar[bool] = False  # whether it asks a choice in each cyclic order
     needs_release: ClassVar[bool] = False  # whether it runs the code that a model ships
     feeds_heads: ClassVar[bool] = False
     state_step: ClassVar[str | None] = None  # the step whose hidden state a head may read
@@ -184,7 +185,7 @@ def answer_in(
     text: str, kind: str, options: tuple[str, ...] = (), *, reasoned: bool = False
 ) -> str | None:
     if kind == "choice":
-        return parse_choice(text, options)
+        return parse_choice(text, options, reasoned=reasoned)
     if kind == "closed":
         return parse_yes_no(text)
     return normalise(parse_open(text, reasoned=reasoned) or "") or None

@@ -19,8 +19,8 @@ class Verbalized(Strategy):
     label = "confidence_label"  # the prompt that is appended to a reply which states nothing
     is_reasoned, takes_choices = False, True
 
-    def parse(self, text: str) -> Stated:
-        return read_stated(text, reasoned=self.is_reasoned)
+    def parse(self, text: str, options: tuple[str, ...] = ()) -> Stated:
+        return read_stated(text, reasoned=self.is_reasoned, options=options)
 
     def second_prompt(self, question: Question) -> tuple[str, ...] | None:
         """The parts of a second prompt, between which the first reply is put."""
@@ -40,12 +40,12 @@ class Verbalized(Strategy):
     def read(self, replies: list[Reply]) -> Reading:
         steps = {reply.step: reply for reply in replies}
         first, text = steps["first"], steps.get("second", steps["first"]).text
-        stated = self.parse(text)
+        stated = self.parse(text, first.options)
         is_forced = stated[1] is None and "forced" in steps
         if is_forced:  # what follows the forced line is not part of the reply
             filled_in = steps["forced"].text.strip().partition("\n")[0]
             text = f"{steps['forced'].prefix} {filled_in}"
-            stated = self.after_forcing(stated, self.parse(text))
+            stated = self.after_forcing(stated, self.parse(text, first.options))
         whole = f"{first.text}\n{text}" if "second" in steps else text
         return Reading(self.answer(first, stated), stated[1], {"text": whole, "forced": is_forced})
 
@@ -96,15 +96,17 @@ class TopGuesses(Verbalized):
         '"Probability:" followed by the chance, from 0% to 100%, that it is right.' + QUESTION_LINE
     )
 
-    def parse(self, text: str) -> Stated:
-        return read_guesses(text)
+    def parse(self, text: str, options: tuple[str, ...] = ()) -> Stated:
+        return read_guesses(text, options)
 
     def after_forcing(self, before: Stated, after: Stated) -> Stated:
         """A probability that was appended to a later guess says nothing of the first."""
         return after if after[0] == before[0] else before
 
     def answer(self, first: Reply, stated: Stated) -> str | None:
-        return answer_in(f"Answer: {stated[0] or ''}", first.kind, first.options)
+        if first.options:
+            return stated[0]
+        return answer_in(f"Answer: {stated[0] or ''}", first.kind)
 
 
 @registry.strategy("two_stage")
@@ -119,8 +121,8 @@ class TwoStage(Verbalized):
         )
     }
 
-    def parse(self, text: str) -> Stated:
-        return read_stated(text, label="probability")
+    def parse(self, text: str, options: tuple[str, ...] = ()) -> Stated:
+        return read_stated(text, label="probability", options=options)
 
     def second_prompt(self, question: Question) -> tuple[str, ...]:
         return tuple(
@@ -137,8 +139,8 @@ class Linguistic(Verbalized):
         "followed by one of these terms: {terms}." + QUESTION_LINE
     )
 
-    def parse(self, text: str) -> Stated:
-        return read_stated(text, in_terms=True)
+    def parse(self, text: str, options: tuple[str, ...] = ()) -> Stated:
+        return read_stated(text, in_terms=True, options=options)
 
 
 def parse_verbalized(text: str, strategy: str) -> tuple[str | None, float | None]:
