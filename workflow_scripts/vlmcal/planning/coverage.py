@@ -12,7 +12,8 @@ from vlmcal.study.schema import Study
 
 _NAMES_OTHERS = re.compile(
     r"(?i:\b(?:all|none|both|neither|either|any) (?:of )?the (?:options? )?(?:above|below)\b)"
-    r"|^(?i:both |neither |either )?\(?[A-Z]\)?(?:, \(?[A-Z]\)?)*,? (?:and|or|nor|&) \(?[A-Z]\)?\.?$"
+    r"|^(?i:both |neither |either )?\(?[A-Z]\)?(?:, \(?[A-Z]\)?)*,? "
+    r"(?:and|or|nor|&) \(?[A-Z]\)?\.?$"
 )
 
 
