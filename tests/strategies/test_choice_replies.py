@@ -20,6 +20,7 @@ CASES = {
             *["A", "a", "A.", "(a)", "A: red", "A red car.", "Answer: a", "The answer is a."],
             *["A is correct.", "The answer is A because it is bright.", "A (red)", "A red"],
             "Answer seems to be A.",
+            " Answer:a",
             "A. red\n\nWhy the others fail:\nB. blue is the sky.\nC. green is the grass.",
             f"{LIST}\n\nA",
         ],
@@ -97,6 +98,7 @@ CASES = {
             *["答案是A或B", "不选A", "It is not red, blue or green.", "red-green", "A.M."],
             "I cannot tell whether it is red.",
             "I'm sorry, I can't determine the colour. Blue is common.",
+            *["Answer: A C", "A B C D", "A. It is blue."],
             "<think>The answer is B",
             "Answer: A\nAnswer: B",
             "The answer is A. The answer is B.",
@@ -147,7 +149,7 @@ CASES = {
         "A": ["1", "one", "There is one cat.", "1."],
         "B": ["2", "B. 2", "The one on the left has two.", "2. There are two cats."],
         "D": ["1,000"],
-        None: ["1. Count the cats", "One of them is hidden.", "Step 1: count."],
+        None: ["1. Count the cats", "One of them is hidden.", "Step 1: count.", "Option 2"],
     },
     ("135\u00b0", "6 cm", "6 m", r"$\frac{1}{2}$"): {
         "A": ["135", "135 degrees", r"\boxed{135^\circ}"],
@@ -184,6 +186,11 @@ CASES = {
         "B": ["No.", "No, it is flat.", "(B) No. There are no cars.", "Answer: no"],
         "C": ["Cannot be determined", "Answer: cannot be determined.", "It cannot be determined."],
         None: ["No image was provided.", "Answer: No car is seen.", "yes or no", "A. No"],
+    },
+    ("Yes, it is", "No, it is flat", "No, it is bent"): {
+        "A": ["Yes."],
+        "C": ["C. No"],
+        None: ["No"],
     },
     ("B cells", "E. coli", "Vitamin A", "The answer is unknown"): {
         "A": ["B cells", "Answer: B cells"],

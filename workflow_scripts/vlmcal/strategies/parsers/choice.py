@@ -101,7 +101,7 @@ _IS_NOT = re.compile(
 _REMARK = rf"{_CLOSERS}[\ .,:(-]{{0,4}}(?:(?:this|that|which|it)(?:\ (?:option|one))?\ is\ )?"
 _CALLED_WRONG = re.compile(
     rf"""{_REMARK}(?:(?:incorrect|wrong|not\ (?:correct|right|the\ answer))\b|[\u2717\u2718\u274c])
-    | {_CLOSERS}(?:\ -|:)\ no[.,]""",
+    | {_CLOSERS}(?:\ -|:)\ no(?:[.,]|$)""",
     _FLAGS,
 )
 _CALLED_RIGHT = re.compile(
@@ -110,7 +110,7 @@ _CALLED_RIGHT = re.compile(
         | (?:the\ )?{_BEST}(?=\ *$|[.,;!]|\ (?:because|since|as|here|and)\b))
     | {_REMARK}(?:(?:the\ )?correct(?:\ (?:answer|option|choice))?(?=\ *$|[.,;!)]|\ because)
         | [\u2713\u2714\u2705])
-    | {_CLOSERS}(?:\ -|:)\ yes[.,] | {_CLOSERS}\ ?(?:选项|项)?是?正确""",
+    | {_CLOSERS}(?:\ -|:)\ yes(?:[.,]|$) | {_CLOSERS}\ ?(?:选项|项)?是?正确""",
     _FLAGS,
 )
 _POINTS_TO = re.compile(

@@ -30,14 +30,18 @@ _CLOSES_LETTER = re.compile(r"""\.?\ ?[)\]}>]|["']""")
 _LINE_START = re.compile(r"(?:\A|\n)[ #>*_\u2022-]{0,12}(?:\d{1,2}[.)] {1,3})?\Z")
 _INSIDE_A_WORD = re.compile(r"(?:[\d\u2220\u25b3\u00b0^\\]|[a-z][-_]|\b[a-z]\.)\Z", _FLAGS)
 _WORD_GOES_ON = re.compile(r"-\w|\.[a-z]\.|\ ?[=+^\u00d7]|_\w|\(\w\)", _FLAGS)
-_WORD_FOLLOWS = re.compile(rf"""\ +(?!{AFTER_A_LETTER})["']?[^\W{CHINESE}]""", _FLAGS)
+_WORD_FOLLOWS = re.compile(
+    rf"""\ +(?!{AFTER_A_LETTER}|(?-i:[B-Z])\b(?!-|\ [a-z]{{2}}))["']?[^\W{CHINESE}]""", _FLAGS
+)
 _LEADS_TO_LETTER = re.compile(
     rf"""(?:[.,:;!?=\n{CHINESE}-]|\A|\b(?:is|be|it's|but|not|so|thus|therefore|hence|probably|likely
         |definitely|clearly|maybe|perhaps|actually|think|believe|say|guess|choose|pick|select
         |go\ with|going\ with))[\ _]{{0,4}}\Z""",
     _FLAGS,
 )
-_BEFORE_OWN_TEXT = re.compile(r"""[\ .,:="'(\[{_-]{0,8}(?:(?:the|an?)\ )?""", _FLAGS)
+_BEFORE_OWN_TEXT = re.compile(
+    r"""(?:\.\ (?:it's|it\ is|this\ is))?[\ .,:="'(\[{_-]{0,8}(?:(?:the|an?)\ )?""", _FLAGS
+)
 _VERB = re.compile(
     r"""[)\]"']{0,2}\ (?:is|are|was|were|would|does|do|has|can|could|cannot|seems?)(?:n't)?\b""",
     _FLAGS,
@@ -53,7 +57,8 @@ _OR_ANOTHER = re.compile(r"""[)\]"']{0,2},?\ \(?or\ (?!so\b)|\ (?:and|to)\ \d"""
 _PART_BEFORE = re.compile(r"(?:\w-|\b(?:non|step|figure)\ )\Z", _FLAGS)
 _PART_AFTER = re.compile(r"-\w", _FLAGS)
 _TERM_BEFORE = re.compile(
-    r"(?:[\d)]\ ?[-+*/x\u00d7\u00f7^]\ ?|\d[:.]|[\u221a^/]\ ?[({]?|\d\ (?:or|to)\ )\Z", _FLAGS
+    r"(?:[\d)]\ ?[-+*/x\u00d7\u00f7^]\ ?|\d[:.]|[\u221a^/]\ ?[({]?|(?:\d\ or|\d\ to|option|choice)\ )\Z",
+    _FLAGS,
 )
 _TERM_AFTER = re.compile(
     r"""\ ?[-+*/x\u00d7\u00f7^=]\ ?[\d(] | [:.]\d | \ ?[\u221a\u03c0^%]
@@ -172,7 +177,7 @@ def _is_a_word(text: str, token: Token, lead: str, *, is_marked: bool) -> bool:
     written = text[token.start]
     if _WORD_GOES_ON.match(text, token.end):
         return True
-    if written == "a" and token.end == len(text) and lead[-2:-1].isalpha() and not is_marked:
+    if written == "a" and token.end == len(text) and re.search(r"\w \Z", lead) and not is_marked:
         return True  # the reply was cut off after an article
     may_be_word = written.islower() or (written in "AI" and not is_marked)
     return may_be_word and bool(_WORD_FOLLOWS.match(text, token.end))
@@ -182,7 +187,7 @@ def _labelled_text(
     text: str, tokens: list[Token], index: int, end: int, options: OptionTexts
 ) -> tuple[set[str], int]:
     """The options whose text stands right after a letter, and the tokens up to that text's end."""
-    for skipped in (1, 2):
+    for skipped in range(1, 5):
         if index + skipped < len(tokens):
             first = tokens[index + skipped]
             letters, length = options.longest_at(text, tokens, index + skipped)

@@ -145,6 +145,8 @@ class OptionTexts:
 def _variants(text: str) -> Iterator[str]:
     if optional := _OPTIONAL_START.match(text):
         yield text[optional.end() :]
+    if (word := text.partition(",")[0]).casefold() in ("yes", "no"):
+        yield word.casefold()
     yield from _ALSO_SAID.get(text.casefold().rstrip("."), ())
 
 
