@@ -4,10 +4,11 @@ Each data set has its own cut, since the guarantee is for items like those that 
 """
 
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from vlmcal.analyses.cells import CELL, Cell, Row, cells, to_frame
 from vlmcal.analyses.conformal import OTHER_FOLDS, ConformalSettings
@@ -66,7 +67,7 @@ def _rows(cell: Cell, settings: ConformalSettings) -> list[Row]:
     table, group = _table(rows["option_probabilities"]), number_groups(rows["group"])
     labels = rows["reference"].cast(pl.Enum(list(ascii_uppercase))).to_physical().to_numpy()
 
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     for method, score in METHODS.items():
         sets = _held_out_sets(table, score(table), labels, design, settings.alpha)[scored]
         sizes = sets.sum(axis=1)

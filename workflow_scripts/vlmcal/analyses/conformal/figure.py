@@ -42,7 +42,7 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
                     markerfacecolor="white" if method == "APS" else None,
                     **style.look(model, settings.models),
                 )
-            dots._list_categories(panel, models)
+            dots.list_categories(panel, models)
             panel.set_xlabel(label)
         sizes.set_title(f"{part['dataset'][0]}, {part['strategy'][0]}", loc="left")
         sizes.set_xlim(0.9, part["options"].to_numpy().max() + 0.1)

@@ -43,7 +43,7 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
             accuracies.errorbar(row[name], [place + offset], xerr=bars, mfc=fill, **look)
     _draw_picks(picks, table, models)
     for panel, label in ((changes, "Answer changed"), (accuracies, "Accuracy")):
-        dots._list_categories(panel, models)
+        dots.list_categories(panel, models)
         panel.set(xlabel=label, xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
         panel.xaxis.set_major_formatter(PercentFormatter(1))
     keys = [

@@ -11,6 +11,7 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from vlmcal.data.answers import strip_markup
+from vlmcal.strategies.parsers import choice_cues as cues
 from vlmcal.strategies.parsers.answers import (
     CONCLUDING,
     CONTEXT,
@@ -31,113 +32,6 @@ from vlmcal.strategies.parsers.trimming import has_preamble
 
 _TRAILING = " .!)]}>\"'_"
 MOST_SENTENCES = 3  # a longer reply is reasoning, of which only the conclusion counts
-
-_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
-_LETTER_NEXT = r"(?=[\ *:(\[]{0,4}(?-i:[A-Z])(?![a-z]))"
-_TRANSLATED = [
-    (re.compile(pattern, _FLAGS), english)
-    for pattern, english in [
-        (
-            r"所以|因此|综上(?:所述)?|故(?=选|答)",
-            " so ",
-        ),
-        (r"\[答案\]:?|答案?\*{0,2}\ ?:", " Answer: "),
-        (
-            r"(?:答案|正解|正确的?选项)(?:应该?)?[是为為は]",
-            " answer is ",
-        ),
-        (rf"(?<![不能])选择?{_LETTER_NEXT}", " answer is "),
-        (r"(?:antwort|r\u00e9ponse|respuesta|resposta|risposta)\*{0,2}\ ?:", "Answer:"),
-    ]
-]
-_CHOICE_KEY = re.compile(
-    r"""(?<=["'])(?:(?:answer|selected|correct|final|best|chosen)[_\ ]?)?(?:choice|option|letter)
-    (?=["']\ ?:)""",
-    _FLAGS,
-)
-_LETTER_Q = re.compile(r"^\ ?Q(?=\ ?$|:[^?\n]*$)", _FLAGS)  # which would pass for a new question
-_CONFIDENCE = re.compile(
-    r"""\(?\b(?:confidence|probability)(?:\ (?:level|score)|\ ?\([^()\n]{0,20}\))?\ ?:\s{0,3}
-        (?:(?!answer)[^\n]){0,200}
-    | (?:\bI(?:'m|\ am)\ |\bwith\ |\()?
-        (?<![\d.])[\d.]{1,6}\ ?%\ (?:confiden(?:t|ce)|sure|certain)\b\)?""",
-    _FLAGS,
-)
-_BEST = r"""(?:correct|right|best|better|final|closest|selected|chosen
-    |most\ (?:likely|appropriate|accurate|suitable|plausible|fitting|reasonable|logical))"""
-_ADVERB = r"""(?:therefore|thus|then|clearly|definitely|probably|(?:most\ )?likely|actually|indeed
-    |obviously|simply|maybe|perhaps|approximately|about|also)"""
-_IS = rf"(?:is|(?:would|should|must|will|has\ to|seems\ to|appears\ to)\ (?:{_ADVERB}\ )?be)"
-_CUE = re.compile(
-    rf"""(?P<label>(?:\b(?:{_BEST}|my|answer)\ (?:option|choice|letter|selection)|^ans)\ ?:
-        | ^(?:final\ )?answer\ -\ )
-    | (?P<phrase>
-        \b(?:{_BEST}|my|answer)\ (?:option|choice|letter|one|match|guess|pick|response)
-            (?:\ (?!is\b)[\w']{{1,20}}){{0,12}}?\ {_IS}\b
-        | \banswer(?:\ (?:to|for|here|from|among|that)\b[^\n.]{{0,150}}?\ {_IS}|\ (?!is\b){_IS})\b
-        | \b(?:I|we)(?:'d|'ll|'m|\ would|\ will|\ should|\ am)?
-            \ (?:choose|pick|select|(?:going\ to\ )?go\ with|going\ with)\b
-        | ^(?:option|choice|letter|conclusion|prediction)\ ?:)
-    | \b(?:so|therefore|thus|hence|actually|wait|i\ mean)[,:]?\ (?:no,\ )?
-    | \bmissing(?:\ (?!is\b)\w{{1,20}}){{1,8}}?\ {_IS}\b""",
-    _FLAGS,
-)
-_UP_TO_VALUE = re.compile(
-    rf"""(?:[\s:,=_#>"'(\[{{<\u2022-]|\b(?:{_ADVERB}|the|an?|that|it\ {_IS}|it's|both)\b)*+""",
-    _FLAGS,
-)
-_CLOSERS = r"""[)\]}>"'_]{0,3}"""
-_ENDS_CLAUSE = re.compile(
-    rf"""{_CLOSERS}(?:\ *$|\ ?[.,;:!(]|\ -|\ (?:because|since|as|based)\b|的)""", _FLAGS
-)
-_IS_ASKED = re.compile(rf"{_CLOSERS}\?")
-_IS_NOT = re.compile(
-    rf"""{_CLOSERS}(?:\ (?:is|are|was|would|does|do|can|could|seems?|looks)
-        (?:n't|'t|\ ?not|\ (?:{_ADVERB}\ )?(?:not|incorrect|wrong|false|unlikely|absent|too|tempting
-            |(?:be\ )?(?:ruled\ out|eliminated|excluded)|be\ (?:wrong|incorrect)))\b
-        | \ ?(?:选项|项)?(?:不|错))""",
-    _FLAGS,
-)
-_REMARK = rf"{_CLOSERS}[\ .,:(-]{{0,4}}(?:(?:this|that|which|it)(?:\ (?:option|one))?\ is\ )?"
-_CALLED_WRONG = re.compile(
-    rf"""{_REMARK}(?:(?:incorrect|wrong|not\ (?:correct|right|the\ answer))\b|[\u2717\u2718\u274c])
-    | {_CLOSERS}(?:\ -|:)\ no(?:[.,]|$)""",
-    _FLAGS,
-)
-_CALLED_RIGHT = re.compile(
-    rf"""{_CLOSERS},?\ (?:{_IS}|seems|looks)\ (?:{_ADVERB}\ )?
-        (?:(?:the|my)\ (?:{_BEST}\ (?:answer|option|choice|one|match|fit)|answer)\b
-        | (?:the\ )?{_BEST}(?=\ *$|[.,;!]|\ (?:because|since|as|here|and)\b))
-    | {_REMARK}(?:(?:the\ )?correct(?:\ (?:answer|option|choice))?(?=\ *$|[.,;!)]|\ because)
-        | [\u2713\u2714\u2705])
-    | {_CLOSERS}(?:\ -|:)\ yes(?:[.,]|$) | {_CLOSERS}\ ?(?:选项|项)?是?正确""",
-    _FLAGS,
-)
-_POINTS_TO = re.compile(
-    r"\b(?:correspond(?:s|ing)\ to|match(?:es|ing)|which\ is|closest\ to)\ \Z", _FLAGS
-)
-_DENIED = re.compile(
-    r"""(?:\b(?:not|no|never|neither|nor|cannot|unable|than|unlike|except|without|besides|between
-        |instead\ of|rul(?:e|es|ed|ing)\ out|eliminat\w+|exclud\w+|unsure|unclear|either|sorry)\b
-    | n't\b | [不非没])(?:(?!\bbut\b|\bso\b|而是|\ -\ )[^.,;:!?\n])*\Z""",
-    _FLAGS,
-)
-_NO_ANSWER = re.compile(
-    r"""\b(?:can(?:not|'t)|unable\ to|not\ (?:able|possible)\ to|impossible\ to|do(?:\ not|n't))
-        \ (?:be\ )?(?:answer|determined?|tell|say|know|help|assist|provide|identify
-            |see\ (?:the|an|any)\ image)
-    | \bnone\ of\ the\b | \bno\ image\b | \bnot\ (?:among|listed|one\ of|an\ option)\b""",
-    _FLAGS,
-)
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)\ +|\n\s*")
-_GIVES_REASON = re.compile(r"\b(?:because|since)\b", _FLAGS)
-_OPENS_SENTENCE = re.compile(r"(?:[.!:] |\n[ #>]{0,8})\Z")
-_INTRODUCES_OPTIONS = re.compile(r"\b(?:options|choices|each)\b[^\n]*\s*\Z|\?\s*\Z", _FLAGS)
-_PLANS = re.compile(r"\b(?:let(?:'s|\ me|\ us)|need\ to|first,|next,|step\ \d)", _FLAGS)
-_FINISHED = re.compile(r"""(?:(?<!\.\.)[.!][)"']?|\))\Z""")
-_SHORT_TAIL = re.compile(
-    r"""(?:\ (?!(?:the|an?|and|or|but|is|are|of|in|on|to|with|which|that)\b)\w+){0,2}\W?""", _FLAGS
-)
 
 
 def parse_choice(text: str, options: Iterable[object], *, reasoned: bool = False) -> str | None:
@@ -181,12 +75,12 @@ def _whole_text(text: str, options: OptionTexts) -> str | None:
 
 def _plain(text: str, options: OptionTexts) -> str:
     if "Q" in options.texts:
-        text = _LETTER_Q.sub("(Q)", text)
-    for pattern, english in _TRANSLATED:
+        text = cues.LETTER_Q.sub("(Q)", text)
+    for pattern, english in cues.TRANSLATED:
         text = pattern.sub(english, text)
-    if len(_CHOICE_KEY.findall(text)) == 1:  # several would be a walk through the options
-        text = _CHOICE_KEY.sub("answer", text)
-    text = _CONFIDENCE.sub("\n", without_latex(plain(text)))
+    if len(cues.CHOICE_KEY.findall(text)) == 1:  # several would be a walk through the options
+        text = cues.CHOICE_KEY.sub("answer", text)
+    text = cues.CONFIDENCE.sub("\n", without_latex(plain(text)))
     return re.sub(" +", " ", text).strip()
 
 
@@ -200,7 +94,7 @@ class _Reply:
         text = self.text
         if not self.mentions:
             return None
-        cued = [*statements(text), *in_context(text, _CUE.finditer(text))]
+        cued = [*statements(text), *in_context(text, cues.STATEMENT.finditer(text))]
         # "A:" is no label here, and words inside an option's text state nothing.
         cued = [own for own in cued if not (own.end == 2 and text.startswith("A:"))]
         cued = [own for own in cued if not self._is_inside_mention(own.end)]
@@ -215,7 +109,7 @@ class _Reply:
     def _lead(self, mention: Mention) -> str:
         """The words of its sentence before a mention, from any "but" on."""
         words = self.text[max(0, mention.start - CONTEXT) : mention.start]
-        return _SENTENCE_END.split(words)[-1].rpartition(" but ")[2]
+        return cues.SENTENCE_END.split(words)[-1].rpartition(" but ")[2]
 
     def _is_inside_mention(self, position: int) -> bool:
         index = bisect_right(self.starts, position - 1) - 1
@@ -224,15 +118,15 @@ class _Reply:
     def _said(self, statement: Statement) -> Said | None:
         """The option that stands at a statement, or else the only one in its sentence."""
         text, is_bare = self.text, statement.form == "word"
-        lead = _UP_TO_VALUE.match(text, statement.end, statement.end + CONTEXT)
+        lead = cues.UP_TO_VALUE.match(text, statement.end, statement.end + CONTEXT)
         start = lead.end() if lead else statement.end
         first = next(iter(self._between(statement.end, start + 1)), None)
-        if first and not _IS_NOT.match(text, first.end):
-            is_praised = _CALLED_RIGHT.match(text, first.end)
-            is_whole = is_praised or _ENDS_CLAUSE.match(text, first.end)
-            if first.is_joined or _IS_ASKED.match(text, first.end):
+        if first and not cues.IS_NOT.match(text, first.end):
+            is_praised = cues.CALLED_RIGHT.match(text, first.end)
+            is_whole = is_praised or cues.ENDS_CLAUSE.match(text, first.end)
+            if first.is_joined or cues.IS_ASKED.match(text, first.end):
                 return None if is_bare else Said(UNCLEAR, first.end)
-            if is_bare and (first.is_listed or _CALLED_WRONG.match(text, first.end)):
+            if is_bare and (first.is_listed or cues.CALLED_WRONG.match(text, first.end)):
                 return None
             if is_bare and statement is not OPENING and self._is_a_step(first):
                 return None
@@ -243,7 +137,7 @@ class _Reply:
                 return Said(UNCLEAR if begins_walk else first.letter, first.end)
         if is_bare:
             return None
-        stop = _SENTENCE_END.search(text, start, start + 2 * CONTEXT)
+        stop = cues.SENTENCE_END.search(text, start, start + 2 * CONTEXT)
         end = stop.start() if stop else min(len(text), start + 2 * CONTEXT)
         if statement.form in FIRM and text[end - 1 : end] == ":" and stop:
             return self._said(statement._replace(end=stop.end(), form="phrase"))
@@ -252,7 +146,7 @@ class _Reply:
 
     def _is_a_step(self, mention: Mention) -> bool:
         """Whether a text, as in "so 4. Next we", may be a result on the way to the answer."""
-        stop = _SENTENCE_END.search(self.text, mention.end, mention.end + CONTEXT)
+        stop = cues.SENTENCE_END.search(self.text, mention.end, mention.end + CONTEXT)
         return not mention.by_letter and bool(stop)
 
     def _endorsements(self) -> Iterator[Statement]:
@@ -260,10 +154,10 @@ class _Reply:
         text = self.text
         for mention in self.mentions[-MOST_STATEMENTS:]:
             lead = self._lead(mention)
-            is_named = mention.by_letter and mention.is_plain and _POINTS_TO.search(lead)
-            is_praised = mention.is_plain and _CALLED_RIGHT.match(text, mention.end)
+            is_named = mention.by_letter and mention.is_plain and cues.POINTS_TO.search(lead)
+            is_praised = mention.is_plain and cues.CALLED_RIGHT.match(text, mention.end)
             if (is_named or is_praised) and not (
-                mention.follows_joined or is_supposition(lead) or _DENIED.search(lead)
+                mention.follows_joined or is_supposition(lead) or cues.DENIED.search(lead)
             ):
                 yield Statement("phrase", mention.start, concludes=bool(CONCLUDING.search(lead)))
 
@@ -271,7 +165,7 @@ class _Reply:
         """An option that stands alone at the reply's end."""
         *earlier, last = self.mentions[-2:]
         lead = before(self.text, last.start).rstrip("#>_\"'")
-        is_alone = _OPENS_SENTENCE.search(lead) and not self.text[last.end :].strip(_TRAILING)
+        is_alone = cues.OPENS_SENTENCE.search(lead) and not self.text[last.end :].strip(_TRAILING)
         is_apart = not last.follows_joined or earlier[0].is_listed
         if is_alone and is_apart and not self._may_begin_list(last):
             yield Statement("word", last.start)
@@ -279,16 +173,16 @@ class _Reply:
     def _may_begin_list(self, mention: Mention) -> bool:
         """Whether this is the first option of an echo or a walk that may have been cut off."""
         is_first = mention.heads_line and mention.letter == "A" and mention.end > mention.start + 1
-        return is_first and bool(_INTRODUCES_OPTIONS.search(before(self.text, mention.start)))
+        return is_first and bool(cues.INTRODUCES_OPTIONS.search(before(self.text, mention.start)))
 
     def _prose(self) -> str | None:
         text, tail = self.text, self.text[self.mentions[-1].end :]
-        starts = [0, *(stop.end() for stop in _SENTENCE_END.finditer(text))]
-        ends_on_option = not tail or (len(starts) == 1 and _SHORT_TAIL.fullmatch(tail))
-        if not (_FINISHED.search(text[-4:]) or (ends_on_option and not self.reasoned)):
+        starts = [0, *(stop.end() for stop in cues.SENTENCE_END.finditer(text))]
+        ends_on_option = not tail or (len(starts) == 1 and cues.SHORT_TAIL.fullmatch(tail))
+        if not (cues.FINISHED.search(text[-4:]) or (ends_on_option and not self.reasoned)):
             return None
         concluding = CONCLUDING.search(text, starts[-1])
-        is_result = concluding and not _PLANS.search(text, starts[-1])
+        is_result = concluding and not cues.PLANS.search(text, starts[-1])
         if (
             concluding
             and is_result
@@ -296,7 +190,7 @@ class _Reply:
         ):
             return letter
         is_long = len(starts) > (1 if self.reasoned else MOST_SENTENCES)
-        if is_long or _PLANS.search(text) or has_preamble(text):
+        if is_long or cues.PLANS.search(text) or has_preamble(text):
             return self._only_option(starts[-1], len(text), by_letter=True)
         return self._only_option(0, len(text))
 
@@ -305,18 +199,18 @@ class _Reply:
         text, affirmed, is_denied = self.text, [], False
         if any(
             not self._is_inside_mention(own.end() - 1)
-            for own in _NO_ANSWER.finditer(text, start, end)
+            for own in cues.NO_ANSWER.finditer(text, start, end)
         ):
             return None
         read = start
         for mention in self._between(start, end):
             lead = text[max(read, mention.start - CONTEXT) : mention.start]
-            is_denied = is_denied if mention.follows_joined else bool(_DENIED.search(lead))
+            is_denied = is_denied if mention.follows_joined else bool(cues.DENIED.search(lead))
             read = mention.end
             if mention.is_plain and not is_denied and self._affirms(mention):
                 affirmed.append(mention)
-        reason = _GIVES_REASON.search(text, affirmed[0].end, end) if affirmed else None
-        if reason and not _SENTENCE_END.search(text, reason.end(), end):
+        reason = cues.GIVES_REASON.search(text, affirmed[0].end, end) if affirmed else None
+        if reason and not cues.SENTENCE_END.search(text, reason.end(), end):
             affirmed = [mention for mention in affirmed if mention.start < reason.start()]
         if not affirmed or (by_letter and not any(mention.by_letter for mention in affirmed)):
             return None
@@ -325,15 +219,15 @@ class _Reply:
 
     def _affirms(self, mention: Mention) -> bool:
         text = self.text
-        rest = _SENTENCE_END.split(text[mention.end : mention.end + CONTEXT], maxsplit=1)[0]
+        rest = cues.SENTENCE_END.split(text[mention.end : mention.end + CONTEXT], maxsplit=1)[0]
         is_bare_letter = mention.by_letter and mention.end - mention.start == 1
         return not (
             is_supposition(self._lead(mention))
             or rest.endswith("?")
-            or _IS_NOT.match(rest)
-            or _CALLED_WRONG.match(text, mention.end)
+            or cues.IS_NOT.match(rest)
+            or cues.CALLED_WRONG.match(text, mention.end)
             or self._may_begin_list(mention)
-            or (is_bare_letter and not (mention.is_joined or _ENDS_CLAUSE.match(rest)))
+            or (is_bare_letter and not (mention.is_joined or cues.ENDS_CLAUSE.match(rest)))
         )
 
     def _is_in_doubt(self, mention: Mention) -> bool:
