@@ -57,7 +57,8 @@ _OR_ANOTHER = re.compile(r"""[)\]"']{0,2},?\ \(?or\ (?!so\b)|\ (?:and|to)\ \d"""
 _PART_BEFORE = re.compile(r"(?:\w-|\b(?:non|step|figure)\ )\Z", _FLAGS)
 _PART_AFTER = re.compile(r"-\w", _FLAGS)
 _TERM_BEFORE = re.compile(
-    r"(?:[\d)]\ ?[-+*/x\u00d7\u00f7^]\ ?|\d[:.]|[\u221a^/]\ ?[({]?|(?:\d\ or|\d\ to|option|choice)\ )\Z",
+    r"(?:[\d)]\ ?[-+*/x\u00d7\u00f7^]\ ?|\d[:.]|[\u221a^/]\ ?[({]?"
+    r"|(?:\d\ or|\d\ to|option|choice)\ )\Z",
     _FLAGS,
 )
 _TERM_AFTER = re.compile(
