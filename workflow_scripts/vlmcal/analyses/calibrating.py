@@ -22,11 +22,9 @@ FIT_SCHEMA = dict.fromkeys([*CELL, "method", "fold", "parameters"], pl.String) |
 
 
 class Calibrating(Folds):
-    methods: Chosen = taken(
-        lambda plan: plan.study.chosen(registry.calibrator, plan.study.calibrators)
-    )
+    methods: Chosen = taken(lambda plan: plan.study.chosen(registry.calibrator, plan.calibrators))
     bins: int = taken(lambda plan: plan.study.metrics.bins)
-    hac_scores: list[str] = taken(lambda plan: plan.study.hac_scores)
+    hac_scores: list[str] = taken(lambda plan: plan.hac_scores)
     fitted_scores: list[str] = taken(lambda plan: plan.fitted_hac_scores)
 
     def extensions(self) -> list[Registered]:

@@ -142,7 +142,8 @@ def _column(name: str, kind: pl.DataType) -> Column:
 
 def _made_up_scores(study: "Study") -> pl.DataFrame:
     """Random scores with the real columns, and the study's own models, data sets and strategies."""
-    keys = product(study.models, study.datasets, study.strategies, map(str, range(MADE_UP_ITEMS)))
+    models, datasets = study.models or ["model"], dict.fromkeys([*study.datasets, *study.imports])
+    keys = product(models, datasets, study.strategies, map(str, range(MADE_UP_ITEMS)))
     rows = pl.DataFrame(
         list(keys), schema=["model", "dataset", "strategy", "item_id"], orient="row"
     )

@@ -45,4 +45,5 @@ def _compare(a: Cell, b: Cell, settings: ComparisonSettings) -> list[Row]:
     strategies = dict.fromkeys(cell.key["strategy"] for cell in (a, b))
     names = {"model_a": a.key["model"], "model_b": b.key["model"]}
     names["strategy"] = ACROSS.join(strategies)
-    return [row | names for row in compare_cells(a, b, list(METRICS), settings)]
+    metrics = list(METRICS) if a.scored.height or b.scored.height else ["accuracy"]
+    return [row | names for row in compare_cells(a, b, metrics, settings)]

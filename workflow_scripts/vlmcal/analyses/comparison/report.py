@@ -50,7 +50,8 @@ def finding(frame: pl.DataFrame) -> Finding:
     """The tests of the leading strategy, and then those between models that share no strategy."""
     is_across = pl.col("strategy").str.contains(ACROSS)
     own, across = lead(frame.filter(~is_across)), frame.filter(is_across)
-    subjects = (f"With {own['strategy'].first()!s} confidence", "Across strategies")
+    basis = "confidence" if own["parse_rate"].sum() else "answers"
+    subjects = (f"With {own['strategy'].first()!s} {basis}", "Across strategies")
     families = [
         _family(rows, subject)
         for rows, subject in zip((own, across), subjects, strict=True)

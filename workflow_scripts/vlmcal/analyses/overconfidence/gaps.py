@@ -9,15 +9,16 @@ from vlmcal.analyses.cells import CELL, NO_CONFIDENCE, Cell, Row, cells, errors_
 from vlmcal.analyses.overconfidence import GapSettings
 from vlmcal.analyses.verdicts import ALPHA, correct_family, doubt_of, shortfall
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval, share_ends
+from vlmcal.stats.bootstrap import FEWEST_GROUPS, Resampler, UndefinedError, interval, share_ends
 from vlmcal.stats.calibration_error import ERRORS
-from vlmcal.stats.groups import effective_rows
+from vlmcal.stats.groups import effective_rows, number_groups
+from vlmcal.stats.significance import share_interval
 from vlmcal.stats.tally import Tally
 
 NO_CLEAR_GAP = "no clear gap"
 RESAMPLED = ["scored_accuracy", "confidence", "gap"]
 NUMBERS = [
-    "accuracy",
+    *["accuracy", "accuracy_low", "accuracy_high"],
     *(name + end for name in RESAMPLED for end in ("", "_low", "_high")),
     *[*ERRORS, "auroc", "aurc", "brier", "groups", "read_share", "p", "p_holm"],
     "item_set",
@@ -49,6 +50,9 @@ def compute(scores: pl.DataFrame, settings: GapSettings) -> pl.DataFrame:
 
 def _metrics(cell: Cell, settings: GapSettings) -> Row:
     row: Row = {"accuracy": cell.rows["correct"].mean(), "read_share": cell.read_share}
+    correct, group = cell.rows["correct"].to_numpy(), number_groups(cell.rows["group"])
+    if group.max() + 1 >= FEWEST_GROUPS:
+        row["accuracy_low"], row["accuracy_high"] = share_interval(correct.astype(float), group)
     if not cell.scored.height:
         return row | {"note": NO_CONFIDENCE}
     tally = Tally.of(cell.correct, cell.confidence)

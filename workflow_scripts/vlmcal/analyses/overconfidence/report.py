@@ -30,7 +30,8 @@ from vlmcal.reporting.table import (
 
 def gap_table(frame: pl.DataFrame) -> Table:
     caption = (
-        "Accuracy counts all n answers, and the later columns those whose confidence was parsed. "
+        "Accuracy, with its 95% interval, counts all n answers, and the later columns those whose "
+        "confidence was parsed. "
         "The gap is their confidence minus their accuracy, with its 95% interval over resampled "
         "groups. Its verdict is after Holm's correction over the models. AUROC ranks correct "
         "against wrong answers by confidence. " + FLOOR_NOTE
@@ -38,7 +39,7 @@ def gap_table(frame: pl.DataFrame) -> Table:
     columns = [
         *CELL,
         *COUNTS,
-        number("accuracy", "Accuracy"),
+        estimate("accuracy", "Accuracy"),
         number("scored_accuracy", "Acc., parsed"),
         number("confidence", "Confidence"),
         estimate("gap", "Gap", "+.3f"),
@@ -130,9 +131,11 @@ def cautions(frame: pl.DataFrame) -> list[str]:
 
 def _gap(row: Row) -> str:
     if row["gap"] is None:
+        low, high = row["accuracy_low"], row["accuracy_high"]
+        ends = "" if low is None else f" (95% interval {low:.0%} to {high:.0%})"
         return (
-            f"{row['model']} was right on {row['accuracy']:.0%} of {row['n']} questions, and gave "
-            "no confidence that could be read."
+            f"{row['model']} was right on {row['accuracy']:.0%} of {row['n']} questions{ends}, and "
+            "gave no confidence that could be read."
         )
     if row["doubt"]:
         reading = f"no finding, as {row['doubt']}"

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from vlmcal import registry
+from vlmcal.analyses import needs
 from vlmcal.analyses.analysis import Analysis, FigureSettings, Part
 from vlmcal.analyses.settings import (
     METRICS,
@@ -15,7 +16,7 @@ from vlmcal.study.slices import Slice, taken
 
 
 class Methods(Slice):
-    methods: list[str] = taken(lambda plan: plan.study.calibrators)
+    methods: list[str] = taken(lambda plan: plan.calibrators)
 
 
 class MethodSettings(Errors, Methods):
@@ -50,6 +51,7 @@ class ErrorFigure(HeadlineFigure):
 class PostHoc(Analysis):
     position = 200
     title = "Post-hoc calibration"
+    needs = (needs.LABELS, needs.CONFIDENCES)
     statistics: ClassVar = {
         "posthoc": Part("compute:compute", ["calibrated"], MethodSettings),
         "posthoc_ties_cut": Part(

@@ -9,7 +9,8 @@ def table(frame: pl.DataFrame) -> Table:
     caption = (
         "The published column is copied from the numbered tables of Overconfidence and Calibration "
         "in Medical VQA, and was not measured here. Prompts differ, because the paper's text does "
-        "not give its own. ACE cuts through ties on both sides. " + FLOOR_NOTE
+        "not give its own. ACE cuts through ties on both sides. Of entries that vary a model's "
+        "seed or prompts, one stands for it. " + FLOOR_NOTE
     )
     columns = [
         number("table", "Their table", "d"),

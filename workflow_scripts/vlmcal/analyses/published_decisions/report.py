@@ -9,7 +9,8 @@ def table(frame: pl.DataFrame) -> Table:
     caption = (
         "The published columns are copied from Calibrated Yes/No Visual Decisions with Small Open "
         "Vision-Language Models, and were not measured here. Its items and prompts are not public, "
-        "so ours differ. Its times are from a Jetson AGX Orin."
+        "so ours differ. Its times are from a Jetson AGX Orin. Of entries that vary a model's "
+        "seed or prompts, one stands for it."
     )
     columns = [
         number("table", "Their table", "d"),

@@ -6,13 +6,15 @@ from vlmcal.analyses.scope import lead
 from vlmcal.reporting.finding import Finding, change, tested
 from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, Table, estimate, number, paired_test, text
 
+ONE_ENTRY = "Of entries that vary a model's seed or prompts, one stands for each size."
+
 
 def scaling_test_table(frame: pl.DataFrame) -> Table:
     return paired_test(
         frame,
         "Whether the larger model has a lower ACE",
         "On the questions where both models gave a confidence, with tied answers sharing their "
-        "mean. Holm's correction covers each strategy's steps.",
+        "mean. Holm's correction covers each strategy's steps. " + ONE_ENTRY,
         "ACE, larger",
         "ACE, smaller",
     )
@@ -21,7 +23,7 @@ def scaling_test_table(frame: pl.DataFrame) -> Table:
 def table(frame: pl.DataFrame) -> Table:
     caption = (
         "Changes are the larger model's value minus the smaller's. Parsed is the lower of their "
-        "two parse rates. " + FLOOR_NOTE
+        f"two parse rates. {ONE_ENTRY} {FLOOR_NOTE}"
     )
     changes = ("ACE", "ECE", "AUROC", "Gap", "Accuracy")
     columns = [
