@@ -1,0 +1,56 @@
+"""The report's long tables, and its account of the study."""
+
+import re
+
+import polars as pl
+import pytest
+
+from project import Project, write_table
+from synthetic import plan_of
+from vlmcal.digests import file_digest
+from vlmcal.reporting.report import render_report
+from vlmcal.reporting.table import Table, number, text
+from vlmcal.stages import report
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("imported"))
+    rows = [(model, n, 0.8, n % 2) for model in ("org/a", "<b>") for n in range(6)]
+    write_table(project.folder / "made.csv", rows, ("model", "id", "confidence", "correct"))
+    imports = {"theirs": {"path": "made.csv", "models": {"org/a": {"label": "A & co"}}}}
+    project.configure(name="s", imports=imports, analyses=[])
+    return project
+
+
+def page_of(project, **tables):
+    facts = report.Settings.of(plan_of(project)).model_dump(exclude={"figures", "tables"})
+    section = {"name": "s", "title": "S", "figures": [], "tables": list(tables), "standing": None}
+    nothing = ["size", "findings", "cautions", "unusable_readouts", "reply_examples"]
+    return render_report({}, tables, **facts | dict.fromkeys(nothing, "") | {"sections": [section]})
+
+
+def test_the_account_names_imported_models_and_files_and_no_setting_that_played_no_part(imported):
+    page = page_of(imported)
+    assert ">2 models," in page
+    assert "<bdi>A &amp; co</bdi> (<code>org/a</code> in data files); &lt;b&gt;." in page
+    assert f"made.csv</dt><dd>SHA-256 <code>{file_digest(imported.folder / 'made.csv')}" in page
+    assert re.findall(r"<li>(\w+): <code>", page) == ["seed", "calibration", "metrics", "bootstrap"]
+    assert "Judge" not in page
+
+
+def test_a_very_long_table_is_cut_and_loses_no_row(imported):
+    frame = pl.DataFrame({"value": range(300)}).with_columns(
+        dataset=pl.lit("d"),
+        metric=pl.when(pl.col("value") % 3 == 0).then(pl.lit("ece")).otherwise(pl.lit("auroc")),
+        verdict=pl.lit("lower"),
+    )
+    columns = [*map(text, ("dataset", "metric", "verdict")), number("value", "Value", "d")]
+    page = page_of(imported, long=Table("Long", "", frame, columns))
+    assert re.findall(r"<summary>(d, .*?)</summary>", page) == [
+        "d, ece: 100 rows",
+        "d, auroc: 200 rows",
+    ]
+    assert "In every row: Data set <b>d</b>; Metric <b>ece</b>" in page
+    values = re.findall(r'<tr><td class="text">lower</td><td>(\d+)</td></tr>', page)
+    assert sorted(map(int, values)) == list(range(300))
