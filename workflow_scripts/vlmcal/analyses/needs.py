@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Facts:
     study: "Study"
-    items: dict[str, pl.DataFrame]  # by data set, those that the study's own models answer
+    items: dict[str, pl.DataFrame]  # by data set
     sealed: bool
     imports: dict[str, Summary] = field(default_factory=dict)
 
@@ -53,7 +53,7 @@ class Facts:
 
     @cached_property
     def labelled_datasets(self) -> int:
-        splits = {name: set(own["split"]) for name, own in self.items.items()}
+        splits = {name: set(own["split"]) for name, own in self.items.items() if self.study.models}
         for name, summary in self.imports.items():
             splits.setdefault(name, set()).update(*(run.splits for run in summary.runs))
         return sum(not (self.sealed and own == {"test"}) for own in splits.values())

@@ -23,7 +23,9 @@ def needs_of_jobs(plan: Plan, resources: Resources) -> dict[str, list[Need]]:
         if not (plan.load_of(job) or plan.is_finished(job)):
             needs[job.model].append(resources.need(job.rule, job.digest))
     if plan.models.judge:
-        needs[JUDGE].append(resources.need(plan.judge_rule))
+        rules = {plan.judge_rule} if plan.study.models else set()
+        rules |= {*map(plan.import_rule, plan.imports)} & {"judge_import"}
+        needs[JUDGE] += map(resources.need, sorted(rules))
     needs[OTHER_JOBS].append(resources.need("cluster" if plan.has_sampled_scores else "statistics"))
     return needs
 

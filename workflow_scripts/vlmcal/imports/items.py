@@ -17,8 +17,9 @@ from vlmcal.errors import InputError, bullets
 from vlmcal.imports.outputs import LOGITS, VERDICTS, Output, Problems
 
 Item = dict[str, Any]
+Offered = dict[str, tuple[str, ...]]  # each item's options, or letters that stand for them
 UNKNOWN = "unknown"  # the kind of an item of which only verdicts are known
-_LETTER = re.compile(r"\(?([A-Z])[.)]?")
+_LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
 
 
 def own_items(
@@ -27,12 +28,12 @@ def own_items(
     """The items of an import that stands alone, and warnings."""
     problems, doubts = Problems(), Problems()
     by_item = _by_item(outputs)
-    letters = _letters_of_bare_choices(outputs)
     offered = {
-        item_id: _agreed(own, "options", problems) or _placeholders(own) or letters
+        item_id: _agreed(own, "options", problems) or _placeholders(own)
         for item_id, own in by_item.items()
     }
     problems.refuse()
+    offered |= _bare_choices(by_item, offered, doubts)
     _settle_references(outputs, offered, answers)
     items = []
     for item_id, own in by_item.items():
@@ -85,7 +86,14 @@ def join_items(
         doubts.add("these rows are left out, as the study uses only a part of the data set", stray)
     offered = {item_id: tuple(item["options"] or ()) for item_id, item in known.items()}
     _settle_references(outputs, offered, answers)
-    for item_id, own in _by_item(outputs).items():
+    by_item = _by_item(outputs)
+    for item_id in (item_id for item_id in known if item_id not in by_item):
+        doubts.add(
+            f"the imported models answer only {len(by_item)} of the data set's {len(known)} items,"
+            " and a paired test uses those that both its models have. No row answers",
+            f"id {item_id!r}",
+        )
+    for item_id, own in by_item.items():
         item = known[item_id]
         for output in own:
             _check_against(output, item, problems, doubts)
@@ -180,18 +188,27 @@ def _placeholders(own: list[Output]) -> tuple[str, ...]:
     return _letters(max(len(output.logits) for output in own))
 
 
-def _letters_of_bare_choices(outputs: list[Output]) -> tuple[str, ...]:
-    """Without any options, items are still choices if every reference is a capital letter."""
-    bare = {o.references for o in outputs if o.references and not (o.options or o.logits)}
-    found = [_LETTER.fullmatch(own[0]) if len(own) == 1 else None for own in bare]
-    if not (found and all(found)) or any(output.options for output in outputs):
-        return ()
-    return _letters(max(2, *(ascii_uppercase.index(own[1]) + 1 for own in found if own)))
+def _bare_choices(by_item: dict[str, list[Output]], offered: Offered, doubts: Problems) -> Offered:
+    """Items without options are choices if their reference is a letter, and most are like that."""
+    bare = {
+        item_id: output
+        for item_id, own in by_item.items()
+        for output in own
+        if output.references and not offered[item_id]
+    }
+    lettered = {key: own for key, own in bare.items() if _LETTER.fullmatch(own.references[0])}
+    if 2 * len(lettered) <= len(bare):
+        return {}
+    for output in (output for output in lettered.values() if output.shape != VERDICTS):
+        doubts.add(
+            "these rows have a letter as their reference but no 'options', so a reply is read "
+            "only if it gives a letter",
+            output.place,
+        )
+    return dict.fromkeys(lettered, tuple(ascii_uppercase))
 
 
-def _settle_references(
-    outputs: list[Output], offered: dict[str, tuple[str, ...]], answers: str | None
-) -> None:
+def _settle_references(outputs: list[Output], offered: Offered, answers: str | None) -> None:
     """Write each reference as answers are compared with it: a choice's as its letter."""
     entries: dict[tuple[tuple[str, ...], tuple[str, ...]], Entry] = {}
     for output in outputs:

@@ -9,6 +9,7 @@ from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
 from vlmcal.imports.files import File, Table, find_files, read_tables
 from vlmcal.imports.outputs import Output, Problems, read_outputs
+from vlmcal.imports.runs import name_strategies
 from vlmcal.study.imports import Outputs
 
 
@@ -30,6 +31,7 @@ def read_files(given: Outputs, roots: Sequence[Path]) -> Read:
         outputs += by_file[name]
         warnings += [*table.warnings, *own]
     _refuse_repeated_runs(tables, by_file)
+    name_strategies([output for output in outputs if not output.strategy])
     if _digests(files) != digests:
         raise InputError("its files changed while they were read. Try again once they are written.")
     return Read(digests, outputs, list(dict.fromkeys(warnings)))

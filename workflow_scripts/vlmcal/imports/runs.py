@@ -13,8 +13,7 @@ IMPORTED, SINGLE = "imported", "single"  # the strategies of verdicts, and of pl
 
 
 def sort_into_runs(outputs: list[Output]) -> tuple[Runs, list[str]]:
-    """The runs, and warnings. An output that names no strategy is given one."""
-    _name_strategies([output for output in outputs if not output.strategy])
+    """The runs, and warnings."""
     runs: Runs = defaultdict(lambda: defaultdict(list))
     for output in outputs:
         runs[output.model, str(output.strategy)][output.item_id].append(output)
@@ -31,8 +30,17 @@ def is_sampled(items: dict[str, list[Output]]) -> bool:
     return any(len(own) > 1 for own in items.values())
 
 
-def _name_strategies(outputs: list[Output]) -> None:
-    """Models are compared under one strategy, so all lone replies of an import share theirs."""
+def draws_of_each(items: dict[str, list[Output]]) -> int | None:
+    """How many draws each item has, if all have as many and that is more than one."""
+    counts = {len(own) for own in items.values()}
+    return max(counts) if len(counts) == 1 and max(counts) > 1 else None
+
+
+def name_strategies(outputs: list[Output]) -> None:
+    """Give these outputs the strategy that their shape suggests.
+
+    Models are compared under one strategy, so all lone replies of an import share theirs.
+    """
     replies = [output for output in outputs if output.shape == REPLIES]
     rows = Counter((output.model, output.item_id) for output in replies)
     sampled = {model for (model, _), count in rows.items() if count > 1}

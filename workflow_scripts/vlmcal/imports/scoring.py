@@ -1,25 +1,23 @@
 """Parse, vote on and grade imported outputs, as vlmcal's own are."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from functools import cache
 from string import ascii_uppercase
 from typing import Any
 
-import numpy as np
 import polars as pl
-from scipy.special import softmax
 
 from vlmcal import registry
-from vlmcal.imports.outputs import LOGITS, REPLIES, Output
-from vlmcal.imports.runs import Runs, is_sampled
+from vlmcal.imports.outputs import LOGITS, VERDICTS, Output
+from vlmcal.imports.runs import Runs, draws_of_each, is_sampled
 from vlmcal.judging.grading import grade
 from vlmcal.judging.judge import ExactJudge, Judge, Pair
 from vlmcal.judging.votes import Ballot, cluster_ballots
 from vlmcal.scores.assembly import CHOICE_SCHEMA, COLUMNS
 from vlmcal.strategies.replies import ANSWER_SCHEMA
 from vlmcal.strategies.strategy import Reply, answer_in
-from vlmcal.strategies.verbalized import Vanilla, Verbalized
+from vlmcal.strategies.verbalized import ReasonedVanilla, Vanilla, Verbalized
 
 Row = dict[str, Any]
 _SETTLED = pl.Schema(
@@ -40,7 +38,7 @@ class Scored:
     answers: pl.DataFrame  # a row for each reply, as the stage `parse` writes them
 
 
-class Doubter(ExactJudge):
+class NotingJudge(ExactJudge):
     """Notes whether a judge would be asked anything."""
 
     was_asked = False
@@ -53,93 +51,78 @@ class Doubter(ExactJudge):
 
 
 def score_runs(runs: Runs, items: pl.DataFrame, judge: Judge, *, transitive: bool) -> Scored:
-    """Score the outputs of these `items`, which have their `dataset` and `label_source`."""
-    known = {item["item_id"]: item for item in items.iter_rows(named=True)}
-    letters = [own[0] for own in items.filter(kind="choice")["references"].drop_nulls()]
-    last = ascii_uppercase.index(max("D", *letters, "D"))
-    bare = tuple(ascii_uppercase[: last + 1])  # for choices whose options are not known
-    rows, draws, voting = [], [], []
+    """`items` have their `dataset` and `label_source`."""
+    known = {item["item_id"]: item for item in _with_offered(items).iter_rows(named=True)}
+    rows, draws, voting, names = [], [], [], dict[str, Any]()
     for (model, strategy), own in runs.items():
-        counts, sampled = {len(outputs) for outputs in own.values()}, is_sampled(own)
-        for item_id in filter(known.__contains__, own):
-            outputs, item = own[item_id], known[item_id]
-            key = {"model": model, "item_id": item_id}
-            read = list(_read(outputs, item, strategy, tuple(item["options"] or bare), sampled))
+        sampled, each = is_sampled(own), draws_of_each(own)
+        for item_id, outputs in own.items():
+            item, key = known[item_id], {"model": model, "item_id": item_id}
+            read = [_read(output, item, _reader_of(strategy), sampled) for output in outputs]
             draws += [key | {"role": strategy, "draw": n} | one for n, one in enumerate(read)]
-            row = key | {"strategy": strategy, "shape": outputs[0].shape} | read[0]
-            row |= {name: value for output in outputs for name, value in output.scores.items()}
-            row["read_share"] = 1.0
-            if len(read) > 1:
-                answers = [one["answer"] for one in read]
-                row["read_share"] = 1 - answers.count(None) / len(answers)
-                row["all_draws"] = len(answers) if len(counts) == 1 else None
+            scores = {name: value for output in outputs for name, value in output.scores.items()}
+            names |= scores
+            answers = [one["answer"] for one in read]
+            rows.append(key | read[0] | scores | {"strategy": strategy, "shape": outputs[0].shape})
+            rows[-1] |= {"all_draws": each, "read_share": 1.0}
+            if len(answers) > 1:
+                rows[-1]["read_share"] -= answers.count(None) / len(answers)
+                # Without log-probabilities, the alphabet breaks a tie.
                 ballot = Ballot(item["question"] or "", item["kind"], answers, [0.0] * len(answers))
-                voting.append((row, ballot))
-            rows.append(row)
+                voting.append((rows[-1], ballot))
     cluster_ballots([ballot for _, ballot in voting], judge, transitive=transitive)
     for row, ballot in voting:
         row["answer"], row["confidence"] = ballot.result()
-    names = dict.fromkeys(
-        name for own in runs.values() for rows_ in own.values() for o in rows_ for name in o.scores
-    )
     settled = pl.DataFrame(rows, schema=_SETTLED | dict.fromkeys(names, pl.Float64()))
-    scores = _graded(settled.join(items, on="item_id", maintain_order="left"), judge)
-    return Scored(scores.select(*COLUMNS, *names), _answers(draws, items))
+    graded = _graded(settled.join(items, on="item_id", maintain_order="left"), judge)
+    return Scored(graded.select(*COLUMNS, *names), _answers(draws, items))
 
 
-def _read(
-    outputs: list[Output], item: Row, strategy: str, options: tuple[str, ...], sampled: bool
-) -> Iterator[Row]:
-    """The answer and the confidence of each output by itself."""
-    kind, options = item["kind"], options if item["kind"] == "choice" else ()
-    for output in outputs:
-        if output.shape == LOGITS:
-            probabilities = softmax(np.array(output.logits)).tolist()
-            confidence = max(probabilities)
-            yield {
-                "answer": ascii_uppercase[probabilities.index(confidence)],
-                "confidence": confidence,
-                "option_probabilities": probabilities,
-            }
-        elif output.shape != REPLIES:
-            yield {key: getattr(output, key) for key in ("answer", "confidence", "correct")}
-        elif sampled:
-            answer = answer_in(output.reply, kind, options, reasoned=_is_reasoned(strategy))
-            yield {"text": output.reply, "answer": answer, "confidence": None}
-        else:
-            reply = Reply(item["question"] or "", kind, text=output.reply, options=options)
-            reading = _reader_of(strategy).read([reply])
-            stated = reading.confidence if output.confidence is None else output.confidence
-            answer = reading.answer
-            if not _is_verbalized(strategy):
-                answer = answer_in(output.reply, kind, options, reasoned=_is_reasoned(strategy))
-            yield {"text": output.reply, "answer": answer, "confidence": stated}
+def _with_offered(items: pl.DataFrame) -> pl.DataFrame:
+    """A choice whose options are not known offers the letters up to D, or to the last right one."""
+    right = items.filter(kind="choice")["references"].list.first().drop_nulls()
+    letters = list(ascii_uppercase[: ascii_uppercase.index(max(["D", *right])) + 1])
+    return items.with_columns(
+        offered=pl.when(kind="choice").then(pl.col("options").fill_null(letters))
+    )
 
 
-@cache
-def _built_in(strategy: str) -> type | None:
-    return next((own for own in registry.strategy.built_ins() if own.name == strategy), None)
-
-
-def _is_reasoned(strategy: str) -> bool:
-    return getattr(_built_in(strategy), "is_reasoned", False)
-
-
-def _is_verbalized(strategy: str) -> bool:
-    return issubclass(_built_in(strategy) or object, Verbalized)
+def _read(output: Output, item: Row, reader: Verbalized, sampled: bool) -> Row:
+    """The answer and the confidence of one output by itself."""
+    kind, options = item["kind"], tuple(item["offered"] or ())
+    if output.shape == LOGITS:
+        weights = [math.exp(logit - max(output.logits)) for logit in output.logits]
+        total = sum(weights)
+        return {
+            "answer": ascii_uppercase[weights.index(1)],
+            "confidence": 1 / total,
+            "option_probabilities": [weight / total for weight in weights],
+        }
+    if output.shape == VERDICTS:
+        is_read = output.answer and kind in ("closed", "choice")
+        answer = answer_in(output.answer, kind, options) if is_read else output.answer
+        return {"answer": answer, "confidence": output.confidence, "correct": output.correct}
+    if sampled:
+        answer = answer_in(output.reply, kind, options, reasoned=reader.is_reasoned)
+        return {"text": output.reply, "answer": answer}
+    reading = reader.read([Reply(item["question"] or "", kind, text=output.reply, options=options)])
+    confidence = reading.confidence if output.confidence is None else output.confidence
+    return {"text": output.reply, "answer": reading.answer, "confidence": confidence}
 
 
 @cache
 def _reader_of(strategy: str) -> Verbalized:
-    """A strategy that is named after one of the verbalized prompts is read as that one is."""
-    own = _built_in(strategy)
-    return own() if own and issubclass(own, Verbalized) else Vanilla()
+    """A strategy that has the name of a built-in is read as that one is."""
+    own = {own.name: own for own in registry.strategy.built_ins()}.get(strategy)
+    if own and issubclass(own, Verbalized):
+        return own()
+    return ReasonedVanilla() if getattr(own, "is_reasoned", False) else Vanilla()
 
 
 def _graded(rows: pl.DataFrame, judge: Judge) -> pl.DataFrame:
     """A verdict that was imported is withheld wherever the label is."""
     first, has_draws = pl.col("references").list.first(), pl.col("all_draws").is_not_null()
-    is_given = ~pl.col("shape").is_in([LOGITS, REPLIES])
+    is_given = pl.col("shape") == VERDICTS
     asked = rows.with_columns(
         pl.col("question").fill_null(""), references=pl.when(~is_given).then("references")
     )

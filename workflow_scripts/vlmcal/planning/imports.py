@@ -13,8 +13,8 @@ from vlmcal.errors import InputError, suggest
 from vlmcal.imports.items import join_items, own_items
 from vlmcal.imports.outputs import LOGITS, REPLIES, VERDICTS, Output
 from vlmcal.imports.reading import read_files
-from vlmcal.imports.runs import Runs, sort_into_runs
-from vlmcal.imports.scoring import Doubter, score_runs
+from vlmcal.imports.runs import Runs, draws_of_each, sort_into_runs
+from vlmcal.imports.scoring import NotingJudge, score_runs
 from vlmcal.imports.summary import Run, Summary, models_of, runs_of, scores_of
 from vlmcal.planning.inputs import naming
 from vlmcal.progress import say
@@ -73,13 +73,17 @@ def _summarise(
 ) -> Summary:
     """Replies are read here too, because only that shows what they need and what they allow."""
     replied = {key: own for key, own in runs.items() if _first(own).shape == REPLIES}
-    labelled, judge = items.with_columns(dataset=pl.lit(name), label_source=pl.lit("")), Doubter()
+    replied = replied if items.height else {}  # a data set that is yet to be downloaded
+    labelled, judge = (
+        items.with_columns(dataset=pl.lit(name), label_source=pl.lit("")),
+        NotingJudge(),
+    )
     scores = score_runs(replied, labelled, judge, transitive=False).scores
     stating = set(scores.drop_nulls("confidence").select("model", "strategy").rows())
     splits, found = dict(items.select("item_id", "split").rows()), []
     for (model, strategy), own in runs.items():
         outputs = [output for rows in own.values() for output in rows]
-        shape, counts = outputs[0].shape, {len(rows) for rows in own.values()}
+        shape = outputs[0].shape
         is_given = shape == LOGITS or any(output.confidence is not None for output in outputs)
         found.append(
             Run(
@@ -91,17 +95,10 @@ def _summarise(
                 splits=sorted({splits.get(item_id) for item_id in own}, key=str),
                 has_confidence=is_given or (model, strategy) in stating,
                 has_option_probabilities=shape == LOGITS,
-                draws=max(counts) if len(counts) == 1 and max(counts) > 1 else None,
+                draws=draws_of_each(own),
                 scores=list(dict.fromkeys(score for o in outputs for score in o.scores)),
             )
         )
-        if items.height and len(own) < items.height and len({*map(frozenset, runs.values())}) == 1:
-            lacking = ", ".join(map(repr, [i for i in splits if i not in own][:3]))
-            warnings = [
-                *warnings,
-                f"{model} answers {len(own)} of the data set's {items.height} items, and lacks "
-                f"ids such as {lacking}. A paired test uses the items that both models have",
-            ]
     return Summary(digests, found, judge.was_asked, warnings)
 
 

@@ -45,8 +45,7 @@ def choose_results(
     sealed: bool,
     imports: dict[str, Summary] | None = None,
 ) -> Results:
-    asked = items if study.models else {}
-    for_good, for_now = (Facts(study, asked, own, imports or {}) for own in (False, sealed))
+    for_good, for_now = (Facts(study, items, own, imports or {}) for own in (False, sealed))
     chosen, deferred = [], []
     skipped: dict[str, str] = {}
     for name in study.usual_analyses if study.analyses is None else registry.analysis.names():

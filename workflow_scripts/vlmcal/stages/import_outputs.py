@@ -56,7 +56,9 @@ def run(job: Job, settings: Settings) -> None:
     if spec:
         folder = model_folder(spec.id, spec.revision, job.site.study_folder)
         judge = model_judge(spec, folder, job.site.store, job.id)
-    runs, transitive = sort_into_runs(read.outputs)[0], settings.clustering == "transitive"
+    kept = set(items["item_id"])
+    runs = sort_into_runs([output for output in read.outputs if output.item_id in kept])[0]
+    transitive = settings.clustering == "transitive"
     scored = score_runs(runs, items, judge or ExactJudge(), transitive=transitive)
     job.write(scored.scores, ".scores.parquet")
     job.write(scored.answers, ".answers.parquet")
