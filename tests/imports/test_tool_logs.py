@@ -1,4 +1,4 @@
-"""The logs of lmms-eval and VLMEvalKit. The layouts follow those tools' source; the rows are ours."""
+"""The logs of lmms-eval and VLMEvalKit. The layouts are those tools', and the rows are ours."""
 
 import json
 import math

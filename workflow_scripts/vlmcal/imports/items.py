@@ -174,10 +174,14 @@ def _agreed(own: list[Output], column: str, problems: Problems) -> Any:
         problems.add(
             f"these rows have one id, but differ in their {column}. An id must mean the same "
             "item for every model",
-            f"id {first.item_id!r}: {value!r:.60} at {first.place}, and "
-            f"{getattr(other, column)!r:.60} at {other.place}",
+            f"id {first.item_id!r}: {_shown(value)} at {first.place}, and "
+            f"{_shown(getattr(other, column))} at {other.place}",
         )
     return value
+
+
+def _shown(value: str | tuple[str, ...]) -> str:
+    return repr((value if isinstance(value, str) else "|".join(value))[:60])
 
 
 def _letters(count: int) -> tuple[str, ...]:
