@@ -33,6 +33,7 @@ EVERY_SECTION = {
     "models": {"a": {"id": "a/b", "sampling": {"n": 3}}, "b": {"id": "a/c"}},
     "assistants": {"served": SERVED},
     "datasets": {"d": {"path": "t", "definition": "x", "split": "test", "sample": {"test": 1}}},
+    "imports": {"i": {"path": "t", "columns": {"id": "x"}, "models": {"c": {"size": 7}}}},
     "review": {"model": "a", "datasets": ["d"]},
     "benchmark": {"comparisons": {"P": ["a", "b"]}, "incumbent": {"model": "a"}},
     "heads": {
@@ -50,6 +51,8 @@ def original(tmp_path_factory):
     project = make_study(tmp_path_factory.mktemp("terms"), assistants={"served": SERVED})
     edit(project, "datasets.cars.definition", "Be strict.")
     project.configure(review={"model": "served", "datasets": ["cars"]})
+    (project.folder / "theirs.csv").write_text("model,id,confidence,correct\nc,1,0.5,1\n")
+    project.configure(imports={"theirs": {"path": "theirs.csv", "models": {"c": {"size": 7}}}})
     registry(project).lock()
     return project
 
@@ -129,7 +132,7 @@ def test_every_item_column_is_locked_or_listed(column):
 def test_a_later_key_or_column_breaks_no_lock_until_it_is_used(original):
     later_dataset = create_model("Dataset", __base__=Dataset, columns=(dict[str, str], {}))
     later = create_model(
-        "Study", __base__=Study, imports=(list[str], []), datasets=(dict[str, later_dataset], ...)
+        "Study", __base__=Study, sources=(list[str], []), datasets=(dict[str, later_dataset], ...)
     )
     items = plan_of(original).items["cars"]
     before = terms(Study.model_validate(EVERY_SECTION), {"d": items}).values
@@ -141,11 +144,11 @@ def test_a_later_key_or_column_breaks_no_lock_until_it_is_used(original):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(UNLOCKED, later, UNLOCKED[Study])
         patch.setitem(UNLOCKED, later_dataset, UNLOCKED[Dataset])
-        assert changes(None) == changes([], imports=[]) == []
-        assert changes(["A"], imports=["mine.csv"]) == [
-            "imports",
+        assert changes(None) == changes([], sources=[]) == []
+        assert changes(["A"], sources=["mine.csv"]) == [
             "items.d.dev.options",
             "items.d.test.options",
+            "sources",
         ]
 
 
@@ -183,7 +186,7 @@ HARMLESS = {
     ),
     "Study.name": setting("name", "other"),
     "Study.note": setting("note", "Hello"),
-    "Study.data_root": lambda p: move_photos(p, "data_root", ["cars.csv"]),
+    "Study.data_root": lambda p: move_photos(p, "data_root", ["cars.csv", "theirs.csv"]),
     "Study.shards": setting("shards", 3),
     "Study.protocol": lambda p: moved(p, "study.lock.json", "l", "protocol", {"lock": "l"}),
     "Model.id": lambda p: moved(p, "a", "renamed", "models.a.id"),
@@ -201,6 +204,8 @@ HARMLESS = {
     "Dataset.path": lambda p: moved(p, "cars.csv", "autos.csv", "datasets.cars.path"),
     "Dataset.images": lambda p: move_photos(p, "datasets.cars.images"),
     "Dataset.download": setting("datasets.cars.download", True),
+    "Import.path": lambda p: moved(p, "theirs.csv", "other.csv", "imports.theirs.path"),
+    "ImportedModel.label": setting("imports.theirs.models.c.label", "Model C"),
     "Judge.device": setting("judge.device", "cpu"),
     "Judge.batch_size": setting("judge.batch_size", 1),
     "Review.sheets": setting("review.sheets", "done"),
@@ -231,7 +236,8 @@ def what_decides_results(project):
     stages += [
         params("statistics", statistic=name) for name in ("dev_vs_test", "arms", "head_arms")
     ]
-    return items.drop("image").rows(), requests, judge, stages, plan.verdicts
+    imported = [*plan.imports["theirs"].files.values()]
+    return items.drop("image").rows(), requests, judge, stages, plan.verdicts, imported
 
 
 @pytest.fixture(scope="module")
