@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+import many_models
 from specs import statistic
 from vlmcal import conformal_sets
 from vlmcal.analyses import catalogue
 from vlmcal.analyses.conformal import report as conformal_report
 from vlmcal.analyses.position_bias import report as position_report
 from vlmcal.data.folds import assign_folds
-from vlmcal.reporting.style import paper_style
 from vlmcal.scores.assembly import CHOICE_SCHEMA
 
 USUAL = {"model": "m", "dataset": "d", "strategy": "swap", "kind": "choice", "wording": "original"}
@@ -167,7 +167,7 @@ def test_noise_is_seldom_called_bias_and_a_lean_nearly_always(lean, least, most)
 @pytest.mark.parametrize("name", ["conformal", "position_bias"])
 @pytest.mark.parametrize("models", [1, 26])
 def test_tables_figures_and_findings_take_any_number_of_models(name, models):
-    random, names = np.random.default_rng(4), [f"model ${n}$" for n in range(models)]
+    random, names = np.random.default_rng(4), many_models.names(models)
     rows = [
         row | {"rotation_answers": ["B"] + ["A"] * (len(row["option_probabilities"]) - 1)}
         for model in names
@@ -177,11 +177,9 @@ def test_tables_figures_and_findings_take_any_number_of_models(name, models):
     shown = catalogue.find("tables", name).call(frame, values={})
     assert {cells[1] for cells in shown.cells()} == set(names)
     assert len(catalogue.function_of(name, "report:finding")(frame).details) <= 7
-    figure = catalogue.find("figures", name)
-    module, settings = figure.load(), figure.read_settings({"models": names})
-    with paper_style():
-        axes = module.draw(module.select(frame, settings), settings).axes[0]
-    assert sorted(label.get_text() for label in axes.get_yticklabels()) == sorted(names)
+    figure = many_models.drawn(name, frame, names)
+    assert len(figure.axes[0].get_yticklabels()) == models
+    assert many_models.faults(figure) == []
 
 
 @pytest.mark.parametrize("name", ["conformal", "position_bias"])

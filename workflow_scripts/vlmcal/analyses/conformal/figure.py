@@ -26,9 +26,13 @@ def select(frame: pl.DataFrame, settings: FigureSettings) -> pl.DataFrame:
 
 def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
     parts = table.partition_by("dataset", "strategy")
-    heights = [0.25 * max(2, part["model"].n_unique()) for part in parts]
+    names = {
+        model: style.wrap(model, dots.LABEL_INCHES) for model in style.distinct(table, "model")
+    }
+    row_inches = 0.1 + style.LINE_INCHES * style.most_lines(list(names.values()))
+    heights = [row_inches * max(2, part["model"].n_unique()) for part in parts]
     height = sum(heights) / len(parts) + 0.6
-    figure, axes = style.grid(len(parts), 2, 3.6, height, sharey="row", height_ratios=heights)
+    figure, axes = style.grid(len(parts), 2, 3.8, height, sharey="row", height_ratios=heights)
     for part, (sizes, coverages) in zip(parts, axes, strict=True):
         models = part.filter(method="LAC").sort("set_size", "model")["model"].to_list()
         for panel, (metric, label) in zip((sizes, coverages), LABELS.items(), strict=True):
@@ -42,9 +46,9 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
                     markerfacecolor="white" if method == "APS" else None,
                     **style.look(model, settings.models),
                 )
-            dots.list_categories(panel, models)
+            dots.list_categories(panel, [names[model] for model in models])
             panel.set_xlabel(label)
-        sizes.set_title(f"{part['dataset'][0]}, {part['strategy'][0]}", loc="left")
+        sizes.set_title(style.wrap(f"{part['dataset'][0]}, {part['strategy'][0]}", 2.4))
         sizes.set_xlim(0.9, part["options"].to_numpy().max() + 0.1)
         sizes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         coverages.axvline(part["target"][0], color=style.GREY, linestyle="--", linewidth=0.8)

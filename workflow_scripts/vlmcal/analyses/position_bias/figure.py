@@ -31,10 +31,8 @@ def select(frame: pl.DataFrame, settings: FigureSettings) -> pl.DataFrame:
 def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
     rows = table.filter(position="A").sort("changed", "model")
     models = rows["model"].to_list()
-    ratios = [1, 1, 1 if table["position"].n_unique() <= 4 else 1.7]
-    height = 0.25 * max(2, len(models)) + 0.3
-    figure, axes = style.grid(1, 3, 0.95 * sum(ratios), height, sharey=True, width_ratios=ratios)
-    changes, accuracies, picks = axes[0]
+    width = max(2.8, 0.14 * table["position"].n_unique())
+    figure, (changes, accuracies, picks) = dots.model_rows(3, models, width, row_inches=0.25)
     for place, row in enumerate(rows.iter_slices(1)):
         look = style.look(row["model"][0], settings.models) | {"elinewidth": 0.7, "clip_on": False}
         changes.errorbar(row["changed"], [place], xerr=style.error_bars(row, "changed"), **look)
@@ -43,7 +41,6 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
             accuracies.errorbar(row[name], [place + offset], xerr=bars, mfc=fill, **look)
     _draw_picks(picks, table, models)
     for panel, label in ((changes, "Answer changed"), (accuracies, "Accuracy")):
-        dots.list_categories(panel, models)
         panel.set(xlabel=label, xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
         panel.xaxis.set_major_formatter(PercentFormatter(1))
     keys = [
@@ -60,7 +57,7 @@ def _draw_picks(axes: Axes, table: pl.DataFrame, models: list[str]) -> None:
     for model, position, difference in table.select("model", "position", "difference").rows():
         points[models.index(model), positions.index(position)] = 100 * difference
     reach = max(10, np.nanmax(np.abs(points)))  # so that a slight lean stays pale
-    image = axes.imshow(points, cmap="PuOr_r", vmin=-reach, vmax=reach, aspect="auto")
+    image = axes.imshow(points, cmap="PuOr_r", vmin=-reach, vmax=reach, aspect="auto", zorder=1)
     if len(positions) > MOST_WRITTEN:
         axes.figure.colorbar(image, ax=axes, label="Points")
     else:
