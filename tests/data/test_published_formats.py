@@ -14,7 +14,7 @@ from vlmcal import registry
 from vlmcal.data import downloads
 from vlmcal.data.memo import DigestMemo
 from vlmcal.errors import InputError
-from vlmcal.planning.inputs import load_datasets
+from vlmcal.planning.datasets import DataPins, load_datasets
 from vlmcal.study.schema import Study
 
 RAD = {"image_name": "a.jpg", "question": "Q?", "answer_type": "CLOSED "}
@@ -75,9 +75,11 @@ def served(request, tmp_path, monkeypatch):
 def load(data_format, folder, *, download=True, fetch=True):
     dataset = {"format": data_format, "path": "set", "download": download}
     study = Study(name="s", models={"m": {"id": "a/b"}}, datasets={"d": dataset})
-    return load_datasets(study, folder / "s.yaml", [folder / "data"], DigestMemo(), fetch=fetch)[0][
-        "d"
-    ]
+    pins = DataPins(folder / "pins.json", {}, asks_hub=False)
+    found = load_datasets(
+        study, folder / "s.yaml", [folder / "data"], DigestMemo(), pins, fetch=fetch
+    )
+    return found.items["d"]
 
 
 def test_a_download_gives_the_test_questions_and_happens_once(served, tmp_path):

@@ -9,6 +9,7 @@ from rich.table import Table
 from vlmcal import registry
 from vlmcal.data.datasets import count_items
 from vlmcal.data.memo import DigestMemo
+from vlmcal.data.skipping import REASONS
 from vlmcal.errors import bullets
 from vlmcal.models.snapshots import local_folder
 from vlmcal.planning.inputs import naming
@@ -23,7 +24,12 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
         with naming(study_file, f"models.{name}"):
             if registry.backend[model.backend].has_files:
                 local_folder(model.id, folder)
-    project = Project(study, study_file, DigestMemo(), fetch=False)
+    project = Project(study, study_file, DigestMemo(), fetch=False, asks_hub=True)
+    for name, own in project.data.snapshots.items():
+        say(f"note: {name} is the split {own.split} of the subset {own.subset}, at {own.commit}")
+    for name, skipped in project.data.skipped.items():
+        for reason, count in skipped.items():
+            say(f"warning: {name} skips {count} questions with {REASONS[reason]}")
     for name, failed in project.failed.items():
         if failed:
             say(f"warning: {name} skips {failed} questions, whose images are unreadable")
@@ -32,14 +38,37 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
     changes = project.protocol({}).unrecorded if project.sealed else []
     if changes := [key for key in changes if not key.startswith("revisions.")]:
         say(f"warning: a run is refused until the lock is amended for:{bullets(changes)}")
-    counts = {name: count_items(frame) for name, frame in project.items.items()}
-    columns = list(dict.fromkeys(column for own in counts.values() for column in own))
-    counts = {name: dict.fromkeys(columns, 0) | own for name, own in counts.items()}
+    counted = {"datasets": _count_datasets(project)}
+    if project.imports:
+        counted["imports"] = _count_imports(project)
     if as_json:
-        print(json.dumps({"datasets": counts}))
+        print(json.dumps(counted))
         return
-    table = Table("Data set", *map(str.capitalize, columns))
-    for name, count in counts.items():
-        table.add_row(name, *map(str, count.values()))
-    Console().print(table)
+    for heading, counts in zip(("Data set", "Import"), counted.values(), strict=False):
+        if counts:
+            table = Table(heading, *map(str.capitalize, next(iter(counts.values()))))
+            for name, own in counts.items():
+                table.add_row(name, *map(str, own.values()))
+            Console().print(table)
     print(f"{study_file} and its data are valid.")
+
+
+def _count_datasets(project: Project) -> dict[str, dict[str, int]]:
+    """Choices and skipped items have a column only in a study that has any."""
+    counts = {name: count_items(frame) for name, frame in project.items.items()}
+    for name, skipped in project.data.skipped.items():
+        counts[name]["skipped"] = sum(skipped.values())
+    columns = dict.fromkeys((column for own in counts.values() for column in own), 0)
+    return {name: columns | own for name, own in counts.items()}
+
+
+def _count_imports(project: Project) -> dict[str, dict[str, int]]:
+    return {
+        name: {
+            "files": len(summary.files),
+            "models": len({run.model for run in summary.runs}),
+            "items": max(run.items for run in summary.runs),
+            "answers": sum(run.items for run in summary.runs),
+        }
+        for name, summary in project.imports.items()
+    }

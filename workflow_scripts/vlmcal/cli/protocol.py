@@ -136,6 +136,7 @@ class ProtocolCommands:
         return protocol
 
     def _record(self, protocol: Protocol, action: str, **details: Any) -> None:
-        details |= {"pins": self._finder.found, "origins": self._project.file_origins}
+        pins = self._finder.found | self._project.pins.found
+        details |= {"pins": pins, "origins": self._project.file_origins}
         self._project.history.preserve()
         self._project.history.keep(protocol.lock.record(action, protocol.terms, **details))

@@ -15,8 +15,9 @@ from pathlib import Path
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
 from vlmcal import registry
-from vlmcal.data.datasets import locate
+from vlmcal.data.datasets import locate_dataset
 from vlmcal.data.memo import DigestMemo
+from vlmcal.data.shards import folder_of
 from vlmcal.doctor import scheduler
 from vlmcal.doctor.disk import check_disks
 from vlmcal.doctor.findings import Check, Finding
@@ -359,9 +360,10 @@ def _witnesses(plan: Plan, places: list[estimates.Place], cleanup: ExitStack) ->
                 (mark := folder / f".doctor-{uuid.uuid4().hex}").touch()
                 cleanup.callback(mark.unlink, missing_ok=True)
                 witnesses[name] = mark
-    for name, dataset in plan.study.datasets.items():
+    for name in plan.study.datasets:
         with suppress(InputError):
-            witnesses[f"data set {name}"] = locate(dataset.path, plan.site.data_roots)
+            path = locate_dataset(plan.spec_of(name), plan.site.data_roots)
+            witnesses[f"data set {name}"] = path if path.exists() else folder_of(path)
     for name, given in plan.study.imports.items():
         with suppress(InputError):
             witnesses[f"import {name}"] = find_files(given.outputs, plan.site.data_roots)[0].path

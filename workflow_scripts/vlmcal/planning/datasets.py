@@ -43,15 +43,15 @@ class Datasets:
 class DataPins:
     """The commits that the lock or an earlier run has fixed. They share the models' file."""
 
-    def __init__(self, file: Path, locked: dict[str, str]) -> None:
-        self._file, self._locked = file, locked
+    def __init__(self, file: Path, locked: dict[str, str], *, asks_hub: bool) -> None:
+        self._file, self._locked, self._asks_hub = file, locked, asks_hub
         self.found: dict[str, str] = {}  # the pins that this study uses
 
-    def snapshot(self, dataset: Dataset, *, fetch: bool) -> Snapshot:
+    def snapshot(self, dataset: Dataset) -> Snapshot:
         key = pin_key(f"datasets/{dataset.path}", dataset.revision)
         pinned = (self._saved() | self._locked | self.found).get(key)
         wanted = wanted_from_hub(dataset)._replace(revision=pinned or dataset.revision)
-        snapshot = hub.fetched_snapshot(wanted) if fetch else hub.cached_snapshot(wanted)
+        snapshot = hub.fetched_snapshot(wanted) if self._asks_hub else hub.cached_snapshot(wanted)
         self.found[key] = snapshot.commit
         return snapshot
 
@@ -83,7 +83,7 @@ def load_datasets(
                 found.items[name], found.failed[name] = stand_in_items(spec), 0
                 continue
             if registry.format[dataset.format].is_on_hub:
-                found.snapshots[name] = pins.snapshot(dataset, fetch=fetch)
+                found.snapshots[name] = pins.snapshot(dataset)
                 spec = spec.model_copy(update={"snapshot": found.snapshots[name]})
             found.paths[name] = path = _find(dataset, spec, roots, fetch)
             found.items[name], found.failed[name], skipped = load_dataset(spec, path, memo)

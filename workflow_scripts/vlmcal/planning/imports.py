@@ -43,7 +43,7 @@ def load_imports(
                 own = pl.DataFrame(schema=ITEM_SCHEMA)
             elif name in items:
                 own, dataset = items[name], study.datasets[name]
-                is_cut = bool(dataset.max_images or dataset.sample or failed[name])
+                is_cut = bool(dataset.max_images or dataset.sample or dataset.skip or failed[name])
                 outputs, warnings = join_items(outputs, own, given.answers, is_cut=is_cut)
             else:
                 own, warnings = own_items(name, outputs, given.answers)

@@ -82,6 +82,8 @@ def make_plan(
         },
         origins=project.origins,
         failed=project.failed,
+        skipped=project.data.skipped,
+        snapshots=project.data.snapshots,
         verdicts=digest(project.verdicts),
         imports=project.imports,
         tasks=project.tasks,

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from vlmcal import registry
 from vlmcal.analyses import catalogue
 from vlmcal.calibration.setup import Setup
-from vlmcal.data.entries import DatasetSpec
+from vlmcal.data.entries import DatasetSpec, Snapshot
 from vlmcal.engine.finished import was_lost
 from vlmcal.imports.summary import Summary, models_of, runs_of, scores_of, strategies_of
 from vlmcal.names import SHARING_RULES
@@ -47,6 +47,8 @@ class Plan(BaseModel):
     contents: dict[str, dict[str, str]]  # each data set's digests, without and with its labels
     origins: dict[str, str]  # what the named groups of each data set begin with
     failed: dict[str, int]  # items skipped, because their image is unreadable
+    skipped: dict[str, dict[str, int]] = {}  # for each reason in a data set's `skip`
+    snapshots: dict[str, Snapshot] = {}  # of the data sets on the Hub
     verdicts: str  # the digest of the labels that a person has settled
     imports: dict[str, Summary] = {}
     tasks: Tasks
@@ -186,7 +188,8 @@ class Plan(BaseModel):
 
     def spec_of(self, dataset: str) -> DatasetSpec:
         """All that a stage needs to read a data set's items as planning did."""
-        return self.study.spec_of(dataset).model_copy(update={"origin": self.origins.get(dataset)})
+        settled = {"origin": self.origins.get(dataset), "snapshot": self.snapshots.get(dataset)}
+        return self.study.spec_of(dataset).model_copy(update=settled)
 
     def setup_of(self, model: str) -> Setup:
         """What a model's heads are fitted under."""

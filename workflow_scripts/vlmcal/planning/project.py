@@ -4,22 +4,22 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vlmcal import registry
-from vlmcal.data.datasets import locate
 from vlmcal.data.formats.format import image_folder
 from vlmcal.data.groups import shared_origins, with_origin
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.overlap import warn_of_overlap
 from vlmcal.errors import InputError, bullets
-from vlmcal.models.finder import ModelFinder
+from vlmcal.models.finder import PINS, ModelFinder
 from vlmcal.models.precision import Precisions
+from vlmcal.planning.datasets import DataPins, load_datasets
 from vlmcal.planning.imports import load_imports
-from vlmcal.planning.inputs import Models, load_datasets, naming, resolve_models
+from vlmcal.planning.inputs import Models, naming, resolve_models
 from vlmcal.planning.results import choose_results
 from vlmcal.planning.tasks import resolve_tasks
 from vlmcal.progress import say
 from vlmcal.protocol.review import read_verdicts
 from vlmcal.protocol.seal import History, seen_test_items
-from vlmcal.protocol.standing import Protocol, is_sealed, read_lock, too_early
+from vlmcal.protocol.standing import Protocol, is_sealed, locked_revisions, read_lock, too_early
 from vlmcal.protocol.terms import VERSION, StudyTerms
 from vlmcal.provenance.code import unfollowed_loads
 from vlmcal.study.loading import data_roots
@@ -34,25 +34,29 @@ class Project:
         memo: DigestMemo,
         *,
         fetch: bool,
+        asks_hub: bool = False,
         folder: Path | None = None,
         stand_ins: Collection[str] = (),
     ) -> None:
         """`folder` holds the study's results, and is by default where a plain run puts them.
 
         The data sets named in `stand_ins` are not read, and have placeholders for items.
+        With `asks_hub`, data sets on the Hub are downloaded even without `fetch`, but not pinned.
         """
+        folder = folder or Path("results", study.name)
         self.study, self.file = study, file
         with naming(file, "plugins"):
             _try_out_plugins(study)
-        self.history = History(file, folder or Path("results", study.name))
+        self.history = History(file, folder)
         self.lock = read_lock(study, file)
         self.sealed = is_sealed(study, self.lock)
         self.data_roots = data_roots(study, file.absolute().parent)
-        items, self.failed = load_datasets(
-            study, file, self.data_roots, memo, fetch=fetch, stand_ins=stand_ins
+        self.pins = DataPins(folder / PINS, locked_revisions(self.lock), asks_hub=fetch or asks_hub)
+        self.data = load_datasets(
+            study, file, self.data_roots, memo, self.pins, fetch=fetch, stand_ins=stand_ins
         )
-        real = [name for name in items if name not in stand_ins]
-        paths = {name: locate(study.datasets[name].path, self.data_roots) for name in real}
+        items, paths, self.failed = self.data.items, self.data.paths, self.data.failed
+        real = list(paths)
         from_photos = shared_origins({name: items[name] for name in real}, paths)
         self.file_origins = self._file_origins({name: paths[name] for name in from_photos})
         self.origins = from_photos | self.file_origins
@@ -94,6 +98,7 @@ class Project:
         return at_unsealing or seen_test_items(self.study, self.all_items, early)
 
     def protocol(self, revisions: dict[str, str]) -> Protocol:
+        revisions = revisions | self.data.revisions
         terms = StudyTerms.of(self.study, self.items, revisions, self.verdicts, self.imports)
         seen = self.seen() if self.sealed or self.lock.events else []
         return Protocol(self.lock, self.sealed, terms, seen)

@@ -60,6 +60,6 @@ def _batches(plan: Plan) -> Iterator[Path]:
 def _photos(plan: Plan) -> dict[str, Path]:
     photos: dict[str, Path] = {}
     for dataset, items in plan.items.items():
-        folder = locate_images(plan.study.spec_of(dataset), plan.site.data_roots)
+        folder = locate_images(plan.spec_of(dataset), plan.site.data_roots)
         photos |= {key: folder / name for key, name in items.select("image_id", "image").rows()}
     return photos

@@ -12,6 +12,7 @@ from vlmcal.study.slices import Slice, taken
 
 class Failures(Slice):
     failed: dict[str, int] = taken(lambda plan: plan.failed)
+    skipped: dict[str, dict[str, int]] = taken(lambda plan: plan.skipped)
 
 
 @registry.analysis("data")
