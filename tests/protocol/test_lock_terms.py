@@ -130,7 +130,7 @@ def test_every_item_column_is_locked_or_listed(column):
 
 
 def test_a_later_key_or_column_breaks_no_lock_until_it_is_used(original):
-    later_dataset = create_model("Dataset", __base__=Dataset, columns=(dict[str, str], {}))
+    later_dataset = create_model("Dataset", __base__=Dataset, captions=(dict[str, str], {}))
     later = create_model(
         "Study", __base__=Study, sources=(list[str], []), datasets=(dict[str, later_dataset], ...)
     )

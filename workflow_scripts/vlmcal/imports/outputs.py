@@ -9,6 +9,7 @@ from string import ascii_lowercase
 
 from vlmcal.data.assignment import SPLITS
 from vlmcal.data.cells import as_number, listed, yes_or_no
+from vlmcal.data.options import option_columns, options_of
 from vlmcal.data.tables import Listed, Row
 from vlmcal.errors import InputError, bullets
 from vlmcal.imports.files import Table
@@ -97,8 +98,7 @@ class _Reader:
         self.problems, self.doubts = Problems(), Problems()
         name, header = table.file.name, table.rows[0][1]
         self._logits = list(takewhile(header.__contains__, (f"logit_{c}" for c in ascii_lowercase)))
-        lettered = list(takewhile(header.__contains__, ascii_lowercase))
-        self._options = lettered if len(lettered) > 1 else []
+        self._options = option_columns(list(header))
         self._scores = [column for column in header if column.startswith(SCORE)]
         stray = [c for c in header if re.fullmatch("logit_[a-z]", c) and c not in self._logits]
         if stray and shape == LOGITS:
@@ -132,7 +132,7 @@ class _Reader:
             family=row.get("family") or None,
             split=self._split(row.get("split", "").lower(), place),
             question=row.get("question") or None,
-            options=self._options_of(row),
+            options=options_of(row, self._options),
             references=_references(row),
         )
         if not output.item_id:
@@ -170,16 +170,6 @@ class _Reader:
         if split and split not in SPLITS:
             self.problems.add("a split is train, dev or test", f"{place}: {cell[:40]!r}")
         return split or None
-
-    def _options_of(self, row: Row) -> tuple[str, ...]:
-        if cell := row.get("options"):
-            parts = listed(cell)
-            options = [part.strip() for part in (cell.split("|") if parts is None else parts)]
-        else:
-            options = [row[column] for column in self._options]
-        while options and not options[-1]:
-            options.pop()
-        return tuple(options)
 
     def _number(self, row: Row, column: str, place: str) -> float | None:
         cell = row[column]

@@ -14,6 +14,7 @@ class Run:
     items: int
     splits: list[str | None]
     has_confidence: bool
+    has_counted_options: bool  # whether it is known of any item how many options it has
     has_option_probabilities: bool
     draws: int | None  # of each item, if it has several and all have as many
     scores: list[str]

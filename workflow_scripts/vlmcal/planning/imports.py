@@ -81,6 +81,7 @@ def _summarise(
     scores = score_runs(replied, labelled, judge, transitive=False).scores
     stating = set(scores.drop_nulls("confidence").select("model", "strategy").rows())
     splits, found = dict(items.select("item_id", "split").rows()), []
+    offering = set(items.drop_nulls("options")["item_id"])
     for (model, strategy), own in runs.items():
         outputs = [output for rows in own.values() for output in rows]
         shape = outputs[0].shape
@@ -94,6 +95,7 @@ def _summarise(
                 items=len(own),
                 splits=sorted({splits.get(item_id) for item_id in own}, key=str),
                 has_confidence=is_given or (model, strategy) in stating,
+                has_counted_options=shape == LOGITS or not offering.isdisjoint(own),
                 has_option_probabilities=shape == LOGITS,
                 draws=draws_of_each(own),
                 scores=list(dict.fromkeys(score for o in outputs for score in o.scores)),

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from vlmcal import registry
 from vlmcal.analyses.calibrating import Calibrating, calibrate
 from vlmcal.stages.job import Job
 from vlmcal.stages.running import main
@@ -19,10 +18,7 @@ class Settings(Calibrating):
     @classmethod
     def of(cls, plan: "Plan", **wildcards: Any) -> Self:
         return super().of(
-            plan,
-            models=[wildcards["model"]] if wildcards else plan.calibrated_imports,
-            methods=plan.study.chosen(registry.calibrator, plan.calibrators),
-            hac_scores=plan.hac_scores,
+            plan, models=[wildcards["model"]] if wildcards else plan.calibrated_imports
         )
 
 

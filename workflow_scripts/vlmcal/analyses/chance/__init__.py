@@ -10,7 +10,8 @@ from vlmcal.analyses.needs import Facts, Need
 
 def _has_choices(facts: Facts) -> bool:
     is_asked = any("choice" in items["kind"] for items in facts.items.values())
-    return is_asked or facts.has_option_probabilities
+    is_imported = any(run.has_counted_options for run in facts.runs)
+    return is_imported or (is_asked and bool(facts.study.models))
 
 
 @registry.analysis("chance")
