@@ -41,7 +41,9 @@ rule calibrate_imports:
     input:
         scores="scores.parquet",
     output:
-        multiext("work/calibration/imported/all", ".calibrated.parquet", ".fits.parquet", ".prov.json"),
+        multiext(
+            "work/calibration/imported/all", ".calibrated.parquet", ".fits.parquet", ".prov.json"
+        ),
     log:
         "logs/calibrate_imports.log",
     cache: wiring.cached

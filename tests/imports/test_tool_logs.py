@@ -127,7 +127,7 @@ def predictions(**more):
     ("file", "path"),
     [
         ("out/my_net/my_net_Pets_DEV.xlsx", "out"),
-        ("out/my_net/T20250101_Gabcdef12/my_net_Pets_DEV.tsv", None),
+        ("out/my_net/T20250101_Gabcdef12/my_net_Pets_DEV.tsv", "out"),
         ("my_net_MMBench_DEV_EN.xlsx", None),
     ],
 )
@@ -154,6 +154,22 @@ def test_a_folder_of_vlmevalkit_gives_its_predictions_and_not_its_results(tmp_pa
     project = importing(tmp_path, path=result)
     assert imported_scores(project)["correct"].to_list() == [True, False, False]
     assert "verdicts are not used" in warnings_of(project)
+
+
+def test_a_models_link_chooses_among_its_runs_and_the_users_own_table_is_kept(tmp_path):
+    for run in ("T20250101_G1", "T20250102_G1"):
+        write_rows(tmp_path / "out/net" / run / "net_Pets.tsv", predictions())
+    (tmp_path / "out/net/net_Pets.tsv").symlink_to("T20250102_G1/net_Pets.tsv")
+    write_rows(tmp_path / "out/mine.csv", [{"model": "mine", "id": 5, "reply": "B"}])
+    files = plan_of(importing(tmp_path, path="out")).imports["mine"].files
+    assert [*files] == ["out/mine.csv", "out/net/net_Pets.tsv"]
+
+
+def test_vlmevalkits_json_has_nan_for_an_absent_option(tmp_path):
+    rows = [row | {"C": row["C"] or math.nan} for row in predictions()]
+    (tmp_path / "net_MMStar.json").write_text(json.dumps(rows, indent=4))
+    scores = imported_scores(importing(tmp_path, path="net_MMStar.json"))
+    assert scores["options"].list.len().to_list() == [2, 2, 3]
 
 
 def test_vlmevalkits_open_and_closed_answers(tmp_path):

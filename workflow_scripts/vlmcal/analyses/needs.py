@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from vlmcal.data.datasets import ITEM_SCHEMA
 from vlmcal.imports.summary import Run, Summary, models_of, runs_of, scores_of
 
 if TYPE_CHECKING:
@@ -49,7 +48,8 @@ class Facts:
 
     @cached_property
     def closed(self) -> pl.DataFrame:
-        return pl.concat(self.items.values() or [ITEM_SCHEMA.to_frame()]).filter(kind="closed")
+        none = pl.DataFrame(schema=dict.fromkeys(["kind", "split", "paraphrase"], pl.String))
+        return pl.concat(self.items.values() or [none]).filter(kind="closed")
 
     @cached_property
     def labelled_datasets(self) -> int:

@@ -12,9 +12,6 @@ from vlmcal.imports import lmms_eval, vlmevalkit
 from vlmcal.paths import with_home
 from vlmcal.study.imports import COLUMNS, Outputs
 
-# Where a folder has a tool's logs, its other files are that tool's summaries.
-_TOOLS = (lmms_eval.logs_in, vlmevalkit.predictions_in)
-
 
 @dataclass(frozen=True)
 class File:
@@ -74,7 +71,14 @@ def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     tables = sorted(file for file in path.glob("[!.~]*") if file.suffix.lower() in SUFFIXES)
-    if found := [file for find in _TOOLS for file in find(path)] or tables:
+    logs = [*lmms_eval.logs_in(path), *vlmevalkit.predictions_in(path)]
+    if logs:  # the tables beside them that are named like these are the tool's summaries
+        tables = [
+            file
+            for file in tables
+            if not (file.name.endswith("results.json") or file.name.startswith(f"{path.name}_"))
+        ]
+    if found := sorted({*logs, *tables}):
         return found
     raise InputError(f"{path} holds no table, and no log of lmms-eval or VLMEvalKit.")
 

@@ -40,8 +40,8 @@ def own_items(
         references = _agreed(own, "references", problems)
         if not references and (unjudged := [o for o in own if o.shape != VERDICTS]):
             problems.add(
-                "these rows have no 'reference'. Give it, or name the import after a data set "
-                "of the study that has these ids",
+                "these rows have no 'reference'. Give it, name its column under 'columns', or "
+                "name the import after a data set of the study that has these ids",
                 unjudged[0].place,
             )
         kind = "choice" if offered[item_id] else kind_of(references[0]) if references else UNKNOWN

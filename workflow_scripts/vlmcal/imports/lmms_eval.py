@@ -28,7 +28,7 @@ _NO_TARGET = ("", "none", "nan", "answer", "?")
 
 
 def logs_in(folder: Path) -> list[Path]:
-    return sorted(folder.rglob("*samples_*.jsonl"))
+    return list(filter(is_log, folder.rglob("*samples_*.jsonl")))
 
 
 def is_log(path: Path) -> bool:

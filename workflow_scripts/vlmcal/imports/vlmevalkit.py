@@ -26,14 +26,22 @@ _BENCHMARK = re.compile(
 
 
 def predictions_in(folder: Path) -> list[Path]:
-    """The files that are named after the folder that they lie in, less the tool's summaries."""
-    files = sorted([*folder.glob("*"), *folder.glob("*/*")])
-    return [
+    """The files that are named after their model's folder, less the tool's summaries.
+
+    That folder has links to the latest run's files, so the runs count only where it has none.
+    """
+    files = [
+        file
+        for pattern in ("*", "*/*", "*/*/*")
+        for file in folder.glob(pattern)
+        if file.suffix in (".xlsx", ".tsv", ".json") and not _SUMMARY.search(file.stem)
+    ]
+    latest = [file for file in files if file.name.startswith(f"{file.parent.name}_")]
+    linked = {file.parent for file in latest}
+    return latest + [
         file
         for file in files
-        if file.suffix in (".xlsx", ".tsv", ".json")
-        and file.name.startswith(f"{file.parent.name}_")
-        and not _SUMMARY.search(file.stem)
+        if file.name.startswith(f"{file.parent.parent.name}_") and file.parent.parent not in linked
     ]
 
 

@@ -27,12 +27,13 @@ def load_imports(
     roots: list[Path],
     items: dict[str, pl.DataFrame],
     *,
-    failed: dict[str, int],
+    skipping: Collection[str],
     stand_ins: Collection[str] = (),
 ) -> tuple[dict[str, Summary], dict[str, pl.DataFrame]]:
     """Each import's summary, and the items of those that stand alone.
 
-    `items` are those of the study's data sets, of which `stand_ins` are only placeholders.
+    `items` are those of the study's data sets, of which `stand_ins` are only placeholders, and
+    `skipping` have left some items out.
     """
     summaries, standing_alone, problems = {}, {}, []
     for name, given in study.imports.items():
@@ -43,7 +44,7 @@ def load_imports(
                 own = pl.DataFrame(schema=ITEM_SCHEMA)
             elif name in items:
                 own, dataset = items[name], study.datasets[name]
-                is_cut = bool(dataset.max_images or dataset.sample or dataset.skip or failed[name])
+                is_cut = bool(dataset.max_images or dataset.sample or name in skipping)
                 outputs, warnings = join_items(outputs, own, given.answers, is_cut=is_cut)
             else:
                 own, warnings = own_items(name, outputs, given.answers)

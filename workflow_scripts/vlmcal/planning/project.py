@@ -65,8 +65,9 @@ class Project:
         if real:
             read = {name: self.items[name] for name in real}
             warn_of_overlap(read, folders, memo, study.duplicates.max_distance)
+        skipping = {*self.data.skipped, *filter(self.failed.get, self.failed)}
         self.imports, standing_alone = load_imports(
-            study, file, self.data_roots, self.items, failed=self.failed, stand_ins=stand_ins
+            study, file, self.data_roots, self.items, skipping=skipping, stand_ins=stand_ins
         )
         self.all_items = self.items | standing_alone
         self.verdicts = read_verdicts(study, file)
