@@ -149,6 +149,8 @@ def test_a_model_that_always_takes_one_position_is_found():
     assert "favoured position B, with 100.0%" in position_report.finding(frame).details[0]
     few = position_bias([rotated("BCDA", group=str(n % 10)) for n in range(300)])
     assert set(few["verdict"]) == {"inconclusive"}
+    assert (few["difference_low"] < few["difference_high"]).all()
+    assert "too little evidence" in position_report.finding(few).headline
 
 
 @pytest.mark.parametrize(("lean", "least", "most"), [(0, 0, 6), (1, 55, 60)])

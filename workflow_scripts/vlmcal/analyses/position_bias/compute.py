@@ -84,10 +84,11 @@ def _test(
     groups = resampler.support()
     support = effective_groups(resampler.group[excess != 0]) or groups
     test = summarise(resampler, seen, draws, support, read_share=read)
-    if test["doubt"] == COLLAPSED:
+    if excess.any() and np.ptp(draws) < 1e-9:
         # Every item shows the same bias, so resamples cannot vary. No share varies more than one
         # of whole groups that fall all one way, which makes the binomial test a cautious one.
         (share, unbiased), p = seen, binomial_p_value(seen[0], groups, seen[1])
         low, high = (end - unbiased for end in jeffreys_interval(share, groups))
-        test |= {"difference_low": low, "difference_high": high, "p": p, "p_tail": p, "doubt": None}
+        test |= {"difference_low": low, "difference_high": high, "p": p, "p_tail": p}
+        test["doubt"] = None if test["doubt"] == COLLAPSED else test["doubt"]
     return test

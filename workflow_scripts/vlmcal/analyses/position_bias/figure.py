@@ -34,7 +34,8 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
     width = max(2.8, 0.14 * table["position"].n_unique())
     figure, (changes, accuracies, picks) = dots.model_rows(3, models, width, row_inches=0.25)
     for place, row in enumerate(rows.iter_slices(1)):
-        look = style.look(row["model"][0], settings.models) | {"elinewidth": 0.7, "clip_on": False}
+        look = style.look(row["model"][0], settings.models)
+        look.update(elinewidth=0.7, clip_on=False)
         changes.errorbar(row["changed"], [place], xerr=style.error_bars(row, "changed"), **look)
         for name, (offset, fill) in ACCURACIES.items():
             bars = style.error_bars(row, name)

@@ -49,11 +49,11 @@ def finding(frame: pl.DataFrame) -> Finding:
         return Finding("There was too little data to measure position bias.", [])
     models = rows.sort("changed", descending=True, maintain_order=True).partition_by("model")
     biased = rows.filter(pl.col("verdict").is_in(CLEAR))["model"].n_unique()
-    verdict = (
-        f"{of(biased, len(models), 'model')} clearly favoured or avoided a position"
-        if biased
-        else "no position was clearly favoured or avoided"
-    )
+    verdict = "no position was clearly favoured or avoided"
+    if biased:
+        verdict = f"{of(biased, len(models), 'model')} clearly favoured or avoided a position"
+    elif not rows["note"].has_nulls():
+        verdict = "there is too little evidence to say whether any position is favoured"
     details = [_describe(own) for own in models[:MOST_MODELS]]
     if len(models) > MOST_MODELS:
         details.append(
