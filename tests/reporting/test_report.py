@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from project import Project, write_table
-from synthetic import plan_of
+from synthetic import make_project, plan_of
+from vlmcal.data.entries import Snapshot
 from vlmcal.digests import file_digest
 from vlmcal.reporting.report import render_report
 from vlmcal.reporting.table import Table, number, text
@@ -20,11 +21,11 @@ def imported(tmp_path_factory):
     write_table(project.folder / "made.csv", rows, ("model", "id", "confidence", "correct"))
     imports = {"theirs": {"path": "made.csv", "models": {"org/a": {"label": "A & co"}}}}
     project.configure(name="s", imports=imports, analyses=[])
-    return project
+    return plan_of(project)
 
 
-def page_of(project, **tables):
-    facts = report.Settings.of(plan_of(project)).model_dump(exclude={"figures", "tables"})
+def page_of(plan, **tables):
+    facts = report.Settings.of(plan).model_dump(exclude={"figures", "tables"})
     section = {"name": "s", "title": "S", "figures": [], "tables": list(tables), "standing": None}
     nothing = ["size", "findings", "cautions", "unusable_readouts", "reply_examples"]
     return render_report({}, tables, **facts | dict.fromkeys(nothing, "") | {"sections": [section]})
@@ -34,9 +35,19 @@ def test_the_account_names_imported_models_and_files_and_no_setting_that_played_
     page = page_of(imported)
     assert ">2 models," in page
     assert "<bdi>A &amp; co</bdi> (<code>org/a</code> in data files); &lt;b&gt;." in page
-    assert f"made.csv</dt><dd>SHA-256 <code>{file_digest(imported.folder / 'made.csv')}" in page
+    assert (
+        f"made.csv</dt><dd>SHA-256 <code>{file_digest(imported.file.with_name('made.csv'))}" in page
+    )
     assert re.findall(r"<li>(\w+): <code>", page) == ["seed", "calibration", "metrics", "bootstrap"]
     assert "Judge" not in page
+
+
+def test_the_account_gives_the_revision_of_a_data_set_on_the_hub(tmp_path):
+    plan = plan_of(make_project(tmp_path, {"m": {}}, {"d": (2, 2, 0)}, analyses=[]))
+    assert "<code>d/items.csv</code>, in the format <code>table</code>" in page_of(plan)
+    pinned = {"d": Snapshot(commit="ab" * 20, subset="en", split="dev", files=[])}
+    page = page_of(plan.model_copy(update={"snapshots": pinned}))
+    assert f"<code>en</code>, split <code>dev</code>, at revision <code>{'ab' * 20}</code>" in page
 
 
 def test_a_very_long_table_is_cut_and_loses_no_row(imported):

@@ -15,12 +15,13 @@ TERSE = "Briefly: {question}"
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory, tiny_folder):
-    """The second entry runs the checkpoint in another way, and so has a load of its own."""
+    """The last entry runs the checkpoint in another way, and so has a load of its own."""
     tiny = {"id": str(tiny_folder), "dtype": "float32"}
     models = {
         "first": tiny | {"label": "Ours"},
-        "second": tiny | {"label": ODD, "seed": 1, "batch_size": 1},
+        "second": tiny | {"label": ODD, "seed": 1},
         "terse": tiny | {"prompts": {"sampling": TERSE}},
+        "slow": tiny | {"seed": 2, "batch_size": 1},
     }
     project = closed_project(
         tmp_path_factory.mktemp("sweep") / "project",
@@ -41,16 +42,16 @@ def test_equal_requests_are_forecast_and_computed_once(swept):
     for record in project.model_sidecars().values():
         computed[record["params"]["label"]] += record["requests"]["computed"]
     # Each of six questions has two readouts, a greedy reply and two sets of draws.
-    assert computed == {"of first": 30, "of second": 12, "of terse": 18}
-    assert forecast["requests"] == {"to_compute": 60, "stored": 0}
-    assert (forecast["shared_requests"], forecast["model_loads"]) == (3 * 30 - 60, 2)
+    assert computed == {"of first": 30, "of second": 12, "of terse": 18, "of slow": 12}
+    assert forecast["requests"] == {"to_compute": 72, "stored": 0}
+    assert (forecast["shared_requests"], forecast["model_loads"]) == (4 * 30 - 72, 2)
     assert len(list(project.results.glob("logs/ask/*.log"))) == 2
     assert verify(project.results) == {}
 
 
 def test_data_files_keep_keys_and_what_is_shown_has_labels_as_text(swept):
     project, _ = swept
-    assert set(project.scores()["model"]) == {"first", "second", "terse"}
+    assert set(project.scores()["model"]) == {"first", "second", "terse", "slow"}
     assert set(project.table("replies")["model"]) == set(project.study["models"])
     assert set(pl.read_csv(project.results / "figures/seeds.csv")["model"]) == {"first", "second"}
     markdown, latex, page = (
@@ -67,7 +68,7 @@ def test_data_files_keep_keys_and_what_is_shown_has_labels_as_text(swept):
 def test_the_report_and_the_provenance_tell_the_entries_apart(swept):
     project, _ = swept
     page = (project.results / "report.html").read_text()
-    for said in ("3 entries of 1 checkpoint", "the 2 seeds of Ours", "with seed 1", TERSE):
+    for said in ("4 entries of 1 checkpoint", "the 2 seeds of Ours", "with seed 1", TERSE):
         assert said in page
     assert f"sampling: &#39;{TERSE}&#39;" in page
     assert "1 in sample" in page

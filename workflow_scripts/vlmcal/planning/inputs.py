@@ -1,27 +1,18 @@
-"""Load and check everything that a study names, before any long work."""
+"""Find and check the models that a study names, before any long work."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
 from vlmcal import registry
-from vlmcal.data.datasets import load_counting_failures, locate
-from vlmcal.data.downloads import download_dataset, instructions
-from vlmcal.data.memo import DigestMemo
 from vlmcal.engine.stored import records_folder
 from vlmcal.errors import InputError
 from vlmcal.judging.verdicts import verdicts_folder
 from vlmcal.models.finder import ModelFinder
 from vlmcal.models.precision import Precisions
 from vlmcal.models.spec import JudgeSpec, ModelSpec, Pinned
-from vlmcal.paths import with_home
-from vlmcal.planning.coverage import check_coverage
-from vlmcal.planning.stand_ins import stand_in_items
 from vlmcal.protocol.terms import EMBEDDER, JUDGE
-from vlmcal.study.dataset import Dataset
 from vlmcal.study.methods import JUDGE_MODELS
 from vlmcal.study.schema import Study
 
@@ -43,33 +34,6 @@ class Models:
             EMBEDDER: self.embedder,
         }
         return {name: spec.revision for name, spec in specs.items() if spec}
-
-
-def load_datasets(
-    study: Study,
-    file: Path,
-    roots: list[Path],
-    memo: DigestMemo,
-    *,
-    fetch: bool,
-    stand_ins: Collection[str] = (),
-) -> tuple[dict[str, pl.DataFrame], dict[str, int]]:
-    """Each data set's items, and how many it skipped. What is wrong with any is told together."""
-    items, failed, problems = {}, {}, []
-    for name, dataset in study.datasets.items():
-        try:
-            spec = study.spec_of(name)
-            if name in stand_ins:
-                items[name], failed[name] = stand_in_items(spec), 0
-                continue
-            path = _find(dataset, roots, fetch)
-            items[name], failed[name] = load_counting_failures(spec, path, memo)
-            check_coverage(study, name, items[name])
-        except InputError as error:
-            problems.append(f"{file}, datasets.{name}: {error}")
-    if problems:
-        raise InputError("\n".join(problems))
-    return items, failed
 
 
 def resolve_vision(study: Study, file: Path, finder: ModelFinder) -> dict[str, ModelSpec]:
@@ -118,16 +82,3 @@ def naming(file: Path, key: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{file}, {key}: {error}") from None
-
-
-def _find(dataset: Dataset, roots: list[Path], fetch: bool) -> Path:
-    try:
-        return locate(dataset.path, roots)
-    except InputError as error:
-        parts = registry.format[dataset.format].downloads
-        if not (dataset.download and fetch):
-            raise InputError(f"{error}{instructions(parts)}") from None
-        if not parts:
-            others = ", ".join(registry.format.names(lambda own: own.downloads))
-            raise InputError(f"{error} Only {others} can be downloaded.") from None
-    return download_dataset(parts, roots[0] / with_home(dataset.path))

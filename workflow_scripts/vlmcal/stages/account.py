@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
+from vlmcal.data.entries import Snapshot
 from vlmcal.imports.outputs import REPLIES
 from vlmcal.imports.summary import models_of, runs_of
 from vlmcal.study.slices import Slice, taken
@@ -35,6 +36,7 @@ class Data(Slice):
     name: str
     format: str
     path: str
+    snapshot: Snapshot | None  # if it is on the Hub
 
 
 def _imports(plan: "Plan") -> list[Imported]:
@@ -46,7 +48,7 @@ def _imports(plan: "Plan") -> list[Imported]:
 
 def _datasets(plan: "Plan") -> list[Data]:
     return [
-        Data(name=name, format=own.format, path=own.path)
+        Data(name=name, format=own.format, path=own.path, snapshot=plan.snapshots.get(name))
         for name, own in plan.study.datasets.items()
     ]
 

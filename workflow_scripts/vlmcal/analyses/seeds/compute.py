@@ -64,7 +64,7 @@ def spread(seed_runs: pl.DataFrame) -> pl.DataFrame:
             "interval_low": defined["value_low"].mean(),
             "interval_high": defined["value_high"].mean(),
         }
-        notes = [row["why_same"], *own["note"].unique(maintain_order=True)]
+        notes: list[str | None] = [own["why_same"][0], *own["note"].unique(maintain_order=True)]
         if 0 < defined.height < own.height:
             notes.append(f"only {defined.height} of {own.height} seeds have a value")
         if defined.height > 1 and row["why_same"] != NO_DRAWS:
