@@ -5,6 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from vlmcal.analyses.scope import across_kinds, pooled
+from vlmcal.data.skipping import REASONS
 
 FEW_IMAGES = 100
 REPLY_CHECKS = {
@@ -85,6 +86,11 @@ def on_datasets(frame: pl.DataFrame) -> list[str]:
 
     if failed := size["failed"]:
         found.append(f"Questions skipped because their image is unreadable: {failed}.")
+    found += [
+        f"Questions skipped because they have {words}: {size[reason]}."
+        for reason, words in REASONS.items()
+        if size.get(reason)
+    ]
 
     return found
 

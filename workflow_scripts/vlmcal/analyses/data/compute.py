@@ -43,6 +43,11 @@ def count_items(items: pl.DataFrame, settings: Failures) -> pl.DataFrame:
     if items["dataset"].n_unique() > 1:
         items = pl.concat([items, items.with_columns(dataset=pl.lit(POOLED))])
     failed = settings.failed | {POOLED: sum(settings.failed.values())}
+    skipped = {}
+    for reason in sorted({reason for own in settings.skipped.values() for reason in own}):
+        counts = {name: own.get(reason, 0) for name, own in settings.skipped.items()}
+        counts[POOLED] = sum(counts.values())
+        skipped[reason] = pl.col("dataset").replace_strict(counts, default=0)
     return (
         items.group_by("dataset", maintain_order=True)
         .agg(
@@ -52,7 +57,7 @@ def count_items(items: pl.DataFrame, settings: Failures) -> pl.DataFrame:
             **{kind: (pl.col("kind") == kind).sum() for kind in KINDS},
             n=pl.len(),
         )
-        .with_columns(failed=pl.col("dataset").replace_strict(failed, default=0))
+        .with_columns(failed=pl.col("dataset").replace_strict(failed, default=0), **skipped)
     )
 
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from vlmcal.data.skipping import REASONS
 from vlmcal.reporting.table import CELL, COUNTS, Row, Table, number, text
 
 KINDS = {
@@ -36,11 +37,15 @@ def datasets_table(frame: pl.DataFrame) -> Table:
     if frame["imageless"].sum():
         units.append("groups")
         caption += " Imported questions that join no data set have groups, but no images."
+    skipped = [reason for reason in REASONS if reason in frame.columns]
+    if skipped:
+        caption += " Questions that do not have exactly one image were skipped too."
     columns = [
         text("dataset"),
         *(number(name, name.capitalize(), "d") for name in (*units, "open", "closed", *others)),
         number("n", "Questions", "d"),
         number("failed", "Failed", "d"),
+        *(number(reason, REASONS[reason].capitalize(), "d") for reason in skipped),
     ]
     return Table("Data sets", caption, frame, columns)
 
