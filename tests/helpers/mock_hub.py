@@ -22,17 +22,14 @@ DESCRIPTIONS = {
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
+        if path.startswith(("/api/datasets/", "/datasets/")):
+            return self.serve_dataset(path)
         api, model, rest = re.fullmatch(r"(/api/models)?/([^/]+/[^/]+)(.*)", path).groups()
         if model not in hub.models:
             return self.reply(401, b"", {"X-Error-Code": "RepoNotFound"})
         files = hub.models[model]
         if api and rest.startswith("/tree/"):
-            listed = [
-                {"type": "file", "path": name, "oid": _etag(content)}
-                | {"size": hub.claimed_sizes.get(name, len(content))}
-                for name, content in files.items()
-            ]
-            return self.reply(200, json.dumps(listed).encode())
+            return self.list_files(files)
         if api:
             described = {"id": model, "sha": COMMIT}
             if count := hub.parameters.get(model):
@@ -41,12 +38,44 @@ class Handler(BaseHTTPRequestHandler):
         if model in hub.gated:
             return self.reply(401, b"", {"X-Error-Code": "GatedRepo"})
         name = rest.split("/", 3)[3]
-        if self.command == "GET":
-            hub.fetched.append(name)
-        headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{_etag(files[name])}"'}
-        return self.reply(200, files[name], headers, cut=name in hub.dropped)
+        return self.send_file(name, files[name], COMMIT)
 
     do_HEAD = do_GET  # noqa: N815
+
+    def serve_dataset(self, path):
+        """`hub.datasets` has each one's files by commit. The last commit is that of `main`."""
+        hub = self.server
+        hub.asked.append(path)
+        pattern = r"(/api)?/datasets/([^/]+/[^/]+)(?:/(\w+)/([^/]+)/?(.*))?"
+        api, dataset, action, revision, name = re.fullmatch(pattern, path).groups()
+        if dataset not in hub.datasets:
+            return self.reply(401, b"", {"X-Error-Code": "RepoNotFound"})
+        commits = hub.datasets[dataset]
+        commit = [*commits][-1] if revision in (None, "main") else hub.tags.get(revision, revision)
+        if commit not in commits:
+            return self.reply(404, b"", {"X-Error-Code": "RevisionNotFound"})
+        files = commits[commit]
+        if action == "tree":
+            return self.list_files(files)
+        if api:
+            return self.reply(200, json.dumps({"id": dataset, "sha": commit}).encode())
+        if dataset in hub.gated and name != "README.md":
+            return self.reply(401, b"", {"X-Error-Code": "GatedRepo"})
+        return self.send_file(name, files[name], commit)
+
+    def list_files(self, files):
+        listed = [
+            {"type": "file", "path": name, "oid": _etag(content)}
+            | {"size": self.server.claimed_sizes.get(name, len(content))}
+            for name, content in files.items()
+        ]
+        return self.reply(200, json.dumps(listed).encode())
+
+    def send_file(self, name, content, commit):
+        if self.command == "GET":
+            self.server.fetched.append(name)
+        headers = {"X-Repo-Commit": commit, "ETag": f'"{_etag(content)}"'}
+        return self.reply(200, content, headers, cut=name in self.server.dropped)
 
     def reply(self, status, content, headers=None, cut=False):
         self.send_response(status)
@@ -69,7 +98,7 @@ def mock_hub(cache):
     """This process and its children use it, and the cache given, in place of the real ones."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub, pytest.MonkeyPatch.context() as use:
         vars(hub).update(models={}, gated=set(), dropped=set(), fetched=[])
-        vars(hub).update(claimed_sizes={}, parameters={})
+        vars(hub).update(claimed_sizes={}, parameters={}, datasets={}, tags={}, asked=[])
         address = f"http://127.0.0.1:{hub.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         use.setattr(constants, "ENDPOINT", address)
