@@ -8,7 +8,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile
 SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
-.PHONY: test-vllm bench-decider bench-scale gpu-check bench-store setup
+.PHONY: test-vllm bench-decider bench-scale gpu-check bench-store bench-streaming setup
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -68,6 +68,9 @@ bench-analysis: $(READY)
 
 bench-store: $(READY)
 	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/store.py
+
+bench-streaming: $(READY)
+	$(BIN)/python benchmarks/streaming.py
 
 bench-comparisons: $(READY)
 	$(BIN)/python benchmarks/comparisons.py

@@ -5,9 +5,10 @@ import pytest
 from huggingface_hub import constants
 
 from mock_hub import mock_hub
-from project import Project, closed_rows, invoke
+from project import Project, closed_project, closed_rows, invoke
 from published import benchmark_rows, parquet, picture
 from vlmcal.data.hub_layout import choose_tables
+from vlmcal.data.images import load_image
 from vlmcal.errors import InputError
 from vlmcal.planning.making import make_plan
 from vlmcal.planning.stand_ins import awaited_datasets
@@ -174,32 +175,32 @@ def test_without_a_card_the_names_of_files_decide(names, subset, split, chosen):
     assert choose_tables({}, names, subset, split)[2] == [names[n] for n in chosen]
 
 
-def test_a_run_on_hub_data_reuses_the_requests_made_for_files(hub, closed_run, tmp_path):
-    project = closed_run.copy(tmp_path / "copy")
-    before, asked = project.scores(), project.model_sidecars()
+def test_hub_data_is_asked_and_prepared_as_its_files_would_be(hub, tiny_folder, tmp_path):
+    project = closed_project(tmp_path / "project", tiny_folder, shards=1)
+    shares = {"split": {"dev": 0.5, "test": 0.5}}
+    project.configure(datasets={"mine": {"path": "items.csv"} | shares})
+    from_files = plan(project.file)
     rows = [
         {
-            "image": [{"bytes": (project.folder / image).read_bytes()}],
+            "image": [{"bytes": (project.folder / name).read_bytes()}],
             "question": text,
             "answer": answer,
         }
-        for image, text, answer in closed_rows()
+        for name, text, answer in closed_rows()
     ]
     rows.append(rows[0] | {"image": rows[0]["image"] * 2})
     hub.datasets["lab/quiz"] = {OLD: {"data/train-00000-of-00001.parquet": parquet(rows)}}
-    shutil.rmtree(project.folder / "results/store/images")
-    for file in project.folder.glob("*.png"):
-        file.unlink()
-    project.environment["HF_HUB_OFFLINE"] = "0"
-    project.configure(
-        datasets={"mine": {"format": "hub", "path": "lab/quiz", "skip": "several_images"}}
-    )
-    project.run()
-    assert project.model_sidecars() == asked
-    assert project.scores().drop("image", strict=False).equals(before.drop("image", strict=False))
-    assert OLD in (project.results / "work/datasets/mine.prov.json").read_text()
-    assert project.table("datasets")["several_images"].to_list() == [1]
-    assert "they have several images: 1" in (project.results / "report.html").read_text()
-    project.environment["HF_HUB_OFFLINE"] = "1"
-    verified = project.vlmcal("verify", project.results)
-    assert verified.returncode == 0, verified.stdout + verified.stderr
+    dataset = {"format": "hub", "path": "lab/quiz", "skip": "several_images"}
+    project.configure(datasets={"mine": dataset | shares})
+    assert [job.digest for job in plan(project.file).model_jobs] == [
+        job.digest for job in from_files.model_jobs
+    ]
+
+    project.run("work/images/mine/shard-0", "tables/datasets.csv")  # with HF_HUB_OFFLINE set
+    for name, image_id in from_files.items["mine"].select("image", "image_id").rows():
+        prepared = project.results / f"work/images/mine/shard-0/{image_id}.png"
+        assert load_image(prepared) == load_image(project.folder / name)
+    assert (project.results / "work/duplicates.parquet").exists()
+    recorded = json.loads((project.results / "work/datasets/mine.prov.json").read_text())
+    assert recorded["params"]["spec"]["snapshot"]["commit"] == OLD
+    assert project.table("datasets").select("n", "several_images").rows() == [(6, 1)]
