@@ -222,3 +222,22 @@ def test_images_are_read_again_only_once_the_table_changes(tmp_path, monkeypatch
     assert not {*load(table, DigestMemo(tmp_path / "m")).items["image_id"]} & {*first["image_id"]}
     with pytest.raises(InputError, match="changed after this run began"):
         load_hashed(tmp_path / first["image"][0], first["image_id"][0])
+
+
+def test_a_list_of_one_embedded_image_and_one_path_holds_two(tmp_path):
+    mixed = [{"bytes": picture(0), "path": None}, {"bytes": None, "path": "1.png"}]
+    with pytest.raises(InputError, match="row 1: 2 images"):
+        load(save(tmp_path / "t.parquet", benchmark_rows([0], lambda _: mixed)))
+
+
+def test_a_list_in_columns_names_exactly_the_images_that_count(tmp_path):
+    rows = [{"pic1": picture(0), "pic2": picture(1), "question": "Is it?", "answer": "no"}]
+    (image,) = items_of(save(tmp_path / "t.parquet", rows), columns={"image": ["pic2"]})["image"]
+    assert embedded.read_image_bytes(tmp_path / image) == picture(1)
+
+
+def test_base64_in_utf_16_gets_a_short_message(tmp_path):
+    table = save(tmp_path / "t.tsv", benchmark_rows([0], encoded))
+    table.write_text(table.read_text(), encoding="utf-16")
+    with pytest.raises(InputError, match=r"^t.tsv holds images in base64. Save it .* UTF-8.$"):
+        load(table)

@@ -13,7 +13,7 @@ from vlmcal.progress import say
 OPTIONAL = ("alternatives", "id", "split", "family", "source", "paraphrase", "group", "options")
 PARTS = ("image", "question", "answer", "hint", *OPTIONAL)
 Named = Mapping[str, str | list[str] | None]  # a study's `columns`: ours, and theirs
-_NUMBERED = re.compile(r"(.*?)[ _-]?(\d{1,2})")
+_NUMBERED = re.compile(r"(\D*?)[ _-]?(\d{1,2})")
 _OPTION_PREFIXES = ("", "option_", "option ", "choice_", "choice ")
 _OTHER_IMAGE_NAMES = ("images", "image_path", "file_name")
 # The names in VLMEvalKit's files and in many data sets on the Hub.
@@ -74,7 +74,12 @@ def check_header(table: Path, named: Named, asks: bool, header: list[str]) -> No
 
 
 def image_columns(header: Sequence[str], named: Named) -> list[str]:
-    """A column such as `image_1` brings its whole series, so that no item is cut to one image."""
+    """A column such as `image_1` brings its whole series, so that no item is cut to one image.
+
+    Only a list in the study names exactly the columns that count.
+    """
+    if isinstance(named.get("image"), list):
+        return [name for name in _as_list(named["image"]) if name in header]
     if chosen := _as_list(named.get("image")):
         stems = {found[1] for name in chosen if (found := _NUMBERED.fullmatch(name))}
     else:

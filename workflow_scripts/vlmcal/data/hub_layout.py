@@ -16,6 +16,7 @@ Splits = dict[str, list[str]]
 DEFAULT_SUBSET, DEFAULT_SPLIT = "default", "train"
 _KINDS = (".parquet", ".tsv", ".jsonl", ".csv", ".json")  # the first that a split has is read
 _NO_TABLES = {"config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json"}
+_KEYS = {"subset": "'subset'", "split": "'split', or with 'hub_split' if the study divides it"}
 _DEV_NAMES = ("dev", "validation", "valid", "val")
 
 
@@ -56,12 +57,12 @@ def _one_of(wanted: str | None, known: list[str], key: str) -> str:
     if wanted in known or (wanted is None and len(known) == 1):
         return wanted or known[0]
     listed = ", ".join(known[:50]) + " and others" * (len(known) > 50)
+    choose = f"Choose one with {_KEYS[key]}."
     if wanted is None:
-        raise InputError(f"it has the {key}s {listed}. Choose one with '{key}'.")
+        raise InputError(f"it has the {key}s {listed}. {choose}")
     hint = suggest(wanted, known)
     raise InputError(
-        f"it has no {key} '{wanted}', only {listed}. "
-        + (hint if hint.endswith("?") else f"Choose one with '{key}'.")
+        f"it has no {key} '{wanted}', only {listed}. " + (hint if hint.endswith("?") else choose)
     )
 
 

@@ -43,6 +43,13 @@ class Reading(NamedTuple):
     published: bool  # which a table with embedded images always is
     names_classes: bool  # whether a ClassLabel gives its name, and not its number
     memo: DigestMemo
+    chosen: dict[tuple[object, ...], Columns]  # by header, so that shards repeat no message
+
+    def columns(self, table: Path, header: list[str], *, holds_images: bool) -> Columns:
+        published = self.published or holds_images
+        if (key := (published, *header)) not in self.chosen:
+            self.chosen[key] = Columns.choose(table, header, self.named, published=published)
+        return self.chosen[key]
 
 
 def read_item_table(table: Path, name: str, reading: Reading) -> ItemTable:
@@ -58,8 +65,7 @@ def read_item_table(table: Path, name: str, reading: Reading) -> ItemTable:
     header = list(found[0][1])
     pictured = image_columns(header, reading.named)
     holds_images = any(_MARK in row[own] for _, row in found for own in pictured)
-    published = reading.published or holds_images
-    columns = Columns.choose(table, header, reading.named, published=published)
+    columns = reading.columns(table, header, holds_images=holds_images)
     worded = {own for theirs in columns.of.values() for own in theirs}.difference(pictured)
     rows = []
     for place, cells in found:
@@ -110,6 +116,8 @@ def _restored(cell: str, table: Path) -> str:
 def _images(cell: str, table: str) -> list[str]:
     if spans := _LIFTED.findall(cell):
         return [embedded.in_span(table, int(start), int(end)) for start, end in spans]
+    if len(cell) > 64 and embedded.BASE64.search(cell.encode(errors="replace")):
+        raise InputError(f"{table} holds images in base64. Save it as CSV or TSV in UTF-8.")
     parts = listed(cell)
     return [part for part in ([cell] if parts is None else parts) if part]
 
@@ -128,10 +136,10 @@ def _from_parquet(table: Path, name: str, reading: Reading) -> ItemTable:
         own: _parquet_images(table, name, written[own], leaves, reading.memo)
         for own in image_columns(list(written), reading.named)
     }
-    published = reading.published or any(
+    holds_images = any(
         embedded.table_of(image) for own in images.values() for row in own.values() for image in row
     )
-    columns = Columns.choose(table, list(written), reading.named, published=published)
+    columns = reading.columns(table, list(written), holds_images=holds_images)
     wanted = {own for theirs in columns.of.values() for own in theirs}.difference(images)
     wanted |= {"index"} & written.keys()
     frame = pl.read_parquet(table, columns=[written[own] for own in wanted], glob=False)
@@ -157,6 +165,7 @@ def _parquet_images(
         if (leaf.path == column or leaf.path.startswith(f"{column}."))
         and leaf.physical_type == "BYTE_ARRAY"
     }
+    own = {number: leaf for number, leaf in own.items() if leaf.name in ("bytes", "path")} or own
     images: dict[int, list[str]] = {}
     for number in sorted(own, key=lambda number: own[number].name == "bytes"):
         found: dict[int, list[str]] = defaultdict(list)
@@ -165,9 +174,26 @@ def _parquet_images(
                 [embedded.in_row(name, row, number)] if text is None else _images(text, "")
             )
         images |= {row: new for row, new in found.items() if len(new) >= len(images.get(row, []))}
+    for leaf in own.values():
+        if leaf.name == "path" and leaf.max_repetition_level:
+            images = _with_all_elements(images, table, leaf.path)
     if not own:  # such as photos that are named by numbers
         cells = pl.read_parquet(table, columns=[column], glob=False).to_series().to_list()
         images = {row: _images(cell_text(cell), "") for row, cell in enumerate(cells, 1)}
+    return images
+
+
+def _with_all_elements(
+    images: dict[int, list[str]], table: Path, leaf: str
+) -> dict[int, list[str]]:
+    """A list may give one image by its bytes and the next by its path, and so has two."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(table) as file:
+        cells = file.read([leaf]).column(0).to_pylist()
+    for row, cell in enumerate(cells, 1):
+        if isinstance(cell, list) and row in images:
+            images[row] += images[row][:1] * (sum(map(bool, cell)) - len(images[row]))
     return images
 
 

@@ -87,13 +87,12 @@ def option_columns(header: Sequence[str], prefixes: Sequence[str] = ("",)) -> li
     return ["options"] * ("options" in header) + next((own for own in series if len(own) > 1), [])
 
 
-def are_unrelated(entries: Sequence[Entry]) -> bool:
-    """Whether a column that is named like options holds something else, such as a note."""
-    offered = [entry for entry in entries if entry.options]
-    if any(read(e.answer, e.options) for e in offered for read in READINGS.values()):
+def are_unrelated(offered: Sequence[tuple[str, Options]]) -> bool:
+    """Whether what lies beside these answers is only named like options, and is a note, say."""
+    if any(read(*pair) for pair in offered for read in READINGS.values()):
         return False
-    any_closed = any(kind_of(entry.answer) == "closed" for entry in offered)
-    return any_closed or all(len(entry.options) < 2 for entry in offered)
+    any_closed = any(kind_of(answer) == "closed" for answer, _ in offered)
+    return any_closed or all(len(options) < 2 for _, options in offered)
 
 
 def with_letters(entries: list[Entry], reading: str | None) -> list[Entry]:

@@ -37,6 +37,7 @@ class Table(Format):
             published=self.is_on_hub,
             names_classes=dataset.answers != "index",
             memo=self.digest_memo,
+            chosen={},
         )
         hinted = [
             pair
@@ -60,21 +61,22 @@ def read_rows(
 ) -> list[tuple[Entry, Row]]:
     """Each row as an entry, with its answer as it is written, and beside it all its cells."""
     return [
-        (_entry(f"{table}, {place}", file_name(row["image"], images), row), row)
+        (_entry(f"{table}, {place}", row, [file_name(row["image"], images)]), row)
         for place, row in read_table(table, ["image", *required], optional=optional)
     ]
 
 
-def _entry(place: str, image: str, row: Row) -> Entry:
-    split = row.get("split", "").lower()
+def _entry(place: str, row: Row, images: list[str], options: tuple[str, ...] = ()) -> Entry:
     return Entry(
         place=place,
-        image=image,
+        image=images[0] if images else "",
+        more_images=tuple(images[1:]),
         question=row.get("question", ""),
+        options=options,
         answer=row.get("answer", ""),
         alternatives=tuple(row.get("alternatives", "").split("|")),
         item_id=row.get("id") or None,
-        split=split or None,
+        split=row.get("split", "").lower() or None,
         family=row.get("family") or None,
         source=row.get("source") or None,
         paraphrase=row.get("paraphrase") or None,
@@ -90,22 +92,7 @@ def _entries_of(
     name = str(file.absolute()) if dataset.images else within.as_posix()
     folder = base / with_home(dataset.images) if dataset.images else file.parent
     columns, rows = read_item_table(file, name, reading)
-    cells = [
-        {ours: row.cells.get(own[0], "") for ours, own in columns.of.items() if own} for row in rows
-    ]
-    entries = [
-        replace(
-            _entry(f"{file}, {row.place}", "", own),
-            question=own.get("question") or dataset.question or "",
-            options=options_of(row.cells, columns.of["options"]),
-        )
-        for row, own in zip(rows, cells, strict=True)
-    ]
-    has_options = any(entry.options for entry in entries)
-    if has_options and not (columns.is_benchmark or dataset.answers) and are_unrelated(entries):
-        say(f"warning: {file}: its options are ignored, because no answer names one of them")
-        entries, has_options = [replace(entry, options=()) for entry in entries], False
-    if not (columns.is_benchmark or has_options):
+    if not (columns.is_benchmark or dataset.answers):
         columns = _plain(columns, rows, file)
 
     def named(image: str) -> str:
@@ -114,13 +101,18 @@ def _entries_of(
         own = file_name(image, folder)
         return own if dataset.images or within.name == name else (within.parent / own).as_posix()
 
-    by_index, other_names = _by_index(rows), OTHER_SPLIT_NAMES if columns.is_benchmark else {}
-    if renamed := other_names.keys() & {entry.split for entry in entries}:
+    entries, by_index, renamed = [], _by_index(rows), set()
+    for row in rows:
+        cells = {ours: row.cells.get(own[0], "") for ours, own in columns.of.items() if own}
+        cells["question"] = cells.get("question") or dataset.question or ""
+        if columns.is_benchmark and (split := cells.get("split", "").lower()) in OTHER_SPLIT_NAMES:
+            cells["split"] = OTHER_SPLIT_NAMES[split]
+            renamed.add(split)
+        images = [*map(named, _images(row, columns, by_index, folder))]
+        options = options_of(row.cells, columns.of["options"])
+        entries.append(_entry(f"{file}, {row.place}", cells, images, options))
+    if renamed:
         say(f"note: {file}: the split '{min(renamed)}' counts as dev")
-    for number, (row, entry) in enumerate(zip(rows, entries, strict=True)):
-        first, *others = [*map(named, _images(row, columns, by_index, folder))] or [""]
-        split = other_names.get(entry.split or "", entry.split)
-        entries[number] = replace(entry, image=first, more_images=tuple(others), split=split)
     entries = _with_circular_groups(entries, rows, file) if by_index else entries
     hints = ((row.cells[own] for own in columns.of["hint"]) for row in rows)
     joined = ["\n".join(hint for hint in own if hint not in ("", PRINTED_GAP)) for own in hints]
@@ -129,6 +121,15 @@ def _entries_of(
 
 def _plain(columns: Columns, rows: list[ItemRow], file: Path) -> Columns:
     """In a plain table of photos, a column named like a benchmark's may be anything."""
+    offered = [
+        (row.cells[columns.of["answer"][0]], options)
+        for row in rows
+        if (options := options_of(row.cells, columns.of["options"]))
+    ]
+    if offered and not are_unrelated(offered):
+        return columns
+    if offered:
+        say(f"warning: {file}: its options are ignored, because no answer names one of them")
     extra = {"hint": columns.of["hint"], "image": columns.of["image"][1:]}
     for ours, theirs in extra.items():
         if any(row.images.get(own) or row.cells.get(own) for row in rows for own in theirs):
@@ -136,7 +137,9 @@ def _plain(columns: Columns, rows: list[ItemRow], file: Path) -> Columns:
                 f"warning: {file}: the column '{theirs[0]}' is ignored. If it belongs to the "
                 f"question, write 'columns: {{{ours}: {theirs[0]}}}'."
             )
-    return replace(columns, of=columns.of | {"hint": [], "image": columns.of["image"][:1]})
+    return replace(
+        columns, of=columns.of | {"hint": [], "options": [], "image": columns.of["image"][:1]}
+    )
 
 
 def _by_index(rows: list[ItemRow]) -> dict[str, list[str]]:
@@ -157,7 +160,7 @@ def _images(
     for cell in (cell for column in columns.of["image"] for cell in row.images[column]):
         if "|" in cell and not table_of(cell) and not (folder / cell).is_file():
             images += filter(None, map(str.strip, cell.split("|")))
-        else:
+        elif not (by_index and cell in (PRINTED_GAP, "None")):
             images += by_index.get(cell, [cell])
     return images
 
