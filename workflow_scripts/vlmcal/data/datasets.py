@@ -71,13 +71,6 @@ def load_items(spec: DatasetSpec, path: Path, memo: DigestMemo) -> pl.DataFrame:
     return load_dataset(spec, path, memo).items
 
 
-def load_counting_failures(
-    spec: DatasetSpec, path: Path, memo: DigestMemo
-) -> tuple[pl.DataFrame, int]:
-    """The items, and how many more were skipped because their image is unreadable."""
-    return load_dataset(spec, path, memo)[:2]
-
-
 def load_dataset(spec: DatasetSpec, path: Path, memo: DigestMemo) -> Loaded:
     entries = read_entries(spec, path, memo)
     if not entries:
