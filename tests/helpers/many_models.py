@@ -54,7 +54,7 @@ def computed(name, scores, **values):
         return calibrate(scores, None, sliced(Calibrating, **values))[0]
     if name in ("scores", "states"):
         return scores if name == "scores" else None
-    if name == "posthoc" or name == "calibrator_test":
+    if name in ("posthoc", "calibrator_test"):
         own = values | {"methods": list(values["methods"])}
         return statistic(name, computed("calibrated", scores, **values), **own)
     sources = catalogue.find("statistics", name).part.sources

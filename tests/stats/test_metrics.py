@@ -9,8 +9,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import vlmcal
 from stored_cases import cases
 from vlmcal.stats.bootstrap import UndefinedError, bootstrap, interval, p_value
-from vlmcal.stats.group_tally import GroupTally
 from vlmcal.stats.calibration_error import calibration_errors
+from vlmcal.stats.group_tally import GroupTally
 
 METRICS = ["ece", "ace", "auroc", "aurc", "brier"]
 SETTINGS = {"bins": 15, "ace_ties": "share", "simulations": 200, "seed": 1}

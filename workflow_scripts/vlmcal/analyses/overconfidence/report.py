@@ -111,6 +111,13 @@ def _gaps_in_brief(rows: pl.DataFrame) -> list[str]:
 
 
 def cautions(frame: pl.DataFrame) -> list[str]:
+    too_few = (
+        frame["note"].str.extract(r"(\d+ resamples can never .*)").drop_nulls().unique().sort()
+    )
+    return [*(f"In the overconfidence table, {note}." for note in too_few), *_on_items(frame)]
+
+
+def _on_items(frame: pl.DataFrame) -> list[str]:
     """Say so where the rows that stand side by side rest on different items."""
     rows = across_kinds(pooled(frame))
     widest = rows.sort("n", descending=True, maintain_order=True).unique("model", keep="first")
