@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from correlated import draw_groups
-from many_models import computed, drawn, faults, names, rows_of, texts
+from many_models import as_choices, computed, drawn, faults, names, rows_of, texts
 from vlmcal.analyses import catalogue
 from vlmcal.analyses.conclusions import cautions, findings
 from vlmcal.locations import WORKFLOW
@@ -56,16 +56,17 @@ def test_the_gaps_of_26_models_are_summed_up():
     assert f"median of {100 * np.median(gaps['gap'][16:]):.1f}" in said.details[0]
 
 
-def test_too_few_resamples_for_26_gaps_are_not_passed_off_as_no_gap():
-    gaps = computed("overconfidence", planted(), resamples=200)
-    assert "use at least 1040" in " ".join(cautions({"overconfidence": gaps}))
+@pytest.mark.parametrize("name", ["overconfidence", "chance", "abstention_test"])
+def test_a_finding_says_when_its_resamples_are_too_few_for_26_tests(name):
+    tests = computed(name, as_choices(planted()), resamples=200)
+    assert "use at least 1040" in " ".join(finding(name, tests).details)
 
 
 def test_each_calibrator_is_told_by_how_many_it_helps():
     study = {"resamples": 1000, "methods": METHODS}
     said = finding("calibrator_test", computed("calibrator_test", planted(), **study))
     assert "lowered the ECE in 10 of 26 models" in said.headline
-    assert said.details[0].startswith("platt lowered the ECE in 10 of 26 models.")
+    assert said.details[0].startswith("platt lowered the ECE in 10 of 26 models")
     assert len(finding("posthoc_test", computed("posthoc_test", planted(), **study)).details) <= 5
 
 

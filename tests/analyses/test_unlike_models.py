@@ -100,7 +100,9 @@ def test_a_step_in_size_says_when_its_models_have_different_items(rows):
 
 
 def test_models_that_share_no_strategy_are_still_compared_and_named(rows):
-    scores = pl.concat([rows("a"), rows("b"), rows("theirs", strategy="imported", mean=0.9, spread=0.1)])
+    scores = pl.concat(
+        [rows("a"), rows("b"), rows("theirs", strategy="imported", mean=0.9, spread=0.1)]
+    )
     tests = computed("comparison", scores, resamples=999)
     across = tests.filter(model_b="theirs", metric="accuracy")
     assert set(across["strategy", "verdict", "tests"].rows()) == {

@@ -151,6 +151,12 @@ def notes_on_verdicts(tests: pl.DataFrame, table: str) -> list[str]:
     return [f"In the {table} table, {note}." for note in notes]
 
 
+def too_few_resamples(tests: pl.DataFrame) -> list[str]:
+    """A sentence for a finding whose family could not have given any verdict."""
+    notes = tests["note"].str.extract(r"(\d+ resamples can never [^;]*; [^;]*)").drop_nulls()
+    return [f"{note}, in 'bootstrap.resamples'." for note in notes.unique().sort()]
+
+
 def _verdict(row: Row, p_holm: float, settings: Resampling, better: tuple[str, str]) -> str:
     if row.get("doubt"):
         return INCONCLUSIVE

@@ -68,7 +68,7 @@ class Adapter(Calibrator):
         """Real confidences are often tied, and often exactly 0 or 1."""
         random = np.random.default_rng(0)
         confidence = np.r_[0, 1, random.integers(21, size=198) / 20]
-        scores = random.random((200, len(study.hac_scores) * self.uses_hallucination))
+        scores = random.random((200, max(1, len(study.hac_scores)) * self.uses_hallucination))
         signals = Signals(confidence, scores)
         correct = (random.random(200) < 0.2 + 0.6 * confidence).astype(np.float64)
         self.apply(self._fit(signals, correct), signals)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from vlmcal.analyses.scope import lead, left_out
+from vlmcal.analyses.verdicts import too_few_resamples
 from vlmcal.reporting.finding import MOST_DETAILS, Finding, Row, listed, of
 from vlmcal.reporting.table import CELL, TEST, N, Table, estimate, number
 
@@ -41,6 +42,7 @@ def finding(frame: pl.DataFrame) -> Finding | None:
     details = list(map(_model, rows.to_dicts()))
     if rows.height > MOST_DETAILS:
         details = [
+            *too_few_resamples(rows),
             f"Accuracy runs from {min(rows['a']):.1%} to {max(rows['a']):.1%}, and chance is "
             f"{listed(dict.fromkeys(f'{chance:.1%}' for chance in rows['b']), 3)}.",
             *([f"It is {NOT_ABOVE} in {listed(weak['model'])}."] if weak.height else []),

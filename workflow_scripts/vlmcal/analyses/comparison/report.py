@@ -6,7 +6,7 @@ import polars as pl
 
 from vlmcal.analyses.comparison import ACROSS, METRICS
 from vlmcal.analyses.scope import lead
-from vlmcal.analyses.verdicts import NO_VERDICT, notes_on_verdicts
+from vlmcal.analyses.verdicts import NO_VERDICT, notes_on_verdicts, too_few_resamples
 from vlmcal.reporting.finding import (
     MOST_NAMES,
     NO_CLEAR_DIFFERENCE,
@@ -68,7 +68,7 @@ def _family(rows: pl.DataFrame, subject: str) -> tuple[str, list[str]]:
     decided = rows.filter(pl.col("verdict").str.ends_with("better"))
     if decided.is_empty():
         none = f"{rows.height} paired tests found {NO_CLEAR_DIFFERENCE} between the models"
-        return f"{subject}, {none}.", []
+        return f"{subject}, {none}.", too_few_resamples(rows)
     headline = (
         f"{subject}, {of(decided.height, rows.height, 'paired test')} found a difference between "
         "models, after Holm's correction."

@@ -5,6 +5,7 @@ from statistics import median
 import polars as pl
 
 from vlmcal.analyses.scope import across_kinds, lead, left_out, pooled
+from vlmcal.analyses.verdicts import too_few_resamples
 from vlmcal.reporting.finding import (
     MOST_DETAILS,
     NO_CLEAR_DIFFERENCE,
@@ -75,6 +76,7 @@ def gap_finding(frame: pl.DataFrame) -> Finding:
     headline = ", and ".join(said) or f"confidence and accuracy show {NO_CLEAR_DIFFERENCE}"
     is_short = rows.height <= MOST_DETAILS
     details = list(map(_gap, rows.to_dicts())) if is_short else _gaps_in_brief(rows)
+    details = [*too_few_resamples(rows), *details]
     return Finding(
         f"With {rows['strategy'][0]} confidence, {headline}.", [*details, *left_out(frame)]
     )
@@ -111,13 +113,6 @@ def _gaps_in_brief(rows: pl.DataFrame) -> list[str]:
 
 
 def cautions(frame: pl.DataFrame) -> list[str]:
-    too_few = (
-        frame["note"].str.extract(r"(\d+ resamples can never .*)").drop_nulls().unique().sort()
-    )
-    return [*(f"In the overconfidence table, {note}." for note in too_few), *_on_items(frame)]
-
-
-def _on_items(frame: pl.DataFrame) -> list[str]:
     """Say so where the rows that stand side by side rest on different items."""
     rows = across_kinds(pooled(frame))
     widest = rows.sort("n", descending=True, maintain_order=True).unique("model", keep="first")

@@ -6,6 +6,7 @@ import polars as pl
 
 from vlmcal.analyses.scope import lead, left_out
 from vlmcal.analyses.settings import Metric
+from vlmcal.analyses.verdicts import too_few_resamples
 from vlmcal.reporting.finding import Finding, change, counted, listed, of, tested
 from vlmcal.reporting.table import (
     CELL,
@@ -127,4 +128,4 @@ def methods_finding(frame: pl.DataFrame) -> Finding | None:
         for own in methods
     ]
     caveat = "Each is tested against no calibration, and not against the others."
-    return Finding(headline, [*details, caveat, *left_out(frame)])
+    return Finding(headline, [*too_few_resamples(rows), *details, caveat, *left_out(frame)])
