@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binom
 
 from correlated import draw_groups
 from many_models import as_choices, computed, drawn, faults, names, rows_of, texts
@@ -46,6 +47,21 @@ def test_325_pairs_give_a_sentence_for_each_metric_and_no_false_verdict():
     assert details[0].startswith("In accuracy, 2 of 26 models cannot be told from the best")
     assert details[0].endswith("m0 and m1.")
     assert ["extrapolated" in caution for caution in cautions({"comparison": tests})] == [True]
+
+
+def studies_with_a_false_verdict(models, groups, studies):
+    random, found = np.random.default_rng(groups), 0
+    for _ in range(studies):
+        group = draw_groups(random, groups)
+        alike = pl.concat(rows_of(random, group, f"m{number}") for number in range(models))
+        found += (
+            computed("comparison", alike, resamples=1000)["verdict"].str.ends_with("better").any()
+        )
+    return found
+
+
+def test_extrapolated_p_values_keep_the_level_of_their_family():
+    assert studies_with_a_false_verdict(5, 40, 40) <= binom.ppf(0.998, 40, 0.05)
 
 
 def test_the_gaps_of_26_models_are_summed_up():

@@ -6,6 +6,7 @@ import pytest
 
 from correlated import draw_groups
 from many_models import computed, rows_of
+from specs import statistic
 from vlmcal.analyses import catalogue
 from vlmcal.analyses.conclusions import cautions, findings
 from vlmcal.analyses.data.report import size_in_words
@@ -160,7 +161,7 @@ def test_items_without_images_are_counted_by_their_groups(rows):
     items = pl.concat([rows("m", kind="choice")[:3], rows("m")[:2]]).with_columns(
         group=pl.Series(list("gghhh"))
     )
-    counts = catalogue.find("statistics", "datasets").call(items, values={"failed": {}})
+    counts = statistic("datasets", items, failed={}, skipped={})
     words = "2 groups, 3 multiple-choice and 2 imported questions"
     assert size_in_words(counts.row(0, named=True)) == words
     assert "only 2 groups" in cautions({"datasets": counts})[0]
