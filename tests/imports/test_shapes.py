@@ -81,6 +81,12 @@ def test_columns_names_the_users_own_columns(tmp_path):
     ]
 
 
+def test_headers_and_names_may_be_spaced_as_in_a_spreadsheet(tmp_path):
+    row = {"Model": "llava\xa0v1.5", "ID": 1, "Reference": "A", "Logit A": 0, "Logit B": 0}
+    scores = imported_scores(importing(tmp_path, [row | {"Score Token-Entropy": 2}]))
+    assert scores.select("model", "confidence", "token_entropy").rows() == [("llava v1.5", 0.5, 2)]
+
+
 def test_repeated_replies_vote_and_an_unread_draw_counts_in_the_total(tmp_path):
     rows = [
         *replies("Yes.", "Answer: yes", "No", "Hard to say", reference="Yes"),

@@ -1,6 +1,7 @@
 """Find an import's files, and read each as rows under vlmcal's own column names."""
 
 import glob
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -96,7 +97,7 @@ def _read(file: File, given: Outputs, tasks: list[str]) -> Table:
         return Table(file, rows, lmms_eval.NAME, warnings)
     rows = _read_table(file.path, given)
     if not vlmevalkit.is_predictions(rows[0][1], given.columns):
-        return Table(file, _renamed(rows, rows, given, file))
+        return Table(file, _with_underscores(_renamed(rows, rows, given, file)))
     ours, warnings = vlmevalkit.read_predictions(rows, name, is_named=bool(file.model))
     return Table(file, _renamed(ours, rows, given, file), vlmevalkit.NAME, warnings)
 
@@ -110,6 +111,18 @@ def _read_table(path: Path, given: Outputs) -> list[tuple[str, Row]]:
             return read_table(path, vlmevalkit.REQUIRED)
         hint = " Other names go under 'columns', as in {id: question_id}."
         raise InputError(f"{error}{hint * ('no column named' in str(error))}") from None
+
+
+def _with_underscores(rows: list[tuple[str, Row]]) -> list[tuple[str, Row]]:
+    """People also write "Logit A" and "score-entropy"."""
+    header = rows[0][1]
+    spaced = {
+        own: re.sub("[ -]", "_", own) for own in header if re.match("(logit|score)[ _-]", own)
+    }
+    names = {own: name for own, name in spaced.items() if name not in header}
+    if not names:
+        return rows
+    return [(place, {names.get(own, own): row[own] for own in row}) for place, row in rows]
 
 
 def _renamed(

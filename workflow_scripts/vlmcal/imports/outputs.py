@@ -20,6 +20,7 @@ SCORE = "score_"
 MOST_NAME_LETTERS = 200
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none"}
 _DEV = dict.fromkeys(["val", "valid", "validation"], "dev")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _WHOLE_FLOAT = re.compile(r"(?<=\d)\.0$")  # how pandas writes whole numbers in a column with gaps
 
 
@@ -158,12 +159,12 @@ class _Reader:
     def _name(self, name: str, what: str, place: str) -> str:
         if not name:
             self.problems.add(f"these rows name no {what}. Fill it in", place)
-        elif len(name) > MOST_NAME_LETTERS or not name.isprintable():
+        elif len(name) > MOST_NAME_LETTERS or _CONTROL.search(name):
             self.problems.add(
-                f"a {what}'s name is one line of at most {MOST_NAME_LETTERS} printable characters",
+                f"a {what}'s name is one line of at most {MOST_NAME_LETTERS} characters",
                 f"{place}: {name[:40]!r}",
             )
-        return name
+        return name.replace("\xa0", " ")
 
     def _split(self, cell: str, place: str) -> str | None:
         split = _DEV.get(cell, cell)
