@@ -10,6 +10,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from vlmcal.atomic import atomic, set_aside
+from vlmcal.data.embedded import ImageFile
 from vlmcal.data.hashed import load_hashed
 from vlmcal.data.images import load_image
 from vlmcal.digests import digest
@@ -27,7 +28,7 @@ class PreparedImages:
         self._folder = store / "images" / f"v{SEMANTICS_VERSION}-{max_side or 'full'}"
         self._max_side = max_side
 
-    def prepare(self, source: Path, image_id: str) -> bytes:
+    def prepare(self, source: ImageFile, image_id: str) -> bytes:
         """The PNG from the store if that is sound, and otherwise from the photo at `source`."""
         stored = self.stored(image_id)
         if found := self._read(stored, image_id):
@@ -55,7 +56,7 @@ class PreparedImages:
         """Reads the copies in `folder` by image id."""
         return lambda image_id: self.checked(folder / f"{image_id}.png")[1]
 
-    def is_damaged(self, source: Path, image_id: str) -> bool:
+    def is_damaged(self, source: ImageFile, image_id: str) -> bool:
         """Whether the store has an image of this id that does not show the photo at `source`."""
         stored = self.stored(image_id)
         if not stored.exists() or self._read(stored, image_id):
