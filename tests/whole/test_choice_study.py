@@ -26,7 +26,7 @@ def project(tmp_path_factory, tiny_folder):
         hallucination=["radflag", "mean_nll"],
         hallucination_scoring={"clean_draws": 2},
         verbalized={"max_tokens": 3},
-        analyses=[],
+        analyses=["conformal", "position_bias"],
     )
     own = [{"options": options, "answer": "B"} for options in LISTS]
     rows = [
@@ -70,3 +70,12 @@ def test_the_yes_no_analyses_are_given_no_choice(project):
     scores, settings = project.scores(), sliced(Readouts, readouts={"tiny": "swap"})
     for rows in (native(scores, settings), in_both_orders(scores)):
         assert rows["kind"].to_list() == ["closed"] * 6
+
+
+def test_conformal_sets_and_position_bias_are_reported(project):
+    sets, bias = project.table("conformal"), project.table("position_bias")
+    assert sets.select("strategy", "method", "fitted_on", "n").rows() == [
+        (strategy, method, "dev", 6) for strategy in ("logit", "swap") for method in ("LAC", "APS")
+    ]
+    rotations = project.scores()["rotation_answers"].drop_nulls()
+    assert bias["changed"].item() == pytest.approx((rotations.list.n_unique() > 1).mean())
