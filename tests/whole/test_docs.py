@@ -59,7 +59,7 @@ def test_study_examples_are_valid(tmp_path, page):
         study = load_study(
             tmp_path / "example.yaml", {} if "name:" in example else study
         ).model_dump(exclude_unset=True)
-        assert study["models"]
+        assert study.get("models") or study["imports"]
 
 
 def test_the_published_schema_is_current_and_takes_the_shipped_studies():
@@ -109,7 +109,8 @@ def test_help_and_import_load_nothing_heavy():
     "file", [REPOSITORY / "config.yaml", *REPOSITORY.glob("studies/*.yaml")], ids=lambda f: f.name
 )
 def test_shipped_studies_are_valid(file):
-    assert load_study(file).models
+    study = load_study(file)
+    assert study.models or study.imports
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
