@@ -25,6 +25,13 @@ def test_only_columns_of_models_are_labelled_and_each_cell_once():
     }
 
 
+def test_a_strategy_keeps_its_name_where_a_model_has_it_as_its_key():
+    labels, rivals = {"vanilla": "Ours"}, pl.DataFrame({"rival": ["vanilla"]})
+    assert labelled(rivals, labels)["rival"][0] == "Ours"
+    contest = rivals.with_columns(strategy=pl.lit("punish"))
+    assert labelled(contest, labels)["rival"][0] == "vanilla"
+
+
 def test_a_figure_draws_every_character_of_a_label():
     script = "\N{MATHEMATICAL SCRIPT CAPITAL A}"  # which only others of matplotlib's fonts have
     labels = drawable({"a": "_first", "b": r"$5 and $\oops", "c": f"\u0416 {script}"})

@@ -9,7 +9,7 @@ import polars as pl
 Labels = Mapping[str, str]  # by key, of the models that have one
 # The columns, of any statistic, whose cells are models' keys.
 _MODEL_COLUMN = re.compile(
-    r"model|model_\w+|\w+_model|smaller|larger|versus|incumbent|challenger|chosen|rival"
+    r"model|model_\w+|\w+_model|smaller|larger|versus|incumbent|challenger|chosen"
 )
 
 
@@ -17,6 +17,8 @@ def labelled(frame: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     if not labels:
         return frame
     named = [name for name in frame.columns if _MODEL_COLUMN.fullmatch(name)]
+    if "rival" in frame.columns and "strategy" not in frame.columns:  # else it is a strategy too
+        named.append("rival")
     texts = [name for name in named if frame.schema[name] == pl.String]
     lists = [name for name in named if frame.schema[name] == pl.List(pl.String)]
     return frame.with_columns(

@@ -1,7 +1,5 @@
 """Each seed's value with its sampling interval, over a band from the lowest seed to the highest."""
 
-import textwrap
-
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,7 +9,7 @@ from vlmcal.analyses.seeds import METRICS, NO_DRAWS
 from vlmcal.reporting import style
 
 BAND = "#d9d9d9"
-NAME_CHARACTERS = 34  # in one line of a row's name
+NAME_INCHES = 2.4
 
 
 def describe(settings: FigureSettings) -> tuple[str, str]:
@@ -29,9 +27,8 @@ def select(frame: pl.DataFrame, settings: FigureSettings) -> pl.DataFrame:
 
 def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
     strategies, entries = style.distinct(table, "strategy"), style.distinct(table, "model", "seed")
-    names = [textwrap.fill(_name(*entry), NAME_CHARACTERS) for entry in entries]
-    lines = max(name.count("\n") for name in names) + 1
-    height = 0.55 + len(entries) * (0.1 + 0.15 * lines)
+    names = [style.wrap(_name(*entry), NAME_INCHES) for entry in entries]
+    height = 0.55 + len(entries) * (0.1 + 0.15 * style.most_lines(names))
     figure, axes = style.grid(len(strategies), 4, 2.3, height, sharex="col", sharey=True)
     for panels, strategy in zip(axes, strategies, strict=True):
         own = table.filter(strategy=strategy)
@@ -40,8 +37,10 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
         for panel, metric in zip(panels, METRICS, strict=True):
             rows = own.filter(metric=metric).drop_nulls("value")
             _draw_panel(panel, rows, [model for model, _ in entries], settings.models)
-    for panel, name in zip(axes[-1], METRICS.values(), strict=True):
+    for panel, (metric, name) in zip(axes[-1], METRICS.items(), strict=True):
         panel.set_xlabel(name)
+        if not table.filter(metric=metric)["value"].count():
+            panel.set_xlim(0, 1)
     axes[0, 0].set_yticks(range(len(names)), names)
     axes[0, 0].set_ylim(len(names) - 0.5, -0.5)
     keys = [
