@@ -66,7 +66,7 @@ def score_runs(runs: Runs, items: pl.DataFrame, judge: Judge, *, transitive: boo
             rows.append(key | read[0] | scores | {"strategy": strategy, "shape": outputs[0].shape})
             rows[-1] |= {"all_draws": each, "read_share": 1.0}
             if len(answers) > 1:
-                rows[-1]["read_share"] -= answers.count(None) / len(answers)
+                rows[-1]["read_share"] = 1 - answers.count(None) / len(answers)
                 # Without log-probabilities, the alphabet breaks a tie.
                 ballot = Ballot(item["question"] or "", item["kind"], answers, [0.0] * len(answers))
                 voting.append((rows[-1], ballot))

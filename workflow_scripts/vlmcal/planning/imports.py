@@ -39,7 +39,7 @@ def load_imports(
     for name, given in study.imports.items():
         try:
             read = read_files(given.outputs, roots)
-            outputs, warnings = read.outputs, []
+            outputs, warnings = read.outputs, list[str]()
             if name in stand_ins:
                 own = pl.DataFrame(schema=ITEM_SCHEMA)
             elif name in items:

@@ -129,9 +129,7 @@ class Plan(BaseModel):
     @property
     def sizes(self) -> dict[str, float | None]:
         """Each scored model's billions of parameters, where the study gives them."""
-        described = {**self.study.models, **self.study.imported_models}
-        sizes = {name: model.size for name, model in described.items()}
-        return {name: sizes.get(name) for name in self.scored_models}
+        return {name: self.study.sizes.get(name) for name in self.scored_models}
 
     @property
     def calibrated_imports(self) -> list[str]:

@@ -256,6 +256,12 @@ class Study(Section):
         return {name: model.label for name, model in models.items() if model.label}
 
     @property
+    def sizes(self) -> dict[str, float | None]:
+        """The billions of parameters of the models that it runs or describes."""
+        own = {name: model.size for name, model in self.models.items()}
+        return own | {name: model.size for name, model in self.imported_models.items()}
+
+    @property
     def imported_models(self) -> dict[str, ImportedModel]:
         """The imported models that the study describes. Only their files name them all."""
         return {name: model for own in self.imports.values() for name, model in own.models.items()}

@@ -34,8 +34,8 @@ class StepTests(PairedTests, Lineages):
 
 
 def _has_a_lineage(facts: Facts) -> bool:
-    models = {**facts.study.models, **facts.study.imported_models}
-    known = ((lineage, models[name].size) for name, lineage in _lineages(facts.study).items())
+    sizes = facts.study.sizes
+    known = ((lineage, sizes[name]) for name, lineage in _lineages(facts.study).items())
     sized = set(filter(all, known))
     return max(Counter(lineage for lineage, _ in sized).values(), default=0) > 1
 
