@@ -84,7 +84,6 @@ def test_models_with_different_items_are_warned_of_and_keep_all_their_rows(tmp_p
     ("rows", "words"),
     [
         (verdicts({}, {"model": "M", "id": "q1"}), "'m' and 'M' differ only in case"),
-        (verdicts({"strategy": "a"}, {"model": "n", "strategy": "b"}), "shares no strategy"),
         (logits({}, {"model": "n", "id": "q1", "logit_C": None}), "line 3: 2 of 3"),
         (logits({"confidence": 0.5, "correct": 1}), "and not by 'confidence', 'correct'"),
         ([{"model": "m", "id": 1, "reply": "no", "reference": "no"}] * 2, "simply copied"),

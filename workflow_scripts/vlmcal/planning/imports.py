@@ -59,7 +59,7 @@ def load_imports(
         raise InputError("\n".join(problems))
     with naming(file, "calibration"):
         _check_scores(study, scores_of(summaries))
-    for name, warning in _unpaired(study, summaries):
+    for name, warning in _alike_names(study, summaries):
         summaries[name] = replace(summaries[name], warnings=[*summaries[name].warnings, warning])
     for name, summary in summaries.items():
         for warning in summary.warnings:
@@ -147,8 +147,8 @@ def _check_scores(study: Study, imported: list[str]) -> None:
         raise InputError("a HAC method as 'headline' needs a column 'score_NAME' in an import.")
 
 
-def _unpaired(study: Study, summaries: dict[str, Summary]) -> Iterator[tuple[str, str]]:
-    """Warnings of models that look like one, or that no comparison would reach."""
+def _alike_names(study: Study, summaries: dict[str, Summary]) -> Iterator[tuple[str, str]]:
+    """Warnings of models whose names may be meant as one, each after its import's name."""
     spellings = defaultdict(list)
     for model in dict.fromkeys([*study.models, *(run.model for run in runs_of(summaries))]):
         spellings[model.casefold()].append(model)
@@ -157,17 +157,3 @@ def _unpaired(study: Study, summaries: dict[str, Summary]) -> Iterator[tuple[str
             if len(alike) > 1:
                 named = " and ".join(map(repr, alike))
                 yield name, f"{named} differ only in case, and count as different models"
-        strategies = defaultdict(set)
-        for model in study.models if name in study.datasets else ():
-            strategies[model] = set(study.strategies_of(model))
-        for run in summary.runs:
-            strategies[run.model].add(run.strategy)
-        for model in models_of({name: summary}):
-            others = set().union(*(own for other, own in strategies.items() if other != model))
-            if others and not others & strategies[model]:
-                yield (
-                    name,
-                    f"{model} ({', '.join(sorted(strategies[model]))}) shares no strategy with "
-                    f"another model ({', '.join(sorted(others))}), so no paired test has it. If "
-                    "it was asked in the same way, say so with 'strategy'",
-                )
