@@ -7,7 +7,7 @@ import pytest
 
 from project import items_of
 from published import benchmark_rows, encoded, parquet, picture
-from vlmcal.data import embedded, item_tables, memo, parquet_pages
+from vlmcal.data import embedded, item_tables, memo
 from vlmcal.data.datasets import load_dataset
 from vlmcal.data.hashed import load_hashed
 from vlmcal.data.images import load_image
@@ -109,7 +109,7 @@ def test_a_folder_with_a_shard_missing_or_two_splits_is_refused(tmp_path):
 def test_a_table_of_vlmevalkit(tmp_path):
     header = ["index", "question", "hint", "A", "B", "C", "answer", "category", "image", "split"]
     cells = [
-        [1000007, "Which?", "Look left.", "y", "x", None, "A", "space", "7", "dev"],
+        [1000007, "Which?", "Look left.", "y", "x", None, "A", "space", "7.0", "dev"],
         [7, "Which?", "Look left.", "x", "y", None, "B", "space", encoded(0), "dev"],
         [2000007, "Which?", "Look left.", "x", "y", None, "B", "space", encoded(0, "JPEG"), "dev"],
         [8, "Is it?", None, None, None, None, "1", "logic", encoded(1), "validation"],
@@ -214,7 +214,7 @@ def test_images_are_read_again_only_once_the_table_changes(tmp_path, monkeypatch
     known.save()
     assert "green" not in (tmp_path / "m").read_text()  # no label is in the store
     with monkeypatch.context() as unread:
-        unread.setattr(parquet_pages, "column_values", None)
+        unread.delattr(embedded, "column_values")
         unread.delattr(embedded, "read_span")
         unread.delattr(embedded, "BASE64")
         assert load(table, DigestMemo(tmp_path / "m")).items.equals(first)
@@ -241,3 +241,19 @@ def test_base64_in_utf_16_gets_a_short_message(tmp_path):
     table.write_text(table.read_text(), encoding="utf-16")
     with pytest.raises(InputError, match=r"^t.tsv holds images in base64. Save it .* UTF-8.$"):
         load(table)
+
+
+def test_each_row_keeps_its_own_image_across_row_groups_and_gaps(tmp_path):
+    rows = benchmark_rows(range(30), lambda n: [{"bytes": picture(n)}] if n % 4 else None)
+    (tmp_path / "t.parquet").write_bytes(parquet(rows, row_group_size=11))
+    items = load(tmp_path / "t.parquet", skip="no_image").items
+    assert items.height == 22
+    for question, image, image_id in items.select("question", "image", "image_id").rows():
+        shown = load_image(picture(int(question.removeprefix("Which ")[:-1])))
+        assert load_hashed(tmp_path / image, image_id) == shown
+
+
+def test_a_parquet_file_that_was_cut_short_is_named(tmp_path):
+    (tmp_path / "t.parquet").write_bytes(parquet(benchmark_rows([0]))[:-50])
+    with pytest.raises(InputError, match=r"t\.parquet: not a readable Parquet file"):
+        load(tmp_path / "t.parquet")

@@ -1,8 +1,9 @@
 import json
 import shutil
 
+import datasets
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, metadata_load
 
 from mock_hub import mock_hub
 from project import Project, closed_project, closed_rows, invoke
@@ -204,3 +205,24 @@ def test_hub_data_is_asked_and_prepared_as_its_files_would_be(hub, tiny_folder, 
     recorded = json.loads((project.results / "work/datasets/mine.prov.json").read_text())
     assert recorded["params"]["spec"]["snapshot"]["commit"] == OLD
     assert project.table("datasets").select("n", "several_images").rows() == [(6, 1)]
+
+
+@pytest.mark.parametrize("card", [CARD, None])
+def test_the_files_are_those_that_load_dataset_would_read(tmp_path, card):
+    files = (
+        FILES
+        if card
+        else {name.replace("art/", "data/"): own for name, own in FILES.items() if "art/" in name}
+    )
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    described = metadata_load(tmp_path / "README.md") if card else {}
+    for subset in ["art", "maps"] if card else ["default"]:
+        builder = datasets.load_dataset_builder(
+            str(tmp_path), subset, cache_dir=str(tmp_path / ".cache")
+        )
+        assert builder.config.data_files
+        for split, theirs in builder.config.data_files.items():
+            ours = choose_tables(described, list(files), subset, str(split))[2]
+            assert [str(tmp_path / name) for name in ours] == list(theirs)

@@ -25,8 +25,8 @@ def check_study(study_file: Path, *, as_json: bool) -> None:
             if registry.backend[model.backend].has_files:
                 local_folder(model.id, folder)
     project = Project(study, study_file, DigestMemo(), fetch=False, asks_hub=True)
-    for name, own in project.data.snapshots.items():
-        say(f"note: {name} is the split {own.split} of the subset {own.subset}, at {own.commit}")
+    for name, read in project.data.snapshots.items():
+        say(f"note: {name} is the split {read.split} of the subset {read.subset}, at {read.commit}")
     for name, skipped in project.data.skipped.items():
         for reason, count in skipped.items():
             say(f"warning: {name} skips {count} questions with {REASONS[reason]}")

@@ -85,8 +85,8 @@ def image_columns(header: Sequence[str], named: Named) -> list[str]:
     else:
         chosen, stems = ["image"], {"image"}
     series = [name for name in header if (own := _NUMBERED.fullmatch(name)) and own[1] in stems]
-    found = list(dict.fromkeys([*(name for name in chosen if name in header), *series]))
-    return found or [name for name in _OTHER_IMAGE_NAMES if name in header][:1]
+    present = list(dict.fromkeys([*(name for name in chosen if name in header), *series]))
+    return present or [name for name in _OTHER_IMAGE_NAMES if name in header][:1]
 
 
 def header_marks(named: Named, *, asks: bool) -> list[str]:

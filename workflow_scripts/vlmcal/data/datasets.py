@@ -19,7 +19,7 @@ from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.image_ids import digest_in
 from vlmcal.data.memo import DigestMemo
 from vlmcal.data.options import with_letters
-from vlmcal.data.shards import locate as locate
+from vlmcal.data.shards import locate
 from vlmcal.data.skipping import with_one_image
 from vlmcal.data.splits import seeded_order
 from vlmcal.digests import digest

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from vlmcal.errors import InputError
 
-THREADS = 4
+THREADS, ROWS_AT_ONCE = 4, 8
 _NAME = re.compile(r"(.+)#(?:row=(\d+),column=(\d+)|bytes=(\d+)-(\d+))", re.DOTALL)
 # How JPEG, PNG, GIF, WebP, TIFF, BMP, and AVIF or HEIC begin. JSON may write / as \/.
 _SIGNATURES = rb"\\?/9j\\?/|iVBORw0KGgo|R0lGOD|UklGR|SUkqA|TU0AK|Qk.{6}AAAA|AAAA.GZ0eXB"
@@ -54,7 +54,7 @@ def in_span(table: str, start: int, end: int) -> str:
 
 def table_of(image: Path | str) -> Path | None:
     """The table that holds this image, or None if the image is a file of its own."""
-    found = _NAME.fullmatch(str(image))
+    found = _NAME.fullmatch(name) if "#" in (name := str(image)) else None
     return Path(found[1]) if found else None
 
 
@@ -93,21 +93,43 @@ def reading_parquet(table: Path) -> Iterator[None]:
     import polars as pl
     import pyarrow as pa
 
-    faults = (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    )
     try:
         yield
     except InputError:
         raise
-    except (*faults, pa.ArrowException, pl.exceptions.PolarsError) as error:
+    except (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError) as error:
         raise InputError(f"{table}: not a readable Parquet file ({error}).") from None
+
+
+def column_values(
+    table: Path, leaf: int, rows: Container[int] | None = None
+) -> Iterator[tuple[int, bytes]]:
+    """Each value in a physical column of a Parquet file, after its row's number, from 1.
+
+    A null gives no value, and a list gives several. With `rows`, the others are passed over.
+    Arrow holds one of the file's pages at a time, however large its row group is.
+    """
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(table, buffer_size=2**20, pre_buffer=False) as file:
+        column, end = file.schema.column(leaf).path, 1
+        for group in range(file.num_row_groups):
+            first, end = end, end + file.metadata.row_group(group).num_rows
+            wanted = {row for row in range(first, end) if rows is None or row in rows}
+            if not wanted:
+                continue
+            batches = file.iter_batches(ROWS_AT_ONCE, [group], [column], use_threads=False)
+            cells = (cell for batch in batches for cell in batch.column(0))
+            for row, cell in zip(range(first, max(wanted) + 1), cells, strict=False):
+                if row in wanted:
+                    yield from ((row, value) for value in _values_in(cell.as_py()))
+
+
+def _values_in(cell: object) -> list[bytes]:
+    if isinstance(cell, dict | list):
+        parts = cell.values() if isinstance(cell, dict) else cell
+        return [value for part in parts for value in _values_in(part)]
+    return [cell.encode()] if isinstance(cell, str) else [cell] if isinstance(cell, bytes) else []
 
 
 def _fetch(images: Iterable[Path]) -> Iterator[Fetched]:
@@ -119,8 +141,6 @@ def _fetch(images: Iterable[Path]) -> Iterator[Fetched]:
         else:
             yield Fetched(image, _decoded(read_span(Path(found[1]), int(found[4]), int(found[5]))))
     for (table, leaf), waiting in rows.items():
-        from vlmcal.data.parquet_pages import column_values
-
         with reading_parquet(table):
             for row, value in column_values(table, leaf, set(waiting)):
                 if value and row in waiting:

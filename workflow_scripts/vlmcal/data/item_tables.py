@@ -201,10 +201,9 @@ def _survey(
     table: Path, leaf: int, is_text: bool, memo: DigestMemo
 ) -> list[tuple[int, str | None]]:
     """Each value's row, with None for an image, and otherwise with its text."""
-    from vlmcal.data.parquet_pages import column_values
 
     def values() -> Iterator[tuple[int, str | None]]:
-        for row, value in column_values(table, leaf):
+        for row, value in embedded.column_values(table, leaf):
             if not is_text:
                 yield from [(row, None)] * bool(value)
             elif count := sum(1 for _ in embedded.BASE64.finditer(value)):

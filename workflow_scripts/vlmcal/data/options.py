@@ -19,7 +19,7 @@ PRINTED_GAP = "nan"  # an empty cell that pandas has turned into text
 Options = Sequence[str]
 _LETTER = re.compile(r"[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", re.DOTALL)
 _WHOLE = re.compile(r"(\d{1,2})(?:[.,]0+)?")  # pandas writes 2.0 in a column with gaps
-_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d\d?)?")
 _WITHHELD = {"", "?", "-1", "-1.0", "hidden", "n/a", "nan", "null"}
 
 

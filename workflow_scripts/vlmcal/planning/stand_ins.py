@@ -8,10 +8,11 @@ import polars as pl
 
 from vlmcal import registry
 from vlmcal.data.assignment import assign_splits, draw_sample
-from vlmcal.data.datasets import items_from, locate
+from vlmcal.data.datasets import items_from
 from vlmcal.data.downloads import Contents
 from vlmcal.data.entries import DatasetSpec, Entry
 from vlmcal.data.hub import NotCachedError, Wanted, cached_snapshot
+from vlmcal.data.shards import locate
 from vlmcal.digests import digest
 from vlmcal.errors import InputError
 from vlmcal.study.dataset import Dataset

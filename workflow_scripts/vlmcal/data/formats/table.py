@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 from vlmcal import registry
 from vlmcal.data.assignment import OTHER_SPLIT_NAMES
@@ -25,7 +26,7 @@ CIRCULAR_STEP = 10**6  # VLMEvalKit adds it to the index of each copy with rotat
 
 @registry.format("table")
 class Table(Format):
-    takes = ("question", "columns")
+    takes: ClassVar[Sequence[str]] = ("question", "columns")
 
     def files(self, path: Path, dataset: DatasetSpec) -> list[Path]:
         return table_files(path)
@@ -146,28 +147,32 @@ def _by_index(rows: list[ItemRow]) -> dict[str, list[str]]:
     """The embedded images of each row that has VLMEvalKit's column `index`."""
     held = ((row, [own for images in row.images.values() for own in images]) for row in rows)
     return {
-        row.cells["index"]: images
+        _whole(row.cells["index"]): images
         for row, images in held
         if row.cells.get("index") and any(map(table_of, images))
     }
+
+
+def _whole(index: str) -> str:
+    return index.removesuffix(".0")  # as pandas writes a column of numbers with gaps
 
 
 def _images(
     row: ItemRow, columns: Columns, by_index: dict[str, list[str]], folder: Path
 ) -> list[str]:
     """To save room, VLMEvalKit lets a cell give the index of another row with the same image."""
-    images = []
+    images: list[str] = []
     for cell in (cell for column in columns.of["image"] for cell in row.images[column]):
         if "|" in cell and not table_of(cell) and not (folder / cell).is_file():
             images += filter(None, map(str.strip, cell.split("|")))
         elif not (by_index and cell in (PRINTED_GAP, "None")):
-            images += by_index.get(cell, [cell])
+            images += by_index.get(_whole(cell), [cell])
     return images
 
 
 def _with_circular_groups(entries: list[Entry], rows: list[ItemRow], file: Path) -> list[Entry]:
     """A copy joins its original's group, even if its picture was encoded again."""
-    indices = [row.cells["index"] for row in rows]
+    indices = [_whole(row.cells["index"]) for row in rows]
     numbers = [int(own) if re.fullmatch(r"[0-9]{1,18}", own) else -1 for own in indices]
     originals = {n: e for n, e in zip(numbers, entries, strict=True) if 0 <= n < CIRCULAR_STEP}
     copies = {
