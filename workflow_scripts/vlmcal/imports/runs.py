@@ -39,7 +39,7 @@ def draws_of_each(items: dict[str, list[Output]]) -> int | None:
 def name_strategies(outputs: list[Output]) -> None:
     """Give these outputs the strategy that their shape suggests.
 
-    Models are compared under the strategies that they share, so all lone replies of an import share theirs.
+    All lone replies of an import get the same one, so that their models are compared under it.
     """
     replies = [output for output in outputs if output.shape == REPLIES]
     rows = Counter((output.model, output.item_id) for output in replies)

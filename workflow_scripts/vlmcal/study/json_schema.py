@@ -10,12 +10,12 @@ Schema = dict[str, Any]
 
 
 def study_schema() -> Schema:
-    """A study without the key `plugins` may name only built-ins, so that a typo shows."""
+    """A study without `plugins` or `imports` may name only built-ins, so that a typo shows."""
     schema = Study.model_json_schema()
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
-        "if": {"required": ["plugins"]},
+        "if": {"anyOf": [{"required": ["plugins"]}, {"required": ["imports"]}]},
         "else": _built_ins_only(schema, schema["$defs"]),
     }
 

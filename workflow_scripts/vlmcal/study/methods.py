@@ -12,8 +12,17 @@ from vlmcal.study.section import Distinct, NameOf, OneOf, Section, Share, Text, 
 
 JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "llm": "Qwen/Qwen3-4B-Instruct-2507"}
 
+
+class _SuggestedName(NameOf):
+    """An editor suggests the registered names. The whole study decides which names exist."""
+
+    def _check(self, value: str) -> str:
+        return value
+
+
 Strategy = Annotated[str, NameOf(registry.strategy, lambda own: own.is_offered)]
 Score = Annotated[str, NameOf(registry.score)]
+AnyScore = Annotated[str, _SuggestedName(registry.score)]  # computed or imported
 Method = Annotated[str, NameOf(registry.calibrator)]
 
 
@@ -87,7 +96,7 @@ class Calibration(Section):
         *["hac_platt", "hac_platt_confidence", "hac_gate"],
     ]
     headline: Method = "platt"
-    hac_scores: Annotated[list[Text], Field(min_length=1), Distinct] | None = None
+    hac_scores: Annotated[list[AnyScore], Field(min_length=1), Distinct] | None = None
     folds: int = Field(default=5, ge=2)
     group_by: Annotated[str, OneOf(["image", "question"])] = "image"
 
