@@ -17,6 +17,7 @@ from vlmcal.digests import path_digest
 from vlmcal.provenance.code import imported_by
 
 PHOTOS = 400
+NOT_YES_NO = ["chance", "conformal", "position_bias", "seeds", "imports"]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def project(tmp_path_factory):
         analyses=[
             name
             for name in built_in("tables")
-            if name not in (*MEDICAL, "rivals", "splits", "label_review", "data")
+            if name not in (*MEDICAL, *NOT_YES_NO, "rivals", "splits", "label_review", "data")
         ],
     )
     fill_store(project)

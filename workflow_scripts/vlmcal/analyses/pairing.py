@@ -63,7 +63,7 @@ def compare_cells(a: Cell, b: Cell, metrics: list[str], settings: PairedTests) -
     """
     answered = a.rows.height + b.rows.height
     a, b = _on_shared_items(a, b)
-    header = a.key | {"n": a.rows.height, "unshared": answered - 2 * a.rows.height}
+    header: Row = a.key | {"n": a.rows.height, "unshared": answered - 2 * a.rows.height}
     if not a.rows.height:
         return [header | {"metric": metric, "note": NOTHING_SHARED} for metric in metrics]
     both = a.rows["confidence"].is_not_null() & b.rows["confidence"].is_not_null()

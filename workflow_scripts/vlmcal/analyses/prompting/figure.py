@@ -1,6 +1,7 @@
 """Strategies compared on one metric: Figures 2, 7 and 8 of the medical paper."""
 
 from itertools import product
+from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -41,7 +42,12 @@ def _by_tier(table: pl.DataFrame, settings: MetricFigure) -> Figure:
     titles = [f"{questions(kind)}; models: {tier}" for tier, kind in shown]
     figure, panels = tallest.panels(titles, 3.6, len(kinds))
     dots.share_x(panels)
-    mean = {"color": "#bbbbbb", "marker": "|", "markersize": 15, "markeredgewidth": 4}
+    mean: dict[str, Any] = {
+        "color": "#bbbbbb",
+        "marker": "|",
+        "markersize": 15,
+        "markeredgewidth": 4,
+    }
     for axes, (tier, kind) in zip(panels, shown, strict=True):
         rows = table.filter(tier=tier, kind=kind)
         for strategy, value in rows.filter("is_mean").select("strategy", metric).iter_rows():
