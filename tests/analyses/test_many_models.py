@@ -146,3 +146,13 @@ def test_the_published_pickles_become_the_table_that_the_study_reads(tmp_path):
     assert table["model", "id", "group", "reference", "logit_A", "logit_F"].rows() == [
         ("Model-7B", "2000241", "241", "B", 1, 6)
     ]
+
+
+def test_the_yes_no_findings_do_not_list_26_models():
+    models = made_up(names(26), {"split": ["test"]}, ["auroc"])
+    assert len(finding("benchmark", models).details) == 2
+    heads = made_up(names(26), {"task": ["t"], "criterion": ["gain over calibration"]}, [])
+    heads = heads.with_columns(
+        passed=pl.int_range(26) < 3, verdict=pl.lit("inconclusive"), difference=0.0, note=None
+    )
+    assert finding("head_criteria", heads).details[-1].endswith("passed in 3 of 26 heads.")

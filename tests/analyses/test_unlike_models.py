@@ -165,3 +165,12 @@ def test_items_without_images_are_counted_by_their_groups(rows):
     words = "2 groups, 3 multiple-choice and 2 imported questions"
     assert size_in_words(counts.row(0, named=True)) == words
     assert "only 2 groups" in cautions({"datasets": counts})[0]
+
+
+def test_a_column_of_the_transfer_figure_averages_the_same_models_in_every_row(rows):
+    scores = pl.concat([rows("a", dataset="x"), rows("a", dataset="y"), rows("b", dataset="x")])
+    found = catalogue.find("figures", "transfer_ece")
+    table = found.load().select(
+        computed("transfer", scores), found.read_settings({"metric": "ece"})
+    )
+    assert table["models"].to_list() == [1] * 6

@@ -43,7 +43,7 @@ class Dots:
     def panels(
         self, titles: Sequence[str], width: float, across: int = 4
     ) -> tuple[Figure, list[Axes]]:
-        titles = [style.wrap(title, width - 0.2) for title in titles]
+        titles = [style.wrap(title, width - 0.4) for title in titles]
         figure, panels = model_rows(len(titles), self.rows, width, self.row_inches, across)
         above = style.LINE_INCHES * (style.most_lines(titles) - 1) * -(-len(titles) // across)
         figure.set_figheight(figure.get_figheight() + above)

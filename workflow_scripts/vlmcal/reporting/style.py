@@ -120,7 +120,8 @@ def legend(figure: Figure, models: Sequence[str], others: Sequence[Line2D] = ())
     labels = [wrap(label, figure.get_figwidth() - 0.8) for label in labels]
     entry_inches = 0.6 + max(map(inches, labels))
     columns = max(1, min(len(labels), int(figure.get_figwidth() / entry_inches)))
-    lines = -(-len(labels) // columns) * most_lines(labels)
+    rows = -(-len(labels) // columns)
+    lines = rows + sum(sorted(label.count("\n") for label in labels)[-rows:])
     figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
 

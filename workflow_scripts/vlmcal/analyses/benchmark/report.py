@@ -3,7 +3,7 @@
 import polars as pl
 
 from vlmcal.analyses.settings import Thresholds
-from vlmcal.reporting.finding import Finding, Row, change, tested
+from vlmcal.reporting.finding import MOST_DETAILS, Finding, Row, change, tested
 from vlmcal.reporting.table import (
     DECISION_QUALITY,
     FLOOR_NOTE,
@@ -95,6 +95,8 @@ def summary_finding(frame: pl.DataFrame) -> Finding | None:
     low, high = (end(row["auroc"] for row in rows) for end in (min, max))
     span = f"is {high:.3f}" if len(rows) == 1 else f"runs from {low:.3f} to {high:.3f}"
     details = [f"{row['model']}: {row['auroc']:.3f} ({_auroc_interval(row)})." for row in rows]
+    if len(rows) > MOST_DETAILS:
+        details = [f"The table has each of the {len(rows)} models, with its interval."]
     if len(rows) > 1:
         details.append("This is no ranking: only a declared comparison tests a difference.")
     return Finding(f"On the {rows[0]['split']} split, pooled AUROC {span}.", details)

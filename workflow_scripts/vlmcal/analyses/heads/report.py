@@ -6,7 +6,7 @@ from vlmcal.analyses.deciding import parts
 from vlmcal.analyses.settings import Thresholds
 from vlmcal.analyses.verdicts import GAIN_OR_HARM
 from vlmcal.names import DECISIVE
-from vlmcal.reporting.finding import Finding, change, tested
+from vlmcal.reporting.finding import MOST_DETAILS, Finding, change, of, tested
 from vlmcal.reporting.table import (
     DECISION_QUALITY,
     FLOOR_NOTE,
@@ -97,6 +97,12 @@ def finding(frame: pl.DataFrame) -> Finding:
     details.append(
         "The declared criteria are rules on point estimates and uncorrected intervals, not tests."
     )
+    if criteria.select("model", "task").n_unique() > MOST_DETAILS:
+        counts = (
+            f"{key['criterion']} passed in {of(rows.filter('passed').height, rows.height, 'head')}"
+            for key, rows in parts(criteria, "criterion")
+        )
+        return Finding(headline, [*details, f"By those rules, {'; '.join(counts)}."])
     details += [
         f"By those rules, {key['model']}, {key['task']}: "
         + "; ".join(

@@ -80,7 +80,7 @@ def _in_rows(table: pl.DataFrame) -> Figure:
         for (name, (_, look)), nudge in zip(SIDES.items(), (0.14, -0.14), strict=True):
             bars = style.error_bars(rows, name)
             axes.errorbar(rows[name], heights + nudge, xerr=bars, ls="", elinewidth=0.7, **look)
-        title = style.wrap(f"{strategy}, {questions(kind)}", width - 0.2)
+        title = style.wrap(f"{strategy}, {questions(kind)}", width - 0.4)
         axes.set(title=title, xlabel="Accuracy and mean confidence")
     style.legend(figure, [], [style.key(label, **look) for label, look in SIDES.values()])
     return figure

@@ -16,7 +16,8 @@ def describe(settings: Metric) -> tuple[str, str]:
     floor = "" if settings.metric == "auroc" else " The noise floor is in brackets."
     return f"{settings.metric.upper()} of HAC across data sets", (
         "HAC fitted on the row's data set and tested on the column's: the mean over folds, then "
-        f"over the models that have every fit in that column. Each column's best is bold.{floor}"
+        "over the models that have every fit in that column. n is the fewest answers that one of "
+        f"them has. Each column's best is bold.{floor}"
     )
 
 
@@ -25,9 +26,10 @@ def select(frame: pl.DataFrame, settings: Metric) -> pl.DataFrame:
     metric, column = settings.metric, ["strategy", "kind", "dataset"]
     defined = pl.col(metric).is_not_null()
     rows = by_kind(frame).filter(defined.any().over(*column, "fitted_on"))
-    rows = rows.filter(defined.all().over(*column, "model"))
+    fits = pl.col("fitted_on").n_unique().over(column)
+    rows = rows.filter(defined.sum().over(*column, "model") == fits)
     return rows.group_by(*column, "fitted_on", maintain_order=True).agg(
-        pl.col("n").first(), pl.col("parse_rate", f"^{metric}(_floor)?$").mean(), models=pl.len()
+        pl.col("n").min(), pl.col("parse_rate", f"^{metric}(_floor)?$").mean(), models=pl.len()
     )
 
 
@@ -65,7 +67,7 @@ def draw(table: pl.DataFrame, settings: Metric) -> Figure:
         panel.set_xticks(range(len(targets)), labels)
         panel.set_yticks(range(len(sources)), sources)
         title = f"{strategies[row]}, {questions(kinds[column])}"
-        panel.set(title=style.wrap(title, size[0] - 0.4), xlabel="Tested on")
+        panel.set(title=style.wrap(title, size[0] - 1.1), xlabel="Tested on")
     figure.supylabel("Fitted on", fontsize="medium")
     figure.colorbar(shading, ax=axes, label=metric.upper(), shrink=0.7)
     return figure
