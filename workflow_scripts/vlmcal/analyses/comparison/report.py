@@ -67,7 +67,8 @@ def finding(frame: pl.DataFrame) -> Finding:
 def _family(rows: pl.DataFrame, subject: str) -> tuple[str, list[str]]:
     decided = rows.filter(pl.col("verdict").str.ends_with("better"))
     if decided.is_empty():
-        none = f"{rows.height} paired tests found {NO_CLEAR_DIFFERENCE} between the models"
+        tests = f"{rows.height} paired test{'s' * (rows.height != 1)}"
+        none = f"{tests} found {NO_CLEAR_DIFFERENCE} between the models"
         return f"{subject}, {none}.", too_few_resamples(rows)
     headline = (
         f"{subject}, {of(decided.height, rows.height, 'paired test')} found a difference between "

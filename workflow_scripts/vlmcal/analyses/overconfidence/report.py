@@ -31,8 +31,8 @@ from vlmcal.reporting.table import (
 
 def gap_table(frame: pl.DataFrame) -> Table:
     caption = (
-        "Accuracy, with its 95% interval, counts all n answers, and the later columns those whose "
-        "confidence was parsed. "
+        "Accuracy counts all n answers, with Jeffreys's 95% interval on their effective number. "
+        "The later columns count those whose confidence was parsed. "
         "The gap is their confidence minus their accuracy, with its 95% interval over resampled "
         "groups. Its verdict is after Holm's correction over the models. AUROC ranks correct "
         "against wrong answers by confidence. " + FLOOR_NOTE
