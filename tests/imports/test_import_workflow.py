@@ -64,7 +64,9 @@ def test_a_models_name_stays_text(alone):
     assert alone.scores()["model"].unique(maintain_order=True).to_list() == MODELS
     assert not [file for file in alone.folder.rglob("*") if file.name == "made"]
     assert not [file for file in alone.results.rglob("*") if "llava" in file.name.lower()]
-    assert "<b>" not in (alone.results / "report.html").read_text()
+    page = (alone.results / "report.html").read_text()
+    assert "made) &lt;b&gt;" in page
+    assert "made) <b>" not in page
 
 
 def test_an_imported_score_feeds_the_calibrator(alone):
