@@ -64,7 +64,7 @@ class Dataset(Section):
     split: (
         Annotated[
             dict[Split, Share],
-            BeforeValidator(_as_shares, json_schema_input_type=str | dict[Split, Share]),
+            BeforeValidator(_as_shares, json_schema_input_type=Split | Text | dict[Split, Share]),
         ]
         | None
     ) = None
