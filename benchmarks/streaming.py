@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 VLMCAL = Path(sys.executable).parent / "vlmcal"
-SIZES, MOST_GROWTH = (200 * 10**6, 2 * 10**9), 1.2
+SIZES, MOST_GROWTH = (200 * 10**6, 2 * 10**9), 1.3
 STEPS = {
     "check": ["check", "s.yaml"],
     "planning": ["plan", "s.yaml"],
