@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vlmcal import register as register
     from vlmcal.analyses.analysis import Analysis as Analysis
+    from vlmcal.calibration.certification import (
+        certified_miss_threshold as certified_miss_threshold,
+    )
     from vlmcal.calibration.certification import certified_threshold as certified_threshold
     from vlmcal.calibration.conformal import conformal_sets as conformal_sets
     from vlmcal.calibration.evaluation import evaluate_calibration as evaluate_calibration
@@ -51,6 +54,7 @@ EXPORTS = {
     "aurc": "stats.metrics",
     "auroc": "stats.metrics",
     "brier": "stats.metrics",
+    "certified_miss_threshold": "calibration.certification",
     "certified_threshold": "calibration.certification",
     "conformal_sets": "calibration.conformal",
     "ece": "stats.metrics",

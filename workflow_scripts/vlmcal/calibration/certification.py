@@ -1,4 +1,4 @@
-"""A threshold with a guarantee: Learn-then-Test, with exact binomial tails."""
+"""Thresholds with a guarantee, on accuracy or on misses, from exact binomial tails."""
 
 import math
 from numbers import Real
@@ -21,23 +21,45 @@ def certified_threshold(
     None if the data cannot support one. The items must be independent, come from the same source
     as those to be decided, and have played no part in fitting the confidence.
     """
+    return min(certified_thresholds(correct, confidence, target, delta), default=None)
+
+
+def certified_thresholds(
+    correct: ArrayLike, confidence: ArrayLike, target: float, delta: float
+) -> list[float]:
+    """Each threshold that Learn-then-Test passes, from the highest. They hold all at once."""
     hits, scores = arrays.outcomes(correct, confidence)
-    for name, value in (("target", target), ("delta", delta)):
-        if not (isinstance(value, Real) and 0 < value < 1):
-            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+    _check_shares(target=target, delta=delta)
     order = np.argsort(-scores, kind="stable")
     ranked, errors = scores[order], np.cumsum(1 - hits[order])
 
     # The sequence depends on no label and ends at the first failure, so it spends delta once.
     tolerant = min(answers_needed(target, delta, FIRST_ERRORS), len(ranked) // 4)
-    count, certified = max(answers_needed(target, delta), tolerant), None
+    count, certified = max(answers_needed(target, delta), tolerant), []
     while count <= len(ranked):
         count = int(np.searchsorted(-ranked, -ranked[count - 1], side="right"))  # with all its ties
         if bdtr(errors[count - 1], count, 1 - target) > delta:
             break
-        certified = float(ranked[count - 1])
+        certified.append(float(ranked[count - 1]))
         count = min(math.ceil(count * GROWTH), max(len(ranked), count + 1))
     return certified
+
+
+def certified_miss_threshold(
+    p_yes: ArrayLike, label: ArrayLike, max_miss: float, delta: float
+) -> float | None:
+    """Say no only below this P(yes), and at most `max_miss` of the true yeses get a no.
+
+    That holds with probability 1 - `delta`, however rare a yes is. None if there are too few yeses.
+    They must be independent, come from the same source as those to be decided, and have played no
+    part in fitting `p_yes`.
+    """
+    scores, is_yes = arrays.probabilities(p_yes, "p_yes"), arrays.labels(label, "label")
+    arrays.same_length(p_yes=scores, label=is_yes)
+    _check_shares(max_miss=max_miss, delta=delta)
+    yeses = np.sort(scores[is_yes == 1])
+    rank = int((bdtr(np.arange(len(yeses)), len(yeses), max_miss) <= delta).sum())
+    return float(yeses[rank - 1]) if rank else None
 
 
 def answers_needed(target: float, delta: float, errors: int = 0) -> int:
@@ -49,3 +71,9 @@ def answers_needed(target: float, delta: float, errors: int = 0) -> int:
         middle = (low + high) // 2
         low, high = (middle, high) if bdtr(errors, middle, 1 - target) > delta else (low, middle)
     return high
+
+
+def _check_shares(**shares: float) -> None:
+    for name, value in shares.items():
+        if not (isinstance(value, Real) and 0 < value < 1):
+            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")

@@ -63,12 +63,20 @@ def fit(
     target: Annotated[
         float | None, _option("SHARE", "The accuracy to certify.", _GUARANTEE, parser=_share)
     ] = None,
+    max_miss: Annotated[
+        float | None,
+        _option("SHARE", "Of the true yeses, the most that get a no.", _GUARANTEE, parser=_share),
+    ] = None,
+    max_false_alarm: Annotated[
+        float | None,
+        _option("SHARE", "Of the true noes, the most that get a yes.", _GUARANTEE, parser=_share),
+    ] = None,
     delta: Annotated[
-        float, _option("SHARE", "The chance that it fails.", _GUARANTEE, parser=_share)
+        float, _option("SHARE", "The chance that any promise fails.", _GUARANTEE, parser=_share)
     ] = 0.1,
     holdout: Annotated[
         float | None,
-        _option("SHARE", "Of the photos; 0.3 with a target.", _GUARANTEE, parser=_share),
+        _option("SHARE", "Of the photos; 0.3 with a promise.", _GUARANTEE, parser=_share),
     ] = None,
     task: Annotated[
         list[str] | None, _option("NAME", "A column or class. Repeatable.", _TASKS)
@@ -106,7 +114,9 @@ def fit(
     with exit_on_input_error():
         if registry.backend[backend].is_served and not base_url:
             raise InputError(f"--backend {backend} needs the server's address, in --base-url.")
-        options = FitOptions.checked(question, task or [], chain, target, delta, holdout, seed)
+        options = FitOptions.checked(
+            question, task or [], chain, target, delta, holdout, seed, max_miss, max_false_alarm
+        )
         if yes and (task or not any(source.is_dir() for source in labels)):
             raise InputError("--yes names a class of a folder, for a decider without --task.")
         for source in labels:

@@ -1,19 +1,17 @@
-"""A decider in plain words, and its plot."""
+"""A decider in plain words."""
 
 import math
-from pathlib import Path
 from typing import Any
-
-import polars as pl
-from matplotlib.ticker import PercentFormatter
 
 from vlmcal.calibration.certification import answers_needed
 from vlmcal.decider.photos import ANSWER
+from vlmcal.decider.promises import BEYOND_LIMITS, NO_SKILL
 from vlmcal.models.spec import ModelSpec
-from vlmcal.reporting import style
 
 FEW_PHOTOS = 100
 SOURCES = {"cross_validated": "by cross-validation", "held_out": "on the held-out photos"}
+# For each limit: its name in words, the true answer that it protects, and the wrong one.
+LIMITS = {"max_miss": ("misses", "yes", "no"), "max_false_alarm": ("false alarms", "no", "yes")}
 Description = dict[str, Any]
 
 
@@ -63,32 +61,93 @@ def _task(task: Description, about: Description) -> list[str]:
     for source, words in SOURCES.items():
         if task[source]:
             count = task["photos" if source == "cross_validated" else "held_out_photos"]
-            lines += ["", f"What to expect, {words} ({count}):", "", *map(_expected, task[source])]
-    return lines + (
-        ["", _guarantee(task, about["target"], about["delta"])] if about["target"] else []
-    )
+            lines += [
+                "",
+                f"What to expect, {words} ({count}), where always giving the commoner answer is "
+                f"right on {task[source][0]['commoner']:.1%}:",
+                "",
+                *(f"- At threshold {r['threshold']:.12g} {_outcome(r)}" for r in task[source]),
+            ]
+    return lines + [line for said in _promises(task, about) for line in ("", said)]
 
 
-def _expected(row: Description) -> str:
-    at = f"- At threshold {row['threshold']:.12g} it decides"
+def _outcome(row: Description) -> str:
+    at = "it decides"
     if not row["decided"]:
         return f"{at} none of the photos."
     return (
         f"{at} {row['coverage']:.0%} of the photos, and is right on {row['accuracy']:.1%} of those "
-        f"(95% interval {row['accuracy_low']:.0%} to {row['accuracy_high']:.0%})."
+        f"(95% interval {row['accuracy_low']:.0%} to {row['accuracy_high']:.0%}). "
+        f"Misses: {row['misses']} of {row['yes']} yeses. "
+        f"False alarms: {row['false_alarms']} of {row['no']} noes."
     )
 
 
-def _guarantee(task: Description, target: float, delta: float) -> str:
+def _promises(task: Description, about: Description) -> list[str]:
+    asked = [key for key in ("target", *LIMITS) if about.get(key)]
+    if not asked:
+        return []
+    delta = about["delta"] / len(asked)
+    said = [_target(task, about["target"], delta)] if about["target"] else []
+    said += [_limit(task, about, key, delta) for key in LIMITS if key in asked]
+    if len(asked) > 1:
+        said.append(f"The chance that any of its promises fails is at most {about['delta']:g}.")
+    if cuts := task.get("cuts"):
+        said += [f"Nothing is promised about {LIMITS[k][0]}." for k in LIMITS if k not in asked]
+        no = (
+            f"says no below P(yes) = {cuts['no_below']:.6g}"
+            if cuts["no_below"]
+            else "never says no"
+        )
+        yes = f"says yes above P(yes) = {cuts['yes_above']:.6g}"
+        said.append(
+            f"By default it {no}, {yes if cuts['yes_above'] < 1 else 'never says yes'}, and leaves "
+            "the rest to a person. Another threshold voids its promises. On the held-out photos, "
+            f"which also set these thresholds, {_outcome(task['at_cuts'])}"
+        )
+    return said
+
+
+def _limit(task: Description, about: Description, key: str, delta: float) -> str:
+    (errors, true, wrong), share = LIMITS[key], about[key]
+    have = task["held_out_yes"] if true == "yes" else task["held_out_photos"] - task["held_out_yes"]
+    if have >= (needed := answers_needed(1 - share, delta)):
+        return (
+            f"Certified limit on {errors}: with probability {1 - delta:.3g}, at most "
+            f"{100 * share:g}% of the photos whose true answer is {true} get a {wrong}."
+        )
+    return (
+        f"No limit on {errors} is certified: {100 * share:g}% takes {needed} held-out photos whose "
+        f"answer is {true}, and there are {have}. That is {needed - have} more, so label about "
+        f"{math.ceil((needed - have) / about['holdout'])} more such photos, or allow more "
+        f"{errors}. Until then it never says {wrong}."
+    )
+
+
+def _target(task: Description, target: float, delta: float) -> str:
     if (threshold := task["certified_threshold"]) is not None:
         return (
-            f"Certified threshold: {threshold:.12g}. With probability {1 - delta:g}, at least "
+            f"Certified threshold: {threshold:.12g}. With probability {1 - delta:.3g}, at least "
             f"{100 * target:g}% of its decisions at just that threshold are right. "
             "It is this decider's default."
         )
+    if task["refusal"] == NO_SKILL:
+        rarer = task["rarer"]
+        flag = "--max-miss" if rarer["answer"] == "yes" else "--max-false-alarm, like --max-miss,"
+        return (
+            f"No threshold is certified: it reaches {100 * target:g}% accuracy, but is not shown "
+            f"to find the rarer answer better than chance. It said {rarer['answer']} to "
+            f"{rarer['found']} of the {rarer['photos']} held-out photos with that answer. Accuracy "
+            f"says little where one answer is rare: {flag} limits how many of those get through."
+        )
+    if task["refusal"] == BEYOND_LIMITS:
+        return (
+            f"No threshold is certified for {100 * target:g}% accuracy: none that the held-out "
+            "photos support also keeps the limits below. Those come first."
+        )
     refusal = (
         f"No threshold is certified: {task['held_out_photos']} held-out photos cannot support "
-        f"{100 * target:g}% accuracy at delta {delta:g}. "
+        f"{100 * target:g}% accuracy at delta {delta:.3g}. "
     )
     promising = [r["coverage"] for r in task["cross_validated"] if (r["accuracy"] or 0) > target]
     if not promising:
@@ -107,45 +166,3 @@ def _guarantee(task: Description, target: float, delta: float) -> str:
         refusal
         + f"That takes at least {least} decisions without an error. Try {more}, or a lower target."
     )
-
-
-def draw_expectations(about: Description, stem: Path) -> None:
-    table = pl.DataFrame(
-        [
-            {"task": name, "source": source} | row
-            for name, task in about["tasks"].items()
-            for source in SOURCES
-            for row in task[source]
-        ],
-        infer_schema_length=None,
-    )
-    with style.paper_style():
-        figure, panels = style.grid(len(about["tasks"]), 2, 3.2, 2.5, sharex=True)
-        for (share, accuracy), name in zip(panels, about["tasks"], strict=True):
-            for (source, words), colour, marker in zip(
-                SOURCES.items(), style.COLOURS, style.MARKERS, strict=False
-            ):
-                if (own := table.filter(task=name, source=source)).height:
-                    look = {"color": colour, "marker": marker}
-                    share.plot(own["threshold"], own["coverage"], label=words, **look)
-                    own = own.drop_nulls("accuracy")
-                    accuracy.plot(own["threshold"], own["accuracy"], **look)
-                    accuracy.fill_between(
-                        own["threshold"],
-                        own["accuracy_low"],
-                        own["accuracy_high"],
-                        color=colour,
-                        alpha=0.15,
-                        linewidth=0,
-                    )
-            share.set(
-                ylabel="Share of photos decided",
-                ylim=(-0.03, 1.03),
-                title="" if name == ANSWER else name,
-            )
-            accuracy.set(ylabel="Right on those, with 95% interval")
-            for axes in (share, accuracy):
-                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-                axes.set_xlabel("Threshold")
-        panels[0][0].legend()
-        style.save(figure, table, stem)

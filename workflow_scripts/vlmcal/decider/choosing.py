@@ -4,13 +4,13 @@ from collections.abc import Container
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import expit
 
-from vlmcal.calibration.certification import certified_threshold
 from vlmcal.calibration.head import Head
 from vlmcal.calibration.head_fitting import fit_head, head_folds
 from vlmcal.calibration.readout import fit_platt
 from vlmcal.decider.fit_options import FitOptions
+from vlmcal.decider.promises import Cuts, Mask, answers_at, certify
 from vlmcal.decider.readings import Readings
 from vlmcal.decider.scorers import Scorer, score
 from vlmcal.digests import seed_from
@@ -23,7 +23,6 @@ from vlmcal.stats.significance import share_interval
 READOUT, HEAD = "calibrated readout", "head"
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 FEWEST_OF_EACH = 10  # so that every fold, and every fold within it, has both answers
-Mask = NDArray[np.bool_]
 
 
 def divide(
@@ -52,6 +51,11 @@ def divide(
         raise InputError(
             f"too few labels for '{task}': {yes} yes and {no} no among distinct photos{left}. "
             f"At least {needed} of each would do, and about 100 of each make a useful decider."
+        )
+    if options.promises and not held_out.any():
+        raise InputError(
+            f"no photo of '{task}' is held out, so nothing can be certified. Raise --holdout, or "
+            "label more photos. Those from a sheet of deferred photos are never held out."
         )
     return fitting, held_out
 
@@ -104,29 +108,37 @@ def choose(
     }
     if len(held_out):
         tested = Decisions(label[held_out], score(scorer, readings.take(held_out)))
-        if options.target is not None:
-            found["certified_threshold"] = certified_threshold(
-                tested.correct, tested.confidence, options.target, options.delta
-            )
+        if options.promises:
+            found |= certify(tested, options, float(label[fitting].mean()))
+        if cuts := found.get("cuts"):
+            answers = Cuts(**cuts).answers(expit(tested.logit))
+            found["at_cuts"] = _outcome(*answers, tested.label, group[held_out])
         own = filter(None, [*THRESHOLDS, found["certified_threshold"]])
         found["held_out"] = expectations(tested, group[held_out], sorted(set(own)))
     return scorer, found
 
 
 def expectations(decisions: Decisions, group: Integers, thresholds: Any) -> list[dict[str, Any]]:
-    rows = []
-    for threshold in thresholds:
-        decided = decisions.confidence >= threshold
-        right = decisions.correct[decided]
-        row = {
-            "threshold": threshold,
-            "decided": len(right),
-            "coverage": len(right) / len(decisions.correct),
-        }
-        values: list[float | None] = [None] * 3
-        if len(right):
-            values = [float(right.mean()), *share_interval(right, group[decided])]
-        rows.append(
-            row | dict(zip(("accuracy", "accuracy_low", "accuracy_high"), values, strict=True))
-        )
-    return rows
+    return [
+        {"threshold": own} | _outcome(*answers_at(decisions, own), decisions.label, group)
+        for own in thresholds
+    ]
+
+
+def _outcome(said_yes: Mask, said_no: Mask, label: Floats, group: Integers) -> dict[str, Any]:
+    """`commoner` is the accuracy of always giving the commoner answer, on all these photos."""
+    is_yes, decided = label == 1, said_yes | said_no
+    right = (said_yes == is_yes)[decided].astype(np.float64)
+    values: list[float | None] = [None] * 3
+    if len(right):
+        values = [float(right.mean()), *share_interval(right, group[decided])]
+    return {
+        "decided": len(right),
+        "coverage": len(right) / len(label),
+        **dict(zip(("accuracy", "accuracy_low", "accuracy_high"), values, strict=True)),
+        "misses": int((said_no & is_yes).sum()),
+        "yes": int(is_yes.sum()),
+        "false_alarms": int((said_yes & ~is_yes).sum()),
+        "no": int((~is_yes).sum()),
+        "commoner": float(max(is_yes.mean(), 1 - is_yes.mean())),
+    }

@@ -23,6 +23,7 @@ from vlmcal.decider.folder import (
     read_description,
 )
 from vlmcal.decider.models import find_model, own_store
+from vlmcal.decider.promises import USUAL_THRESHOLD, Cuts
 from vlmcal.decider.readings import Asker, Readings, readings_of
 from vlmcal.decider.scorers import load_scorer, score
 from vlmcal.engine.answering import Answering
@@ -31,9 +32,9 @@ from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
 from vlmcal.errors import InputError
 from vlmcal.models.spec import ModelSpec
 from vlmcal.models.weights import Weights
+from vlmcal.stats.arrays import Floats
 from vlmcal.stats.decisions import confidence_of
 
-USUAL_THRESHOLD = 0.9
 ABSTAIN, SKIPPED = "abstain", "skipped"
 
 
@@ -57,6 +58,7 @@ class Decider:
         self.tasks: list[str] = list(about["tasks"])
         self._chain: list[str] | None = about["chain"]
         self._certified = {task: own["certified_threshold"] for task, own in about["tasks"].items()}
+        self.cuts = {t: Cuts(**own["cuts"]) for t, own in about["tasks"].items() if "cuts" in own}
         self._asker = Asker(model, about["prompt"], self.question)
         self._scorers = {
             t: load_scorer(folder / "tasks" / t, self._asker.setup) for t in self.tasks
@@ -104,7 +106,7 @@ class Decider:
     def decide(self, image: Source | Image, threshold: float | None = None) -> Decision:
         """`image` is a path, a file's bytes or a PIL image.
 
-        Without a threshold, each task has its certified one, or else 0.9.
+        Without a threshold, each task has its certified ones, or else 0.9.
         """
         check_threshold(threshold)
         return self.judge(self.read(self.prepare(image)), threshold)
@@ -139,6 +141,9 @@ class Decider:
         return Decision(tasks[main] | ({"tasks": tasks} if len(tasks) > 1 else {}))
 
     def default_threshold(self, task: str) -> float:
+        """For a task with a threshold for each answer, this is the stricter of the two."""
+        if cuts := self.cuts.get(task):
+            return max(1 - cuts.no_below, cuts.yes_above)
         return float(self._certified[task] or USUAL_THRESHOLD)
 
     def _judge(self, task: str, readings: Readings, threshold: float | None) -> Decision:
@@ -147,6 +152,8 @@ class Decider:
             raise InputError(
                 "the model gave no probability for this photo, or almost none to the two letters"
             )
+        if threshold is None and task in self.cuts:
+            return _by_cuts(expit(logit), self.cuts[task])
         threshold = self.default_threshold(task) if threshold is None else threshold
         confidence, answer = float(confidence_of(logit)[0]), "yes" if logit[0] >= 0 else "no"
         decision = answer if confidence >= threshold else ABSTAIN
@@ -172,6 +179,19 @@ class Decider:
             update={"fast_path": self._both_orders, "unmapped": True}
         )
         return Answering(open_runner(spec, Path.cwd()), None)
+
+
+def _by_cuts(p_yes: Floats, cuts: Cuts) -> Decision:
+    """The confidence is that in the answer given, which for a rare one can be below a half."""
+    (says_yes,), (says_no,) = cuts.answers(p_yes)
+    chance = float(p_yes[0])
+    is_for_yes = says_yes or (chance >= 0.5 and not says_no)
+    return Decision(
+        p_yes=chance,
+        confidence=chance if is_for_yes else 1 - chance,
+        decision="yes" if says_yes else "no" if says_no else ABSTAIN,
+        threshold=cuts.yes_above if is_for_yes else 1 - cuts.no_below,
+    )
 
 
 def _confirmed_server(folder: Path, saved: dict[str, Any], base_url: str | None) -> dict[str, Any]:

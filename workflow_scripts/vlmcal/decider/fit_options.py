@@ -19,9 +19,25 @@ class FitOptions:
     delta: float
     holdout: float
     seed: int
+    max_miss: float | None = None
+    max_false_alarm: float | None = None
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.max_miss or self.max_false_alarm)
+
+    @property
+    def promises(self) -> int:
+        return sum(map(bool, (self.target, self.max_miss, self.max_false_alarm)))
+
+    @property
+    def delta_of_each(self) -> float:
+        """The promises share delta, so that it bounds the chance that any of them fails."""
+        return self.delta / self.promises
 
     def stored(self) -> dict[str, Any]:
         """The form in which `decider.json` holds them, which must never change."""
+        limits = {"max_miss": self.max_miss, "max_false_alarm": self.max_false_alarm}
         return {
             "question": self.question,
             "tasks": self.tasks,
@@ -30,7 +46,7 @@ class FitOptions:
             "delta": self.delta,
             "holdout": self.holdout,
             "seed": self.seed,
-        }
+        } | (limits if self.has_limits else {})
 
     @classmethod
     def checked(
@@ -42,6 +58,8 @@ class FitOptions:
         delta: float,
         holdout: float | None,
         seed: int,
+        max_miss: float | None = None,
+        max_false_alarm: float | None = None,
     ) -> Self:
         if not 0 < len(question.strip()) <= MOST_QUESTION_LETTERS:
             raise InputError(f"--question must have 1 to {MOST_QUESTION_LETTERS:,} characters.")
@@ -54,11 +72,19 @@ class FitOptions:
             raise InputError("a --task is named twice. Name each once.")
         if chain and (len({*chain} & {*tasks}) < 2):
             raise InputError("--chain takes two different tasks, each also given with --task.")
-        if target in (0, 1) or delta in (0, 1):
-            raise InputError("--target and --delta must lie strictly between 0 and 1.")
-        holdout = (USUAL_HOLDOUT if target else 0) if holdout is None else holdout
-        if holdout == 1 or (target and not holdout):
+        promises = {
+            "--target": target,
+            "--max-miss": max_miss,
+            "--max-false-alarm": max_false_alarm,
+        }
+        for flag, share in (promises | {"--delta": delta}).items():
+            if share in (0, 1):
+                raise InputError(f"{flag} must lie strictly between 0 and 1.")
+        certifies = any(promises.values())
+        holdout = (USUAL_HOLDOUT if certifies else 0) if holdout is None else holdout
+        if holdout == 1 or (certifies and not holdout):
             raise InputError(
-                "--holdout must leave photos to fit on, and with --target some to certify on."
+                "--holdout must leave photos to fit on, and for a guarantee some to certify on."
             )
-        return cls(question.strip(), tasks or [ANSWER], chain, target, delta, holdout, seed)
+        asked = question.strip(), tasks or [ANSWER], chain
+        return cls(*asked, target, delta, holdout, seed, max_miss, max_false_alarm)

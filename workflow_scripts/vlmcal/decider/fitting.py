@@ -9,10 +9,10 @@ import numpy as np
 from vlmcal import registry
 from vlmcal.atomic import replacing_folder
 from vlmcal.data.hashed import load_hashed
-from vlmcal.decider import card
+from vlmcal.decider import card, plot
 from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
 from vlmcal.decider.fit_options import FitOptions
-from vlmcal.decider.folder import DESCRIPTION, FORMAT_VERSION, write_description
+from vlmcal.decider.folder import DESCRIPTION, version_for, write_description
 from vlmcal.decider.models import find_model, own_store
 from vlmcal.decider.photos import Photos
 from vlmcal.decider.readings import Asker, Readings, readings_of
@@ -53,7 +53,7 @@ def fit_decider(
             )
             save_scorer(scorer, draft / "tasks" / task, asker.setup)
         about = {
-            "format_version": FORMAT_VERSION,
+            "format_version": version_for(tasks),
             "made": datetime.now(UTC).isoformat(timespec="seconds"),
             "prompt": asker.prompt,
             "max_side": max_side,
@@ -65,7 +65,7 @@ def fit_decider(
         (draft / "card.md").write_text(
             text := card.write_card(about, asker.model), encoding="utf-8"
         )
-        card.draw_expectations(about, draft / "expectations")
+        plot.draw_expectations(about, draft / "expectations")
     return text
 
 

@@ -9,9 +9,14 @@ from vlmcal.checksums import CHECKSUM, check_number, edited, is_edited, read_sto
 from vlmcal.decider.scorers import READOUT_FILE
 from vlmcal.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "decider.json"
 DIGESTS = "digests"
+
+
+def version_for(tasks: dict[str, Any]) -> int:
+    """Only `cuts` need version 2. A vlmcal that ignored them would break the decider's promises."""
+    return FORMAT_VERSION if any("cuts" in task for task in tasks.values()) else 1
 
 
 def write_description(folder: Path, about: dict[str, Any]) -> None:
@@ -36,6 +41,9 @@ def check_values(folder: Path, about: dict[str, Any]) -> None:
     for own in tasks.values():
         if own["certified_threshold"] is not None:
             check_number(file, "certified_threshold", own["certified_threshold"], 0.5, 1)
+        if cuts := own.get("cuts"):
+            check_number(file, "no_below", cuts["no_below"], 0, 1)
+            check_number(file, "yes_above", cuts["yes_above"], cuts["no_below"], 1)
     if not tasks or (chain and not len(chain) == len({*chain} & {*tasks}) == 2):
         raise InputError(
             f"{file}: 'tasks' must not be empty, and a 'chain' must name two of them. Restore "

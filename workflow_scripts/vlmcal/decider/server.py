@@ -40,6 +40,7 @@ class Answers(Answer):
 class About(BaseModel):
     question: str
     thresholds: dict[str, float]
+    cuts: dict[str, dict[str, float]] = {}
     most_bytes: int
 
 
@@ -77,11 +78,17 @@ def make_app(decider: Decider, limits: Limits) -> FastAPI:
         found = await asyncio.wrap_future(worker.submit(work, await photo.read(), chosen))
         return Answers(image=photo.filename, **found)
 
-    @app.get("/v1/decider", dependencies=guarded)
+    @app.get("/v1/decider", dependencies=guarded, response_model_exclude_defaults=True)
     async def about() -> About:
-        """The question, and each task's default threshold."""
+        """The question, and each task's default threshold, or its `cuts` on P(yes)."""
         thresholds = {task: decider.default_threshold(task) for task in decider.tasks}
-        return About(question=decider.question, thresholds=thresholds, most_bytes=limits.most_bytes)
+        cuts = {task: own._asdict() for task, own in decider.cuts.items()}
+        return About(
+            question=decider.question,
+            thresholds=thresholds,
+            cuts=cuts,
+            most_bytes=limits.most_bytes,
+        )
 
     @app.get("/v1/health", include_in_schema=False)
     @app.get("/health")
