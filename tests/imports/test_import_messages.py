@@ -15,8 +15,17 @@ def verdicts(*changes):
 
 
 def logits(*changes):
-    usual = {"model": "m", "reference": "A", "logit_A": 1.0, "logit_B": 0.0, "logit_C": 0.0}
+    usual = {"model": "m", "reference": "A", "logit_A": 2.0, "logit_B": 0.0, "logit_C": 0.0}
     return [usual | {"id": f"q{n}"} | change for n, change in enumerate(changes, 1)]
+
+
+def draws(column, values):
+    """Two items, each with a yes and a no that differ in this column too."""
+    return [
+        {"model": "m", "id": item, "reply": reply, "reference": "no", column: value}
+        for item in ("q1", "q2")
+        for reply, value in zip(("yes", "no"), values, strict=True)
+    ]
 
 
 def refusal(project):
@@ -87,10 +96,32 @@ def test_models_with_different_items_are_warned_of_and_keep_all_their_rows(tmp_p
         (logits({}, {"model": "n", "id": "q1", "logit_C": None}), "line 3: 2 of 3"),
         (logits({"confidence": 0.5, "correct": 1}), "and not by 'confidence', 'correct'"),
         ([{"model": "m", "id": 1, "reply": "no", "reference": "no"}] * 2, "simply copied"),
+        (logits({"logit_A": 0.9, "logit_B": 0.1}), "Give their logarithms"),
+        (draws("correct", [1, 0]), "read by its replies, and not by 'correct'"),
+        (draws("language", ["en", "de"]), "count as draws, though they differ in 'language'"),
+        (verdicts(*[{"dataset": "pope"}, {"dataset": "mme"}] * 2), "in 'dataset' are pooled"),
     ],
 )
 def test_what_may_be_a_slip_is_warned_of(tmp_path, rows, words):
     assert words in warnings_of(importing(tmp_path, rows))
+
+
+@pytest.mark.parametrize("column", ["dataset", "prompt"])
+def test_rows_of_two_data_sets_or_prompts_do_not_pass_for_draws(tmp_path, column):
+    rows = draws(column, ["a", "b"])
+    assert f"differ in '{column}', so they are not draws" in refusal(importing(tmp_path, rows))
+    scores = imported_scores(importing(tmp_path, rows, columns={"strategy": column}))
+    assert scores["strategy"].to_list() == ["a", "a", "b", "b"]
+
+
+@pytest.mark.parametrize("column", ["draw", "seed", "run"])
+def test_numbered_draws_get_no_warning(tmp_path, column):
+    assert not warnings_of(importing(tmp_path, draws(column, [1, 2])))
+
+
+def test_an_import_counts_the_items_of_all_its_models(tmp_path):
+    project = importing(tmp_path, verdicts({}, {"model": "n"}))
+    assert plan_of(project).imports["mine"].items == 2
 
 
 def test_a_sound_table_gets_no_warning(tmp_path):

@@ -293,3 +293,8 @@ def test_any_text_gives_one_of_the_letters_or_none(reply, options):
 def test_bad_input_is_named(text, options, message):
     with pytest.raises(ValueError, match=message):
         parse_choice(text, options)
+
+
+@pytest.mark.parametrize("reply", ["Negative for pneumonia.", "The lungs are free of pneumonia."])
+def test_a_finding_that_is_ruled_out_is_not_chosen(reply):
+    assert parse_choice(reply, ["Pneumonia", "Pneumothorax", "No abnormality"]) is None

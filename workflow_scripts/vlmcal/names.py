@@ -20,3 +20,9 @@ COLUMNS_IN_USE = re.compile(
 CHOICE_COLUMNS = ("options", "reference", "option_probabilities", "rotation_answers")
 # The rules whose jobs can share one load of a model. `measure` cannot: it times a fresh process.
 SHARING_RULES = ("readout", "sample", "perturb", "verbalize")
+# In a user's table, a column so named tells apart rows that should not be pooled in silence.
+SEPARATING_COLUMN = re.compile(
+    r"(base|eval|vision|vlm)?[ _-]?(model|checkpoint|vlm|llm|system|backend|revision|strategy"
+    r"|method|prompt|wording|variant|run|experiment|data[ _]?set|benchmark|task|family)"
+    r"s?([ _-]?(name|id|version|size|type|path))?"
+)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -20,6 +19,7 @@ from vlmcal.cli.calibrate_figures import save_diagrams
 from vlmcal.data import cells
 from vlmcal.data.tables import Row, read_table
 from vlmcal.errors import InputError, bullets, suggest
+from vlmcal.names import SEPARATING_COLUMN
 from vlmcal.progress import say
 from vlmcal.stats.arrays import Floats
 from vlmcal.study.section import settings_of
@@ -28,11 +28,6 @@ METRICS, CALIBRATOR, RAW = "metrics.json", "calibrator.json", "raw"
 OPTIONAL = ("hallucination", "group")
 SHOWN = ["ece", "ace", "brier", "auroc", "aurc"]
 # Columns that tell apart sets of scores, each of which needs a calibrator of its own.
-_SEPARATES = re.compile(
-    r"(base|eval|vision|vlm)?[ _-]?(model|checkpoint|vlm|llm|system|backend|revision|strategy"
-    r"|method|prompt|wording|variant|run|experiment|data[ _]?set|benchmark|task|family)"
-    r"s?([ _-]?(name|id|version|size|type|path))?"
-)
 
 
 def calibrate_table(
@@ -121,7 +116,7 @@ def _read(table: Path) -> tuple[Floats, Floats, Floats | None, list[str] | None]
 
 
 def _warn_of_pooling(table: Path, rows: list[Row]) -> None:
-    for column in filter(_SEPARATES.fullmatch, rows[0]):
+    for column in filter(SEPARATING_COLUMN.fullmatch, rows[0]):
         counts = Counter(row[column] for row in rows)
         if 1 < len(counts) <= len(rows) / 2:  # else it is the text or id of each row
             lines = [f"{value[:60] or '(empty)'}: {n} rows" for value, n in counts.most_common()]

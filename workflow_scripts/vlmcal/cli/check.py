@@ -67,7 +67,7 @@ def _count_imports(project: Project) -> dict[str, dict[str, int]]:
         name: {
             "files": len(summary.files),
             "models": len({run.model for run in summary.runs}),
-            "items": max(run.items for run in summary.runs),
+            "items": summary.items,
             "answers": sum(run.items for run in summary.runs),
         }
         for name, summary in project.imports.items()

@@ -55,4 +55,5 @@ def _draw_task(rows: pl.DataFrame, share: Axes, accuracy: Axes, errors: Axes) ->
         accuracy.fill_between(own["threshold"], *ends, color=colour, alpha=0.15, linewidth=0)
     share.set(ylabel="Share of photos decided", ylim=(-0.03, 1.03))
     accuracy.set(ylabel="Right on those, with 95% interval")
-    errors.set(ylabel="Misses and false alarms")
+    most = max(0.05, errors.get_ylim()[1])
+    errors.set(ylabel="Misses and false alarms", ylim=(-0.03 * most, most))

@@ -74,7 +74,7 @@ def join_items(
     """
     known = {item["item_id"]: item for item in items.iter_rows(named=True)}
     problems, doubts = Problems(), Problems()
-    strays = [f"{o.place}: id {o.item_id!r}" for o in outputs if o.item_id not in known]
+    strays = list({f"{o.place}: id {o.item_id!r}": 0 for o in outputs if o.item_id not in known})
     outputs = [output for output in outputs if output.item_id in known]
     if strays and not (is_cut and outputs):
         raise InputError(

@@ -13,7 +13,7 @@ from vlmcal.data.options import option_columns, options_of
 from vlmcal.data.tables import Listed, Row
 from vlmcal.errors import InputError, bullets
 from vlmcal.imports.files import Table
-from vlmcal.names import COLUMNS_IN_USE
+from vlmcal.names import CHOICE_COLUMNS, COLUMNS_IN_USE
 
 VERDICTS, LOGITS, REPLIES = "confidences", "logits", "replies"  # the three shapes
 SCORE = "score_"
@@ -76,7 +76,16 @@ def read_outputs(table: Table, strategy: str | None) -> tuple[list[Output], list
     reader = _Reader(table, shape, strategy)
     outputs = [output for place, row in table.rows for output in reader.read(place, row)]
     reader.problems.refuse()
+    if shape == LOGITS and all(_are_probabilities(output.logits) for output in outputs):
+        warnings.append(
+            f"{name}: the logits of every row are positive and sum to 1, as probabilities do. If "
+            "they are, the softmax flattens them and every figure is wrong. Give their logarithms"
+        )
     return outputs, [*warnings, *reader.doubts.described()]
+
+
+def _are_probabilities(values: tuple[float, ...]) -> bool:
+    return min(values) >= 0 and abs(sum(values) - 1) <= 0.02
 
 
 def _shape_of(name: str, header: Row) -> tuple[str, list[str]]:
@@ -89,7 +98,9 @@ def _shape_of(name: str, header: Row) -> tuple[str, list[str]]:
             f"'logit_B' and so on, or 'reply'; it has {', '.join(map(repr, filter(None, header)))}."
             " Other names go under 'columns', as in {reply: prediction}."
         )
-    unread = ", ".join(repr(column) for other in shapes[1:] for column in columns_of[other])
+    passed_over = (c for other in columns_of if other != shapes[0] for c in columns_of[other])
+    is_read = {"confidence"} if shapes[0] == REPLIES else set()
+    unread = ", ".join(repr(c) for c in passed_over if c in header and c not in is_read)
     return shapes[0], [f"{name} is read by its {shapes[0]}, and not by {unread}"] * bool(unread)
 
 
@@ -106,7 +117,8 @@ class _Reader:
             raise InputError(f"{name}: a letter before {stray[0]!r} has no column. Add it.")
         for column in self._scores:
             own = column.removeprefix(SCORE)
-            if not re.fullmatch(r"[a-z][a-z0-9_]*", own) or COLUMNS_IN_USE.fullmatch(own):
+            is_taken = COLUMNS_IN_USE.fullmatch(own) or own in CHOICE_COLUMNS
+            if is_taken or not re.fullmatch(r"[a-z][a-z0-9_]*", own):
                 raise InputError(
                     f"{name}: the score {own!r} cannot have that name, which must be letters, "
                     "digits and _ and no column of vlmcal's results. Rename it under 'columns', "

@@ -10,6 +10,7 @@ from vlmcal.errors import InputError
 from vlmcal.imports.files import File, Table, find_files, read_tables
 from vlmcal.imports.outputs import Output, Problems, read_outputs
 from vlmcal.imports.runs import name_strategies
+from vlmcal.imports.unread_columns import check_unread_columns
 from vlmcal.study.imports import Outputs
 
 
@@ -29,7 +30,7 @@ def read_files(given: Outputs, roots: Sequence[Path]) -> Read:
     for name, table in tables.items():
         by_file[name], own = read_outputs(table, given.strategy)
         outputs += by_file[name]
-        warnings += [*table.warnings, *own]
+        warnings += [*table.warnings, *own, *([] if table.tool else check_unread_columns(table))]
     _refuse_repeated_runs(tables, by_file)
     name_strategies([output for output in outputs if not output.strategy])
     if _digests(files) != digests:

@@ -24,6 +24,7 @@ class Run:
 class Summary:
     files: dict[str, str]  # the digest of each, by its name
     runs: list[Run]
+    items: int  # that any run answers
     needs_judge: bool  # whether any open answer is not simply equal to what it is compared with
     warnings: list[str]
 

@@ -102,7 +102,8 @@ def _summarise(
                 scores=list(dict.fromkeys(score for o in outputs for score in o.scores)),
             )
         )
-    return Summary(digests, found, judge.was_asked, warnings)
+    answered = len(set().union(*runs.values()))
+    return Summary(digests, found, answered, judge.was_asked, warnings)
 
 
 def _first(items: dict[str, list[Output]]) -> Output:

@@ -18,9 +18,13 @@ COLUMNS = (
 _PATTERNED = re.compile(r"(logit_)?[a-z]|score_.+")
 
 
+def is_import_column(name: str) -> bool:
+    return name in COLUMNS or bool(_PATTERNED.fullmatch(name))
+
+
 def _with_our_names(columns: dict[str, str]) -> dict[str, str]:
     for ours in map(column_name, columns):
-        if ours not in COLUMNS and not _PATTERNED.fullmatch(ours):
+        if not is_import_column(ours):
             hint = suggest(ours, [*COLUMNS, "logit_A", "score_NAME"])
             raise ValueError(f"'{ours}' is no column of an import; write 'ours: theirs'. {hint}")
     return {column_name(ours): theirs for ours, theirs in columns.items()}

@@ -93,7 +93,8 @@ POINTS_TO = re.compile(
 )
 DENIED = re.compile(
     r"""(?:\b(?:not|no|never|neither|nor|cannot|unable|than|unlike|except|without|besides|between
-        |instead\ of|rul(?:e|es|ed|ing)\ out|eliminat\w+|exclud\w+|unsure|unclear|either|sorry)\b
+        |instead\ of|rul(?:e|es|ed|ing)\ out|eliminat\w+|exclud\w+|unsure|unclear|either|sorry
+        |negative\ for|(?:absence|free)\ of)\b
     | n't\b | [不非没])(?:(?!\bbut\b|\bso\b|而是|\ -\ )[^.,;:!?\n])*\Z""",
     _FLAGS,
 )
