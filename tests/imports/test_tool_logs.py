@@ -172,6 +172,25 @@ def test_vlmevalkits_json_has_nan_for_an_absent_option(tmp_path):
     assert scores["options"].list.len().to_list() == [2, 2, 3]
 
 
+def test_vlmevalkits_listed_choices_and_joined_references(tmp_path):
+    rows = [
+        ("['cat', 'dog']", "dog", "B", "The answer is (B)"),
+        ("['2', '1']", "2", "A", "B"),
+        ("[]", "0.4<OR>2/5", "", "2/5"),
+        ("", "left<AND>red", "", "left"),
+    ]
+    header = ("choices", "answer", "answer_option", "prediction")
+    rows = [{"index": n} | dict(zip(header, row, strict=True)) for n, row in enumerate(rows)]
+    project = importing(tmp_path, rows, "net_MathVista_MINI.tsv")
+    assert imported_scores(project).select("kind", "reference", "correct").rows() == [
+        ("choice", "B", True),
+        ("choice", "A", False),
+        ("open", None, True),
+        ("open", None, False),
+    ]
+    assert "no partial credit" in warnings_of(project)
+
+
 def test_vlmevalkits_open_and_closed_answers(tmp_path):
     rows = [
         {"index": 0, "answer": "['halt', 'stop']", "prediction": "Stop.", "image_path": "a.jpg"},

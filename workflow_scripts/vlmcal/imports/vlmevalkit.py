@@ -67,6 +67,11 @@ def read_predictions(
         warnings.append(
             f"these requests failed in VLMEvalKit, and count as wrong answers:{bullets(failed)}"
         )
+    if joint := [f"{name}, {place}" for place, row in rows if "<AND>" in row.get("answer", "")]:
+        warnings.append(
+            "these references join several parts with <AND>, as MM-Vet's do. vlmcal grades a reply "
+            f"against the whole text, and gives no partial credit:{bullets(joint)}"
+        )
     groups = rotation_groups([row["index"] for _, row in rows])
     return [
         (place, {"model": model or name.stem} | _row(row, group))
@@ -78,10 +83,14 @@ def _row(row: Row, rotated: str) -> Row:
     added = ("model", "strategy", "question", "confidence", *ascii_lowercase)
     kept = {key: cell for key, cell in row.items() if key in added or key.startswith("score_")}
     split = row.get("split", "").lower()
+    # MathVista lists its options in one cell, and has the right one's letter apart.
+    options = listed(row.get("options") or row.get("choices", "")) or ()
+    answer = (options and row.get("answer_option")) or row.get("answer", "")
     return kept | {
+        "options": Listed(options) if options else "",
         "id": row["index"],
         "reply": "" if _FAILED in row["prediction"] else row["prediction"],
-        "reference": references_in(row.get("answer", "")),
+        "reference": references_in(answer),
         "group": row.get("g_index") or rotated or row.get("image_path", ""),
         "family": row.get("category", ""),
         "split": split if split in SPLITS else "",
@@ -100,6 +109,8 @@ def rotation_groups(indices: list[str]) -> list[str]:
 
 def references_in(cell: str) -> str:
     """A printed list of texts holds several people's answers. "[2014, 2016]" is one answer."""
+    if "<OR>" in cell and "<AND>" not in cell:  # as in MM-Vet
+        return Listed(map(str.strip, cell.split("<OR>")))
     parts = listed(cell) if "'" in cell or '"' in cell else None
     return Listed(parts) if parts else cell
 
