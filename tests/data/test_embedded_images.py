@@ -257,3 +257,28 @@ def test_a_parquet_file_that_was_cut_short_is_named(tmp_path):
     (tmp_path / "t.parquet").write_bytes(parquet(benchmark_rows([0]))[:-50])
     with pytest.raises(InputError, match=r"t\.parquet: not a readable Parquet file"):
         load(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize(
+    "name", ["bytes.parquet", "struct.parquet", "base64.parquet", "base64.tsv"]
+)
+def test_a_second_column_of_images_is_not_dropped_in_silence(tmp_path, capsys, name):
+    rows = benchmark_rows(range(2), FORMS[name])
+    rows = [
+        row | {"right": FORMS[name](9) if n else None, "note": "x"} for n, row in enumerate(rows)
+    ]
+    table = save(tmp_path / name, rows)
+    with pytest.raises(InputError, match=r"'right' holds images too.*image: \[image\]"):
+        load(table)
+    assert load(table, columns={"image": ["image"]}).items.height == 2
+    assert "images too" not in capsys.readouterr().err
+    assert load(table, columns={"image": "image"}).items.height == 2
+    assert "images too" in capsys.readouterr().err
+    both = load(table, columns={"image": ["image", "right"]}, skip="several_images")
+    assert both.skipped == {"several_images": 1}
+
+
+def test_options_in_a_struct_of_parquet(tmp_path, from_files):
+    arc = {"text": ["red", "green", "blue"], "label": ["A", "B", "C"]}
+    rows = [row | {"options": arc} for row in benchmark_rows(range(4))]
+    assert items_of(save(tmp_path / "t.parquet", rows)).drop("image").equals(from_files)

@@ -38,6 +38,11 @@ def letters(items):
         ("['a|b', \"it's\", 'x, y']", ["a|b", "it's", "x, y"]),
         ('["caf\\u00e9", "1\\/2"]', ["café", "1/2"]),
         ("['a b' 'c'\n 'd']", ["a b", "c", "d"]),  # NumPy's, which Python would read as one text
+        ('{"B": "y", "A": "x", "C": null}', ["x", "y"]),
+        ("{'text': ['x', 'y'], 'label': ['A', 'B']}", ["x", "y"]),
+        ("{1, 2}|{3}", ["{1, 2}", "{3}"]),
+        ("A. red|B. green", ["red", "green"]),
+        ("(A) x|(B)y", ["x", "y"]),
         ("[6 3 4]", ["6", "3", "4"]),
         ("[0.50, -3]", ["0.50", "-3"]),
         ("[np.str_('a'), np.int64(2)]", ["a", "2"]),
@@ -145,6 +150,20 @@ def test_items_that_differ_only_in_options_keep_their_ids_in_any_order(read, tmp
 def test_a_plain_table_is_read_as_if_it_lacked_look_alike_columns(read, header, cells, answer):
     plain = read([answer], header=["answer"])
     assert read([*cells, answer], header=[*header, "answer"]).equals(plain)
+
+
+def test_letters_stay_where_only_some_options_begin_with_one(read, capsys):
+    items = read(["A. thaliana|B. subtilis", "A"], ["x|y", "B"])
+    assert items["options"].to_list()[0] == ["A. thaliana", "B. subtilis"]
+    assert "begin with their own letters" in capsys.readouterr().err
+    assert letters(read(["A. x|B. y", "B. y"], ["A. x|B. z", "x"])) == "BA"
+
+
+def test_letters_without_options_are_warned_of(read, capsys):
+    read(["B"], ["cat"], header=["answer"])
+    assert "are letters" not in capsys.readouterr().err
+    read(["x|y", "B"], ["x|y", "(A)"], header=["candidates", "answer"])
+    assert "columns: {options: its_name}" in capsys.readouterr().err
 
 
 def test_options_can_be_switched_off(read):

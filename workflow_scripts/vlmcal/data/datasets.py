@@ -18,7 +18,7 @@ from vlmcal.data.groups import with_origin
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.image_ids import digest_in
 from vlmcal.data.memo import DigestMemo
-from vlmcal.data.options import with_letters
+from vlmcal.data.options import warn_of_lost_options, with_letters
 from vlmcal.data.shards import locate
 from vlmcal.data.skipping import with_one_image
 from vlmcal.data.splits import seeded_order
@@ -77,6 +77,7 @@ def load_dataset(spec: DatasetSpec, path: Path, memo: DigestMemo) -> Loaded:
         raise InputError(f"{path}: no {spec.format} questions here. Check the format.")
     entries, skipped = with_one_image(entries, spec.skip or ())
     entries = with_letters(entries, spec.answers)
+    warn_of_lost_options(entries)
     if problems := _entry_problems(entries, checks_splits=not spec.split):
         raise InputError(f"correct these rows:{bullets(problems)}")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -17,9 +18,11 @@ from vlmcal.data.memo import DigestMemo
 from vlmcal.data.tables import MOST_BYTES, SUFFIXES, Row, cell_text, column_name, read_rows_of
 from vlmcal.data.text import decode_text
 from vlmcal.errors import InputError
+from vlmcal.progress import say
 
 BLOCK = 2**22
 _LONGEST_START = 2048  # of the text by which base64 is recognised
+_START = 200  # the bytes by which a column is seen to hold images
 _MARK = "vlmcal-base64-"
 _LIFTED = re.compile(rf"{_MARK}(\d+)-(\d+)-")
 
@@ -67,11 +70,40 @@ def read_item_table(table: Path, name: str, reading: Reading) -> ItemTable:
     holds_images = any(_MARK in row[own] for _, row in found for own in pictured)
     columns = reading.columns(table, header, holds_images=holds_images)
     worded = {own for theirs in columns.of.values() for own in theirs}.difference(pictured)
+    unused = [own for own in header if own not in (*worded, *pictured)]
+    marks = {
+        own: next(filter(None, (_LIFTED.search(row[own]) for _, row in found)), None)
+        for own in unused
+    }
+    starts = {
+        own: embedded.read_span(table, int(at[1]), int(at[1]) + _START)
+        for own, at in marks.items()
+        if at
+    }
+    others = [own for own, start in starts.items() if embedded.BASE64.match(start)]
+    _mind_other_images(table, columns, others, reading.named, holds_images)
     rows = []
     for place, cells in found:
         cells |= {own: _restored(cells[own], table) for own in worded if _MARK in cells[own]}
         rows.append(ItemRow(place, cells, {own: _images(cells[own], name) for own in pictured}))
     return ItemTable(columns, rows)
+
+
+def _mind_other_images(
+    table: Path, columns: Columns, others: list[str], named: Named, holds_images: bool
+) -> None:
+    """`others` are columns of embedded images that no item uses, so items may be cut short."""
+    if not others or isinstance(named.get("image"), list):
+        return
+    used = ", ".join(columns.of["image"])
+    message = (
+        f"{table}: the column '{others[0]}' holds images too. If questions do not need them, write "
+        f"'columns: {{image: [{used}]}}'. If they do, list it there as well, and leave out such "
+        "items with 'skip: several_images'."
+    )
+    if holds_images and "image" not in named:
+        raise InputError(message)
+    say(f"warning: {message}")
 
 
 def _find_spans(table: Path) -> str:
@@ -141,6 +173,13 @@ def _from_parquet(table: Path, name: str, reading: Reading) -> ItemTable:
     )
     columns = reading.columns(table, list(written), holds_images=holds_images)
     wanted = {own for theirs in columns.of.values() for own in theirs}.difference(images)
+    others = [
+        own
+        for own in written
+        if own not in (*wanted, *images)
+        and any(_holds_image(table, n, reading.memo) for n in _leaves_of(written[own], leaves))
+    ]
+    _mind_other_images(table, columns, others, reading.named, holds_images)
     wanted |= {"index"} & written.keys()
     frame = pl.read_parquet(table, columns=[written[own] for own in wanted], glob=False)
     classes = _class_names(schema.metadata or {})
@@ -155,16 +194,32 @@ def _from_parquet(table: Path, name: str, reading: Reading) -> ItemTable:
     return ItemTable(columns, rows)
 
 
-def _parquet_images(
-    table: Path, name: str, column: str, leaves: list[Any], memo: DigestMemo
-) -> dict[int, list[str]]:
-    """Each row's images. A path beside an image's bytes says only where that once came from."""
-    own = {
+def _leaves_of(column: str, leaves: list[Any]) -> dict[int, Any]:
+    """The column's physical columns of bytes or text, by their numbers."""
+    return {
         number: leaf
         for number, leaf in enumerate(leaves)
         if (leaf.path == column or leaf.path.startswith(f"{column}."))
         and leaf.physical_type == "BYTE_ARRAY"
     }
+
+
+def _holds_image(table: Path, leaf: int, memo: DigestMemo) -> bool:
+    """Whether the first value in a physical column begins like an image, or like one in base64."""
+
+    def look(_: Path) -> str:
+        start = next((own[:_START] for _, own in embedded.column_values(table, leaf) if own), b"")
+        found = embedded.BASE64.search(start) or embedded.BASE64.match(b64encode(start))
+        return "image" if found or start[128:132] == b"DICM" else "other"
+
+    return memo.derive(f"kind of column {leaf}", table, look) == "image"
+
+
+def _parquet_images(
+    table: Path, name: str, column: str, leaves: list[Any], memo: DigestMemo
+) -> dict[int, list[str]]:
+    """Each row's images. A path beside an image's bytes says only where that once came from."""
+    own = _leaves_of(column, leaves)
     own = {number: leaf for number, leaf in own.items() if leaf.name in ("bytes", "path")} or own
     images: dict[int, list[str]] = {}
     for number in sorted(own, key=lambda number: own[number].name == "bytes"):

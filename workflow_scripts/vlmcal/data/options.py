@@ -1,7 +1,10 @@
 """The options of multiple-choice questions, and which of them an answer names."""
 
+import ast
+import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import takewhile
@@ -10,7 +13,7 @@ from string import ascii_uppercase
 from vlmcal.data.answers import kind_of, normalise
 from vlmcal.data.cells import listed
 from vlmcal.data.entries import Entry
-from vlmcal.data.tables import Row
+from vlmcal.data.tables import Row, cell_text
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 
@@ -18,6 +21,7 @@ LETTERS = ascii_uppercase
 PRINTED_GAP = "nan"  # an empty cell that pandas has turned into text
 Options = Sequence[str]
 _LETTER = re.compile(r"[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", re.DOTALL)
+_LETTERED = re.compile(r"\(?([A-Za-z])(?:[.:]\s+|\)[.:]?\s*)(\S.*)", re.DOTALL)
 _WHOLE = re.compile(r"(\d{1,2})(?:[.,]0+)?")  # pandas writes 2.0 in a column with gaps
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d\d?)?")
 _WITHHELD = {"", "?", "-1", "-1.0", "hidden", "n/a", "nan", "null"}
@@ -68,7 +72,8 @@ def options_of(row: Row, columns: Sequence[str] | None = None) -> tuple[str, ...
     """From one cell that lists them, or else from a cell for each. `columns` names those cells."""
     columns = option_columns(list(row)) if columns is None else columns
     if len(columns) == 1 or ("options" in columns[:1] and row["options"]):
-        parts = listed(cell := row[columns[0]])
+        cell = row[columns[0]]
+        parts = _keyed(cell) or listed(cell)
         options = [part.strip() for part in (cell.split("|") if parts is None else parts)]
         gaps = ["", PRINTED_GAP] if cell == PRINTED_GAP else [""]
     else:
@@ -76,6 +81,21 @@ def options_of(row: Row, columns: Sequence[str] | None = None) -> tuple[str, ...
     while options and options[-1] in gaps:
         options.pop()
     return tuple(options)
+
+
+def _keyed(cell: str) -> tuple[str, ...] | None:
+    """The options in a struct such as {A: x, B: y}, or ARC's {text: [x, y], label: [A, B]}."""
+    if not cell.startswith("{"):
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, AttributeError, RecursionError):
+            given = parse(cell)
+            if given.keys() == {"text", "label"}:
+                given = dict(zip(given["label"], given["text"], strict=True))
+            by_letter = {key.upper(): cell_text(text) for key, text in given.items()}
+            if sorted(by_letter) == list(LETTERS[: len(given)]):
+                return tuple(by_letter[letter] for letter in sorted(by_letter))
+    return None
 
 
 def option_columns(header: Sequence[str], prefixes: Sequence[str] = ("",)) -> list[str]:
@@ -100,6 +120,7 @@ def with_letters(entries: list[Entry], reading: str | None) -> list[Entry]:
 
     `reading` says how the answers are written. Without it, all of them together must show that.
     """
+    entries = _without_own_letters(entries)
     choices = [entry for entry in entries if entry.options]
     if not choices:
         if reading:
@@ -120,6 +141,45 @@ def with_letters(entries: list[Entry], reading: str | None) -> list[Entry]:
         replace(e, answer=LETTERS[next(positions)], options=tuple(e.options)) if e.options else e
         for e in entries
     ]
+
+
+def _without_own_letters(entries: list[Entry]) -> list[Entry]:
+    """A prompt gives options their letters. Only if all have one is it no "B. subtilis"."""
+    bare = {n: _bare(entry.options) for n, entry in enumerate(entries) if entry.options}
+    lettered = [entries[n].place for n, options in bare.items() if options]
+    if not lettered:
+        return entries
+    if len(lettered) < len(bare):
+        say(
+            "warning: these options begin with their own letters, which models will see beside "
+            f"the prompt's. If they are no part of the text, remove them:{bullets(lettered)}"
+        )
+        return entries
+    say(f"note: {lettered[0]}: all options begin with their own letters, which are taken off")
+    stripped = list(entries)
+    for n, options in bare.items():
+        answer = dict(zip(entries[n].options, options, strict=True)).get(entries[n].answer)
+        stripped[n] = replace(entries[n], options=options, answer=answer or entries[n].answer)
+    return stripped
+
+
+def _bare(options: Options) -> tuple[str, ...]:
+    """The options without their letters, or none unless each begins with its own."""
+    found = [own for own in map(_LETTERED.fullmatch, options) if own]
+    in_order = "".join(own[1] for own in found).upper() == LETTERS[: len(options)]
+    return tuple(own[2] for own in found) if in_order and len(found) == len(options) else ()
+
+
+def warn_of_lost_options(entries: Sequence[Entry]) -> None:
+    """Answers that are nearly all letters mean options that no column was found for."""
+    others = [e for e in entries if not e.options and kind_of(e.answer) == "open"]
+    letters = [e.place for e in others if re.fullmatch(r"[a-j][)]?", normalise(e.answer))]
+    if letters and len(letters) >= 0.9 * len(others):
+        say(
+            "warning: these answers are letters, but their questions have no options, and so count "
+            "as open. If a column holds the options, name it with 'columns: {options: its_name}'. "
+            f"Options inside a question are not read:{bullets(letters)}"
+        )
 
 
 def _problem_of(entry: Entry) -> str | None:
