@@ -32,7 +32,7 @@ UNLOCKED: dict[type[BaseModel], set[str]] = {
     Study: {"name", "note", "data_root", "shards", "protocol", "plugins", "settings"},
     Model: {"id", "label", "revision", "trust_code", "device", "batch_size", "fast_path"},
     Server: {"base_url", "extra_body", "api_key_env", "concurrency", "timeout"},
-    Dataset: {"path", "images", "download", "revision"},
+    Dataset: {"path", "images", "download"},
     Import: {"path"},
     ImportedModel: {"label"},
     Judge: {"device", "batch_size"},
