@@ -174,3 +174,13 @@ def test_a_column_of_the_transfer_figure_averages_the_same_models_in_every_row(r
         computed("transfer", scores), found.read_settings({"metric": "ece"})
     )
     assert table["models"].to_list() == [1] * 6
+
+
+def test_a_pooled_mean_counts_the_models_that_have_one_data_set(rows):
+    parts = [rows("both", dataset="one"), rows("both", dataset="two"), rows("lone", dataset="one")]
+    gaps = computed("overconfidence", pl.concat(parts))
+    sizes = dict.fromkeys(["both", "lone"])
+    means = statistic("prompting", gaps, sizes=sizes).filter("is_mean", dataset="pooled")
+    each = pl.concat(parts[:2])["correct"].mean(), parts[2]["correct"].mean()
+    assert means["accuracy"].item() == pytest.approx(np.mean(each))
+    assert "different items" in means["note"].item()

@@ -143,10 +143,11 @@ def _held_out_sets(
 
 
 def _notes_on_fit(design: Design, groups: float, alpha: float) -> list[str]:
-    items = min(int(fitting.sum()) for fitting, _ in design.parts)
+    sizes = [int(fitting.sum()) for fitting, _ in design.parts]
     target = f"a coverage of {100 * (1 - alpha):g}%"
-    if rank_of_cut(items, alpha) > items:
-        return [f"a cut has too few fitting items for {target}, so its sets hold every option"]
+    if short := sum(rank_of_cut(items, alpha) > items for items in sizes):
+        which = "the sets" if short == len(sizes) else f"the sets of {short} of {len(sizes)} folds"
+        return [f"too few items fit the cut for {target}, so {which} hold every option"]
     if rank_of_cut(round(groups), alpha) > round(groups):
         return [f"a cut rests on too few independent groups to promise {target}"]
     return []

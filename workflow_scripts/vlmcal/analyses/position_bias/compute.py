@@ -91,4 +91,6 @@ def _test(
         low, high = (end - unbiased for end in jeffreys_interval(share, groups))
         test |= {"difference_low": low, "difference_high": high, "p": p, "p_tail": p}
         test["doubt"] = None if test["doubt"] == COLLAPSED else test["doubt"]
+    for end in test.keys() & {"difference_low", "difference_high"}:  # a share lies from 0 to 1
+        test[end] = float(np.clip(test[end], -seen[1], 1 - seen[1]))
     return test

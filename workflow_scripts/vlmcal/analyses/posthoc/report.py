@@ -119,8 +119,8 @@ def methods_finding(frame: pl.DataFrame) -> Finding | None:
         most = max(map(len, helped.values()))
         headline = (
             f"Tested together, some calibrator of {subject} lowered the ECE in "
-            f"{of(any_helped, models, 'model')}. The most that one helped was {most}: "
-            f"{listed(name for name, own in helped.items() if len(own) == most)}."
+            f"{of(any_helped, models, 'model')}. No calibrator helped more than "
+            f"{listed(name for name, own in helped.items() if len(own) == most)}, with {most}."
         )
     details = [
         f"{own['method'][0]} {counted(own, WAYS, 'model')}. The median ECE went from "

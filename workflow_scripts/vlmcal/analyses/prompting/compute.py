@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from vlmcal.analyses.scope import with_tier
+from vlmcal.analyses.scope import pooled, with_tier
 from vlmcal.analyses.settings import Sizes
+from vlmcal.names import POOLED
 from vlmcal.stats.calibration_error import ERRORS
 
 
@@ -21,7 +22,11 @@ def compute(overconfidence: pl.DataFrame, settings: Sizes) -> pl.DataFrame:
             pl.lit("the models answered different items, and n is the fewest")
         ),
     ]
-    means = models.group_by(key, maintain_order=True).agg(
+    averaged = models
+    if models["dataset"].n_unique() > 1:  # a model with one data set counts among the pooled too
+        whole = pooled(models).with_columns(dataset=pl.lit(POOLED))
+        averaged = pl.concat([whole, models.filter(pl.col("dataset") != POOLED)])
+    means = averaged.group_by(key, maintain_order=True).agg(
         pl.col("n").min(),
         pl.col(values).mean(),
         note=pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None),

@@ -16,7 +16,8 @@ def describe(settings: MetricFigure) -> tuple[str, str]:
     better = "Higher" if settings.metric == "auroc" else "Lower"
     return f"{settings.metric.upper()} by strategy", (
         f"Uncalibrated, with the mean over the models of each size tier. {better} is better. "
-        "Strategies may differ in the share of replies that could be parsed; see the table."
+        "Strategies may differ in the share of replies that could be parsed, and imported ones in "
+        "their models and items, which the figure does not allow for; see the table."
     )
 
 
