@@ -184,3 +184,11 @@ def test_a_pooled_mean_counts_the_models_that_have_one_data_set(rows):
     each = pl.concat(parts[:2])["correct"].mean(), parts[2]["correct"].mean()
     assert means["accuracy"].item() == pytest.approx(np.mean(each))
     assert "different items" in means["note"].item()
+
+
+@pytest.mark.parametrize("name", ["overconfidence", "comparison"])
+def test_a_headline_says_when_no_verdict_was_possible(rows, name):
+    both = pl.concat([rows("a"), rows("b")])
+    few = both.filter(pl.col("group").is_in(both["group"].unique().sort()[:6].implode()))
+    assert "too little for any verdict" in said(name, computed(name, few))
+    assert "too little" not in said(name, computed(name, both))

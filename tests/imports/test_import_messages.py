@@ -135,6 +135,7 @@ def test_a_sound_table_gets_no_warning(tmp_path):
         (verdicts({"reference": "no"}), ["disagree", "line 2: id 'q1' has 'no' here, 'yes' there"]),
         (logits({"id": "q3"}), ["disagree", "'A' here, 'B' there"]),
         (logits({"id": "q3", "reference": "B", "logit_C": None}), ["lack the logit", "line 2"]),
+        (verdicts({"question": "What is it?"}), ["another item", "line 2: id 'q1'"]),
         (logits({"reference": None}), ["has no options", "line 2"]),
         (verdicts({"id": "q3", "options": "green|red|blue"}), ["their order", "line 2"]),
     ],
@@ -142,6 +143,20 @@ def test_a_sound_table_gets_no_warning(tmp_path):
 def test_rows_that_do_not_fit_their_data_set_are_refused(tmp_path, rows, words):
     message = refusal(importing(tmp_path, rows, study=with_dataset(tmp_path)))
     assert all(own in message for own in words), message
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"question": "Is it blue?"}, "questions differ from the data set's"),
+        ({"question": "Answer briefly.\nis it  red?"}, None),
+        ({"answer": "No."}, "contradict the data set's reference"),
+        ({"answer": "Yes."}, None),
+    ],
+)
+def test_rows_that_may_mean_other_items_are_warned_of(tmp_path, change, words):
+    said = warnings_of(importing(tmp_path, verdicts(change, {}, {}), study=with_dataset(tmp_path)))
+    assert words in said if words else not said
 
 
 def test_rows_outside_a_data_sets_sample_are_left_out_and_named(tmp_path):

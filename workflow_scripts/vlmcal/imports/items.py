@@ -15,6 +15,7 @@ from vlmcal.data.entries import Entry
 from vlmcal.data.options import with_letters
 from vlmcal.errors import InputError, bullets
 from vlmcal.imports.outputs import LOGITS, VERDICTS, Output, Problems
+from vlmcal.strategies.strategy import answer_in
 
 Item = dict[str, Any]
 Offered = dict[str, tuple[str, ...]]  # each item's options, or letters that stand for them
@@ -87,6 +88,7 @@ def join_items(
     offered = {item_id: tuple(item["options"] or ()) for item_id, item in known.items()}
     _settle_references(outputs, offered, answers)
     by_item = _by_item(outputs)
+    _check_questions(outputs, known, problems, doubts)
     for item_id in (item_id for item_id in known if item_id not in by_item):
         doubts.add(
             f"the imported models answer only {len(by_item)} of the data set's {len(known)} items,"
@@ -100,6 +102,35 @@ def join_items(
         _check_logits(own, item["options"], item["references"], problems, doubts)
     problems.refuse()
     return outputs, doubts.described()
+
+
+def _check_questions(
+    outputs: list[Output], known: dict[str, Item], problems: Problems, doubts: Problems
+) -> None:
+    """A row may give its whole prompt, or the question without its hint."""
+    plain = {item_id: _plain(item["question"]) for item_id, item in known.items()}
+    asked = set(plain.values())
+    for output in outputs:
+        ours, theirs = _plain(output.question or ""), plain[output.item_id]
+        if ours in theirs or theirs in ours:
+            continue
+        where = f"{output.place}: id {output.item_id!r} has {output.question!r:.60} here"
+        if ours in asked:
+            problems.add(
+                "these rows ask the question of another item of the data set. Check that the ids "
+                "mean the same items, and count from the same number",
+                where,
+            )
+        else:
+            doubts.add(
+                "these questions differ from the data set's, which are used. Check that the ids "
+                "mean the same items",
+                where,
+            )
+
+
+def _plain(question: str) -> str:
+    return " ".join(question.casefold().split())
 
 
 def _check_against(output: Output, item: Item, problems: Problems, doubts: Problems) -> None:
@@ -122,6 +153,14 @@ def _check_against(output: Output, item: Item, problems: Problems, doubts: Probl
             "mean the same",
             both(list(output.options), item["options"]),
         )
+    if output.shape == VERDICTS and output.answer and item["kind"] != "open":
+        answer = answer_in(output.answer, item["kind"], tuple(item["options"] or ()))
+        if answer and (answer in item["references"]) != output.correct:
+            doubts.add(
+                "these verdicts are used as they are, but contradict the data set's reference. "
+                "Check that the ids mean the same items",
+                both(output.answer, item["references"][0]),
+            )
     if output.shape == LOGITS and item["kind"] != "choice":
         problems.add("these rows have logits, but the data set's item has no options", output.place)
     for column in ("group", "family", "split"):

@@ -9,6 +9,7 @@ import polars as pl
 
 Row = dict[str, Any]
 NO_CLEAR_DIFFERENCE = "no clear difference"
+TOO_LITTLE = ", but the evidence was too little for any verdict"  # where every test is in doubt
 MOST_DETAILS = 12  # a larger family is summed up, and its tests are left to the table
 MOST_NAMES, MOST_NOTES = 8, 3
 

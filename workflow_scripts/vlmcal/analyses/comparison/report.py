@@ -10,6 +10,7 @@ from vlmcal.analyses.verdicts import NO_VERDICT, notes_on_verdicts, too_few_resa
 from vlmcal.reporting.finding import (
     MOST_NAMES,
     NO_CLEAR_DIFFERENCE,
+    TOO_LITTLE,
     Finding,
     listed,
     of,
@@ -69,6 +70,8 @@ def _family(rows: pl.DataFrame, subject: str) -> tuple[str, list[str]]:
     if decided.is_empty():
         tests = f"{rows.height} paired test{'s' * (rows.height != 1)}"
         none = f"{tests} found {NO_CLEAR_DIFFERENCE} between the models"
+        notes = rows.drop_nulls("verdict")["note"].fill_null("")
+        none += TOO_LITTLE if notes.str.starts_with(NO_VERDICT).all() else ""
         return f"{subject}, {none}.", too_few_resamples(rows)
     headline = (
         f"{subject}, {of(decided.height, rows.height, 'paired test')} found a difference between "

@@ -9,6 +9,7 @@ from vlmcal.analyses.verdicts import too_few_resamples
 from vlmcal.reporting.finding import (
     MOST_DETAILS,
     NO_CLEAR_DIFFERENCE,
+    TOO_LITTLE,
     Finding,
     Row,
     change,
@@ -74,6 +75,8 @@ def gap_finding(frame: pl.DataFrame) -> Finding:
         if count
     ]
     headline = ", and ".join(said) or f"confidence and accuracy show {NO_CLEAR_DIFFERENCE}"
+    if not said and not rows.drop_nulls("gap")["doubt"].null_count():
+        headline += TOO_LITTLE
     is_short = rows.height <= MOST_DETAILS
     details = list(map(_gap, rows.to_dicts())) if is_short else _gaps_in_brief(rows)
     details = [*too_few_resamples(rows), *details]
