@@ -61,6 +61,7 @@ def planted(knows, images=80, each=5):
         dataset=pl.lit("d"),
         strategy=pl.lit("sampling"),
         kind=pl.lit("open"),
+        options=pl.lit(None, pl.List(pl.String)),
         group="image_id",
         read_share=1.0,
     )

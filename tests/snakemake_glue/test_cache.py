@@ -92,5 +92,5 @@ def test_every_rule_is_cached_or_keeps_its_work_in_the_store(first):
     listed = set(re.findall(r"^(\w+)", first.run("--list-rules").stdout, re.MULTILINE))
     assert listed - {*CACHED_RULES, *MODEL_RULES} == {"all", "preprocess", "ask"}
     rules = "".join(file.read_text() for file in REPOSITORY.glob("rules/*.smk"))
-    cacheable = len(listed & {*CACHED_RULES})
+    cacheable = len(listed & {*CACHED_RULES} - {"judge_import"})  # it shares import_outputs' text
     assert rules.count("cache: wiring.cached") == rules.count("inputs=wiring.inputs") == cacheable
