@@ -14,10 +14,10 @@ from vlmcal.analyses.settings import (
 from vlmcal.analyses.signals import signals
 from vlmcal.calibration.calibrators.platt import HacPlattOnConfidence
 from vlmcal.calibration.fitting import Parameters
-from vlmcal.calibration.out_of_fold import Mask, calibrate_out_of_fold, why_unfittable
+from vlmcal.calibration.out_of_fold import calibrate_out_of_fold, why_unfittable
 from vlmcal.calibration.pipeline import CalibrationPipeline, CalibrationWarning
 from vlmcal.data.folds import assign_folds
-from vlmcal.stats.arrays import Floats, Integers
+from vlmcal.stats.arrays import Floats, Integers, Mask
 from vlmcal.stats.calibration_error import ERRORS
 from vlmcal.stats.tally import Tally
 

@@ -5,16 +5,13 @@ A fitted score has no column. It sees only the rows that HAC is fitted on.
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from vlmcal import registry
 from vlmcal.analyses.cells import Cell
 from vlmcal.analyses.features import hidden_of
 from vlmcal.data.questions import QUESTION
 from vlmcal.scores.score import FittedScore
-from vlmcal.stats.arrays import Floats, Integers
-
-Mask = NDArray[np.bool_]
+from vlmcal.stats.arrays import Floats, Integers, Mask
 
 
 def signals(

@@ -3,14 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vlmcal.calibration.fitting import Parameters
 from vlmcal.calibration.pipeline import CalibrationPipeline
-from vlmcal.stats.arrays import Floats, Integers
+from vlmcal.stats.arrays import Floats, Integers, Mask
 from vlmcal.stats.tally import Tally
-
-Mask = NDArray[np.bool_]
 
 
 def why_unfittable(correct: Floats, fold: Integers) -> str | None:

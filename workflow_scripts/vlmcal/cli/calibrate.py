@@ -27,7 +27,6 @@ from vlmcal.study.section import settings_of
 METRICS, CALIBRATOR, RAW = "metrics.json", "calibrator.json", "raw"
 OPTIONAL = ("hallucination", "group")
 SHOWN = ["ece", "ace", "brier", "auroc", "aurc"]
-# Columns that tell apart sets of scores, each of which needs a calibrator of its own.
 
 
 def calibrate_table(

@@ -19,6 +19,7 @@ from vlmcal.progress import say
 
 LETTERS = ascii_uppercase
 PRINTED_GAP = "nan"  # an empty cell that pandas has turned into text
+CIRCULAR_STEP = 10**6  # VLMEvalKit adds it to the index of each copy with rotated options
 Options = Sequence[str]
 _LETTER = re.compile(r"[(\[]?([A-Za-z])(?:[)\].:]+\s*(.*))?", re.DOTALL)
 _LETTERED = re.compile(r"\(?([A-Za-z])(?:[.:]\s+|\)[.:]?\s*)(\S.*)", re.DOTALL)

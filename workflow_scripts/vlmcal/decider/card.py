@@ -72,12 +72,11 @@ def _task(task: Description, about: Description) -> list[str]:
 
 
 def _outcome(row: Description) -> str:
-    at = "it decides"
     if not row["decided"]:
-        return f"{at} none of the photos."
+        return "it decides none of the photos."
     return (
-        f"{at} {row['coverage']:.0%} of the photos, and is right on {row['accuracy']:.1%} of those "
-        f"(95% interval {row['accuracy_low']:.0%} to {row['accuracy_high']:.0%}). "
+        f"it decides {row['coverage']:.0%} of the photos, and is right on {row['accuracy']:.1%} of "
+        f"those (95% interval {row['accuracy_low']:.0%} to {row['accuracy_high']:.0%}). "
         f"Misses: {row['misses']} of {row['yes']} yeses. "
         f"False alarms: {row['false_alarms']} of {row['no']} noes."
     )

@@ -10,12 +10,12 @@ from vlmcal.calibration.head import Head
 from vlmcal.calibration.head_fitting import fit_head, head_folds
 from vlmcal.calibration.readout import fit_platt
 from vlmcal.decider.fit_options import FitOptions
-from vlmcal.decider.promises import Cuts, Mask, answers_at, certify
+from vlmcal.decider.promises import Cuts, answers_at, certify
 from vlmcal.decider.readings import Readings
 from vlmcal.decider.scorers import Scorer, score
 from vlmcal.digests import seed_from
 from vlmcal.errors import InputError
-from vlmcal.stats.arrays import Floats, Integers
+from vlmcal.stats.arrays import Floats, Integers, Mask
 from vlmcal.stats.decisions import Decisions
 from vlmcal.stats.groups import number_groups
 from vlmcal.stats.significance import share_interval

@@ -2,14 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 from scipy.stats import hypergeom
 
 from vlmcal.calibration.certification import certified_miss_threshold, certified_thresholds
 from vlmcal.decider.fit_options import FitOptions
-from vlmcal.stats.arrays import Floats
+from vlmcal.stats.arrays import Floats, Mask
 from vlmcal.stats.decisions import Decisions
 
 USUAL_THRESHOLD = 0.9
@@ -17,7 +15,6 @@ CHANCE_LEVEL = 0.05  # of the test that a decider finds the rarer answer
 ROUNDING = 1e-9  # a confidence is rounded, and P(yes) is not
 # Why a target was not certified.
 UNSUPPORTED, NO_SKILL, BEYOND_LIMITS = "unsupported", "no skill", "beyond limits"
-Mask = NDArray[np.bool_]
 
 
 class Cuts(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from string import ascii_lowercase
 
-from vlmcal.data.assignment import SPLITS
+from vlmcal.data.assignment import OTHER_SPLIT_NAMES, SPLITS
 from vlmcal.data.cells import as_number, listed, yes_or_no
 from vlmcal.data.options import option_columns, options_of
 from vlmcal.data.tables import Listed, Row
@@ -19,7 +19,6 @@ VERDICTS, LOGITS, REPLIES = "confidences", "logits", "replies"  # the three shap
 SCORE = "score_"
 MOST_NAME_LETTERS = 200
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none"}
-_DEV = dict.fromkeys(["val", "valid", "validation"], "dev")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _WHOLE_FLOAT = re.compile(r"(?<=\d)\.0$")  # how pandas writes whole numbers in a column with gaps
 
@@ -179,7 +178,7 @@ class _Reader:
         return name.replace("\xa0", " ")
 
     def _split(self, cell: str, place: str) -> str | None:
-        split = _DEV.get(cell, cell)
+        split = OTHER_SPLIT_NAMES.get(cell, cell)
         if split and split not in SPLITS:
             self.problems.add("a split is train, dev or test", f"{place}: {cell[:40]!r}")
         return split or None

@@ -10,12 +10,12 @@ from pathlib import Path, PurePosixPath
 from string import ascii_lowercase
 
 from vlmcal.data.cells import listed
+from vlmcal.data.options import CIRCULAR_STEP
 from vlmcal.data.tables import Listed, Row
 from vlmcal.errors import bullets
 
 NAME = "VLMEvalKit"
 REQUIRED = ("index", "prediction")
-ROTATION_STEP = 1_000_000  # a question's k-th rotation has its index plus k times this
 SPLITS = ("train", "dev", "val", "validation", "test")
 _FAILED = "Failed to obtain answer"
 _SUMMARY = re.compile(r"_(result|score|acc|auxmatch|rating|config|meta)$")
@@ -102,8 +102,8 @@ def rotation_groups(indices: list[str]) -> list[str]:
     if not all(index.isdecimal() for index in indices):
         return [""] * len(indices)
     numbers = list(map(int, indices))
-    questions = [number % ROTATION_STEP for number in numbers]
-    is_circular = max(numbers) >= ROTATION_STEP and set(questions) <= set(numbers)
+    questions = [number % CIRCULAR_STEP for number in numbers]
+    is_circular = max(numbers) >= CIRCULAR_STEP and set(questions) <= set(numbers)
     return [str(question) if is_circular else "" for question in questions]
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 
 def numbers(values: ArrayLike, name: str) -> Floats:
@@ -76,7 +77,7 @@ def positive_integer(value: Any, name: str) -> int:
     return int(value)
 
 
-def _refuse(bad: NDArray[np.bool_], array: Floats, rule: str) -> None:
+def _refuse(bad: Mask, array: Floats, rule: str) -> None:
     if bad.any():
         position = int(bad.argmax())
         raise ValueError(f"{rule}: position {position} holds {array[position]:g}")

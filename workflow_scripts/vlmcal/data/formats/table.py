@@ -14,14 +14,12 @@ from vlmcal.data.embedded import table_of
 from vlmcal.data.entries import DatasetSpec, Entry
 from vlmcal.data.formats.format import Format
 from vlmcal.data.item_tables import ItemRow, Reading, read_item_table
-from vlmcal.data.options import PRINTED_GAP, are_unrelated, options_of
+from vlmcal.data.options import CIRCULAR_STEP, PRINTED_GAP, are_unrelated, options_of
 from vlmcal.data.shards import folder_of, table_files
 from vlmcal.data.table_answers import Answered, read_answers
 from vlmcal.data.tables import Row, read_table
 from vlmcal.paths import with_home
 from vlmcal.progress import say
-
-CIRCULAR_STEP = 10**6  # VLMEvalKit adds it to the index of each copy with rotated options
 
 
 @registry.format("table")
