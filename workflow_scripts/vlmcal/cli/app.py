@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from vlmcal.cli import decider
+from vlmcal.cli.decide import decide
+from vlmcal.cli.fit import fit
+from vlmcal.cli.serve import serve
 from vlmcal.errors import exit_on_input_error
 
 app = typer.Typer(
@@ -163,7 +165,7 @@ def calibrate(
         calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
-for command in (decider.fit, decider.decide, decider.serve):
+for command in (fit, decide, serve):
     app.command()(command)
 
 

@@ -1,0 +1,98 @@
+"""`vlmcal fit`, which imports what it needs when it runs."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vlmcal.cli.decider_options import MODEL_PANEL, BaseUrl, Device, TrustCode, option, share
+from vlmcal.errors import InputError, exit_on_input_error
+from vlmcal.paths import for_shell
+
+_GUARANTEE, _TASKS = "A guarantee", "Several tasks on one pass"
+
+
+def fit(
+    labels: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="TABLE...",
+            help="Tables with image and answer, or folders with a folder for each class.",
+        ),
+    ],
+    question: Annotated[str, option("TEXT", "A yes/no question about one photo.")],
+    model: Annotated[str, option("ID", "A Hugging Face id, or a folder.")],
+    out: Annotated[Path, option("DIR", "The decider's folder.")],
+    yes: Annotated[list[str] | None, option("CLASS", "A class that means yes. Repeatable.")] = None,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="Leave bad photos out.")
+    ] = False,
+    seed: Annotated[int, option("N", "Of the folds and the held-out photos.", min=0)] = 42,
+    target: Annotated[
+        float | None, option("SHARE", "The accuracy to certify.", _GUARANTEE, parser=share)
+    ] = None,
+    max_miss: Annotated[
+        float | None,
+        option("SHARE", "Of the true yeses, the most that get a no.", _GUARANTEE, parser=share),
+    ] = None,
+    max_false_alarm: Annotated[
+        float | None,
+        option("SHARE", "Of the true noes, the most that get a yes.", _GUARANTEE, parser=share),
+    ] = None,
+    delta: Annotated[
+        float, option("SHARE", "The chance that any promise fails.", _GUARANTEE, parser=share)
+    ] = 0.1,
+    holdout: Annotated[
+        float | None,
+        option("SHARE", "Of the photos; 0.3 with a promise.", _GUARANTEE, parser=share),
+    ] = None,
+    task: Annotated[
+        list[str] | None, option("NAME", "A column or class. Repeatable.", _TASKS)
+    ] = None,
+    chain: Annotated[
+        tuple[str, str] | None, option("GATE THEN", "Skip THEN if GATE is a confident no.", _TASKS)
+    ] = None,
+    backend: Annotated[
+        str, option("NAME", "transformers, vllm, mlx or openai.", MODEL_PANEL)
+    ] = "transformers",
+    revision: Annotated[str | None, option("COMMIT", "By default the newest.", MODEL_PANEL)] = None,
+    dtype: Annotated[
+        str, option("NAME", "auto, bfloat16, float16, float32 or nf4.", MODEL_PANEL)
+    ] = "auto",
+    device: Device = "auto",
+    max_side: Annotated[
+        int, option("PIXELS", "Photos are scaled down to this.", MODEL_PANEL, min=1)
+    ] = 640,
+    letter_prefix: Annotated[
+        str | None, option("TEXT", "Starts the model's turn.", MODEL_PANEL)
+    ] = None,
+    base_url: BaseUrl = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Build a decider from labelled photos, and say what to expect of it."""
+    from vlmcal import registry
+    from vlmcal.data.memo import DigestMemo
+    from vlmcal.decider.fit_options import FitOptions
+    from vlmcal.decider.fitting import fit_decider
+    from vlmcal.decider.photos import read_photos
+
+    given: dict[str, Any] = {"id": model, "backend": backend, "revision": revision, "dtype": dtype}
+    given |= {"device": device, "letter_prefix": letter_prefix, "trust_code": trust_code}
+    given |= {"server": {"base_url": base_url}} if base_url else {}
+    with exit_on_input_error():
+        if registry.backend[backend].is_served and not base_url:
+            raise InputError(f"--backend {backend} needs the server's address, in --base-url.")
+        options = FitOptions.checked(
+            question, task or [], chain, target, delta, holdout, seed, max_miss, max_false_alarm
+        )
+        if yes and (task or not any(source.is_dir() for source in labels)):
+            raise InputError("--yes names a class of a folder, for a decider without --task.")
+        for source in labels:
+            if out.resolve().is_relative_to(source.resolve()):
+                raise InputError(
+                    f"--out lies in {source}, and would pass for a class. Put it beside."
+                )
+        photos = read_photos(labels, options.tasks, yes or [], DigestMemo(), skip=skip_unreadable)
+        print(fit_decider(photos, given, max_side, options, out))
+    print(f"Saved in {out}, with a plot in expectations.png.")
+    print(f"Next: vlmcal decide {for_shell(out)} PHOTO")
