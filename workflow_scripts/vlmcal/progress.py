@@ -1,21 +1,52 @@
-"""Progress as whole lines, which read the same in a terminal and in a log."""
+"""Progress as whole lines, which suit a log, or as a bar where a terminal can show one."""
 
 import sys
 import time
 from datetime import timedelta
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    import rich.progress
 
 SECONDS_BETWEEN_LINES = 10
 
 
 class Progress:
-    def __init__(self, label: str, total: int, unit: str, *, quiet_if_quick: bool = False) -> None:
-        self._announces_end = not quiet_if_quick
+    """Prints a line now and then. Inside a `with` block, a terminal gets a bar in their place.
+
+    The bar needs the block, because it must give the terminal back when the work is cut short.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        total: int,
+        unit: str,
+        *,
+        quiet_if_quick: bool = False,
+        quiet: bool = False,
+    ) -> None:
+        self._announces_end, self._quiet = not quiet_if_quick, quiet
         self._label, self._total, self._unit = label, total, unit
         self._done = 0
         self._started = self._last_line = time.monotonic()
+        self._bar: rich.progress.Progress | None = None
+
+    def __enter__(self) -> Self:
+        if self._total and not self._quiet and sys.stderr.isatty():
+            self._bar = self._start_bar()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        if self._bar:
+            self._bar.stop()
 
     def advance(self, steps: int = 1) -> None:
         self._done += steps
+        if self._bar:
+            self._bar.advance(self._bar.task_ids[0], steps)
+        if self._bar or self._quiet:
+            return
         now = time.monotonic()
         ending = self._done == self._total and self._announces_end
         if now - self._last_line < SECONDS_BETWEEN_LINES and not ending:
@@ -27,6 +58,31 @@ class Progress:
             f"{self._label}: {self._done}/{self._total} {self._unit}, "
             f"{timedelta(seconds=round(spent))} spent, {timedelta(seconds=round(left))} left"
         )
+
+    def _start_bar(self) -> "rich.progress.Progress | None":
+        """None on a terminal that cannot redraw a line."""
+        from rich import console, progress
+
+        terminal = console.Console(stderr=True)
+        if not terminal.is_interactive:
+            return None
+        bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(bar_width=None),
+            progress.MofNCompleteColumn(),
+            f"{self._unit},",
+            progress.TimeElapsedColumn(),
+            "spent,",
+            progress.TimeRemainingColumn(),
+            "left",
+            console=terminal,
+            transient=not self._announces_end,
+            refresh_per_second=2,
+            redirect_stdout=False,  # which may be a file of results
+        )
+        bar.add_task(self._label, total=self._total)
+        bar.start()
+        return bar
 
 
 def say(line: str) -> None:
