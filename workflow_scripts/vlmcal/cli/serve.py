@@ -1,20 +1,17 @@
 """`vlmcal serve`, which imports what it needs when it runs."""
 
-import os
 from typing import Annotated
 
 from vlmcal.cli.decider_options import BaseUrl, Device, Folder, Moved, TrustCode, option
 from vlmcal.errors import InputError, exit_on_input_error, install_hint
 
-TOKEN = "VLMCAL_TOKEN"
-SHORTEST_TOKEN = 16
 STOP_SECONDS = 3  # that requests in progress are given after SIGTERM
 
 
 def serve(
     folder: Folder,
     host: Annotated[
-        str, option("ADDRESS", f"Any but loopback needs a token in ${TOKEN}.")
+        str, option("ADDRESS", "Any but loopback needs a token in $VLMCAL_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, option("N", "The port.", min=0, max=65535)] = 8000,
     max_upload_mb: Annotated[float, option("MB", "Larger uploads get 413.", min=0.001)] = 25,
@@ -31,18 +28,11 @@ def serve(
         try:
             import uvicorn
 
-            from vlmcal.decider.request_guard import Limits, is_loopback
+            from vlmcal.decider.request_guard import Limits, token_for
             from vlmcal.decider.server import make_app
         except ImportError:
             raise InputError(f"serving {install_hint('serve')}") from None
-        token = os.environ.get(TOKEN) or None
-        if (token or not is_loopback(host)) and not (
-            token and len(token) >= SHORTEST_TOKEN and token.isascii()
-        ):
-            raise InputError(
-                f"to serve on {host} with a token, set ${TOKEN} to a secret of at least "
-                f"{SHORTEST_TOKEN} ASCII characters. Any address but loopback needs one."
-            )
+        token = token_for(host)
         decider = Decider.load(
             folder, model=model, device=device, base_url=base_url, trust_code=trust_code
         )

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import ipaddress
+import os
 from dataclasses import dataclass
 
 from starlette.datastructures import URL, Headers
@@ -11,6 +12,12 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from vlmcal.decider.uploads import Places, Upload, too_large
+from vlmcal.errors import InputError
+
+TOKEN = "VLMCAL_TOKEN"
+SHORTEST_TOKEN = 16
+UPLOAD_ROUTE = "/v1/decide"
+MOST_OTHER_BYTES = 1_000_000  # in a request to any other route
 
 
 @dataclass(frozen=True)
@@ -28,17 +35,37 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def token_for(host: str) -> str | None:
+    """The token in the environment, without which a server may listen only on loopback."""
+    token = os.environ.get(TOKEN, "").rstrip()  # HTTP drops the white space that ends a header
+    if not token and is_loopback(host):
+        return None
+    if len(token) < SHORTEST_TOKEN or not token.isascii():
+        raise InputError(
+            f"to serve on {host} with a token, set ${TOKEN} to a secret of at least "
+            f"{SHORTEST_TOKEN} ASCII characters. Any address but loopback needs one."
+        )
+    return token
+
+
 class RequestGuard:
+    """The token guards all routes under /v1/. Only a photo's upload takes a place in the queue."""
+
     def __init__(self, app: ASGIApp, limits: Limits) -> None:
         self._app, self._limits, self._places = app, limits, Places(limits.most_waiting)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (refusal := self._refusal(scope)):
-            await _response(refusal)(scope, receive, send)
-        elif scope["type"] == "http" and scope["method"] == "POST":
-            await self._admit(scope, receive, send)
-        else:
+        if scope["type"] != "http":
             await self._app(scope, receive, send)
+        elif refusal := self._refusal(scope):
+            await _response(refusal)(scope, receive, send)
+        elif _is_upload(scope):
+            await self._admit(scope, receive, send)
+        elif scope["method"] in ("GET", "HEAD"):
+            await self._app(scope, receive, send)
+        else:
+            body = Upload(receive, MOST_OTHER_BYTES, self._limits.idle_seconds, "a request")
+            await self._app(scope, body.receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         upload = Upload(receive, self._limits.most_bytes, self._limits.idle_seconds)
@@ -71,9 +98,13 @@ class RequestGuard:
                 return HTTPException(
                     401, "The token is missing or wrong.", {"WWW-Authenticate": "Bearer"}
                 )
-        if scope["method"] == "POST" and int(headers.get("content-length", 0)) > limits.most_bytes:
+        if _is_upload(scope) and int(headers.get("content-length", 0)) > limits.most_bytes:
             return too_large(limits.most_bytes)
         return None
+
+
+def _is_upload(scope: Scope) -> bool:
+    return bool(scope["method"] == "POST" and scope["path"].rstrip("/") == UPLOAD_ROUTE)
 
 
 def _response(refusal: HTTPException) -> JSONResponse:

@@ -11,14 +11,17 @@ UPLOAD_SECONDS = 120  # for a whole upload, however steadily it comes
 STALL_BYTES, STALL_SECONDS = 4096, 1.0
 
 
-def too_large(most_bytes: int) -> HTTPException:
-    return HTTPException(413, f"The limit for a photo is {most_bytes / 1e6:g} MB.")
+def too_large(most_bytes: int, what: str = "a photo") -> HTTPException:
+    return HTTPException(413, f"The limit for {what} is {most_bytes / 1e6:g} MB.")
 
 
 class Upload:
     """A request's body, held to a size and to times. One that comes in chunks states no length."""
 
-    def __init__(self, receive: Receive, most_bytes: int, idle_seconds: float) -> None:
+    def __init__(
+        self, receive: Receive, most_bytes: int, idle_seconds: float, what: str = "a photo"
+    ) -> None:
+        self._what = what
         self._receive, self._most_bytes, self._idle_seconds = receive, most_bytes, idle_seconds
         self._received, self._started = 0, monotonic()
         self._first: Message | None = None
@@ -42,7 +45,7 @@ class Upload:
         before = self._received
         self._received += len(message.get("body", b""))
         if self._received > self._most_bytes:
-            raise too_large(self._most_bytes)
+            raise too_large(self._most_bytes, self._what)
         if self._received // STALL_BYTES > before // STALL_BYTES:
             self.progressed = monotonic()
         return message
