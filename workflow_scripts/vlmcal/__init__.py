@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from vlmcal.stats.metrics import auroc as auroc
     from vlmcal.stats.metrics import brier as brier
     from vlmcal.stats.metrics import ece as ece
+    from vlmcal.stats.sequential import accuracy_bounds as accuracy_bounds
     from vlmcal.stats.significance import holm as holm
     from vlmcal.stats.significance import mcnemar as mcnemar
     from vlmcal.strategies.parsers.answers import parse_yes_no as parse_yes_no
@@ -50,6 +51,7 @@ EXPORTS = {
     "Score": "scores.score",
     "Settings": "study.section",
     "Strategy": "strategies.strategy",
+    "accuracy_bounds": "stats.sequential",
     "ace": "stats.metrics",
     "aurc": "stats.metrics",
     "auroc": "stats.metrics",

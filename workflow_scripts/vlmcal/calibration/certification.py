@@ -1,7 +1,6 @@
 """Thresholds with a guarantee, on accuracy or on misses, from exact binomial tails."""
 
 import math
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +28,7 @@ def certified_thresholds(
 ) -> list[float]:
     """Each threshold that Learn-then-Test passes, from the highest. They hold all at once."""
     hits, scores = arrays.outcomes(correct, confidence)
-    _check_shares(target=target, delta=delta)
+    arrays.shares(target=target, delta=delta)
     order = np.argsort(-scores, kind="stable")
     ranked, errors = scores[order], np.cumsum(1 - hits[order])
 
@@ -56,7 +55,7 @@ def certified_miss_threshold(
     """
     scores, is_yes = arrays.probabilities(p_yes, "p_yes"), arrays.labels(label, "label")
     arrays.same_length(p_yes=scores, label=is_yes)
-    _check_shares(max_miss=max_miss, delta=delta)
+    arrays.shares(max_miss=max_miss, delta=delta)
     yeses = np.sort(scores[is_yes == 1])
     rank = int((bdtr(np.arange(len(yeses)), len(yeses), max_miss) <= delta).sum())
     return float(yeses[rank - 1]) if rank else None
@@ -71,9 +70,3 @@ def answers_needed(target: float, delta: float, errors: int = 0) -> int:
         middle = (low + high) // 2
         low, high = (middle, high) if bdtr(errors, middle, 1 - target) > delta else (low, middle)
     return high
-
-
-def _check_shares(**shares: float) -> None:
-    for name, value in shares.items():
-        if not (isinstance(value, Real) and 0 < value < 1):
-            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")

@@ -1,6 +1,7 @@
 """Turn what callers pass into checked arrays."""
 
 from collections.abc import Hashable, Iterable, Sized
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,12 @@ def positive_integer(value: Any, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
         raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
     return int(value)
+
+
+def shares(**values: float) -> None:
+    for name, value in values.items():
+        if not (isinstance(value, Real) and 0 < value < 1):
+            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
 
 
 def _refuse(bad: Mask, array: Floats, rule: str) -> None:
