@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"vlmc")  # in the file's header, where SQLite leaves room for it
 DATABASE, PHOTOS = "log.sqlite", "photos"
 CANT_TELL = "can't tell"
+DOES_NOT_APPLY = "does not apply"  # to a chain's second task, where a person says no to the first
 WAIT_SECONDS = 20  # for another server to finish writing
 JOURNAL_PAGES = 256  # of 4 kB, after which the write-ahead journal is folded into the file
 
@@ -54,7 +55,7 @@ def deciders(db: sqlite3.Connection) -> list[dict[str, Any]]:
     rows = db.execute("SELECT * FROM deciders ORDER BY rowid")
     found = [dict(zip((column[0] for column in rows.description), r, strict=True)) for r in rows]
     return [
-        own | {key: json.loads(own[key]) for key in ("tasks", "answers", "promises")}
+        own | {key: json.loads(own[key]) for key in ("tasks", "answers", "promises", "chain")}
         for own in found
     ]
 

@@ -109,10 +109,10 @@ def _register(db: sqlite3.Connection, decider: "Decider", folder: Path) -> None:
                     f"{ours!r}. Give --log a new folder, or fit the decider with the log's {key}."
                 )
     promises = [{"task": p.task, "kind": p.kind, "value": p.value} for p in decider.promises]
-    lists = map(json.dumps, (decider.tasks, decider.answers, promises))
+    lists = map(json.dumps, (decider.tasks, decider.answers, promises, decider.about["chain"]))
     now = time.time()
     db.execute(
-        "INSERT INTO deciders VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+        "INSERT INTO deciders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET last_started = excluded.last_started",
         [decider.id, now, now, decider.question, *lists, decider.delta],
     )

@@ -15,6 +15,7 @@ CREATE TABLE deciders (
     tasks TEXT NOT NULL,  -- a JSON list
     answers TEXT NOT NULL,  -- a JSON list: yes and no, or the classes
     promises TEXT NOT NULL,  -- a JSON list of {task, kind, value}
+    chain TEXT NOT NULL,  -- JSON: two tasks, or null
     delta REAL
 );
 
@@ -59,16 +60,16 @@ CREATE INDEX waiting ON reviews (decision) WHERE photo IS NOT NULL AND answered 
 CREATE TABLE verdicts (
     decision INTEGER NOT NULL REFERENCES reviews,
     task TEXT NOT NULL,
-    answer TEXT NOT NULL,  -- an answer, or can't tell
+    answer TEXT NOT NULL,  -- an answer, can't tell, or does not apply
     PRIMARY KEY (decision, task)
 ) WITHOUT ROWID;
 
 CREATE VIEW audits AS  -- each task of each decision whose coin came up, decided or deferred
 SELECT
-    d.number, d.time, d.decider, d.own_threshold, d.audit_share, o.task, o.said, r.answered,
-    nullif(v.answer, 'can''t tell') AS truth,
+    d.number, d.time, d.decider, d.own_threshold, d.audit_share, o.task, o.said,
+    r.sha256, r.answered, nullif(nullif(v.answer, 'can''t tell'), 'does not apply') AS truth,
     CASE
-        WHEN v.answer = 'can''t tell' THEN v.answer
+        WHEN v.answer IN ('can''t tell', 'does not apply') THEN v.answer
         WHEN v.answer IS NOT NULL THEN 'answered'
         WHEN r.photo IS NULL THEN 'lost'
         ELSE 'waiting'
