@@ -32,6 +32,8 @@ _YES_OR_NO = {
     for pair in (*_ENGLISH_PAIRS, *FOREIGN_PAIRS)
     for word, meaning in zip(pair, ("yes", "no"), strict=True)
 }
+CANNOT_TELL = "can't tell"
+_CANNOT_TELL = re.compile(r"\W*can(not|[\s_-]+not|\S?t|\st)[\s_-]*tell\W*", re.IGNORECASE)
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(%?)", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PART = re.compile(rf"""(?:np\.\w+\()?({_QUOTED}|[^\s,'"\[\]()|]++)\)?""")
@@ -61,6 +63,10 @@ def _unquoted(part: str) -> str:
 
 def yes_or_no(cell: str) -> str | None:
     return _YES_OR_NO.get(re.sub(r"^([01])[.,]0+$", r"\1", normalise(cell)))
+
+
+def is_cannot_tell(cell: str) -> bool:
+    return bool(_CANNOT_TELL.fullmatch(cell))
 
 
 def is_foreign(word: str) -> bool:
@@ -113,3 +119,8 @@ def file_name(cell: str, folder: Path) -> str:
 def inert(frame: pl.DataFrame) -> pl.DataFrame:
     """For a CSV file: a spreadsheet would run a cell that starts like a formula."""
     return frame.with_columns(pl.col(pl.String).str.replace(r"^[=+@\t\r-]", "'$0"))
+
+
+def inert_path(path: str) -> str:
+    """The same file, under a name that no spreadsheet takes for a formula or a reader trims."""
+    return f"./{path}" if path.startswith(tuple("=+-@ \t\r")) else path

@@ -23,15 +23,16 @@ LEAST_LIKENESS = 0.8
 # Roboflow names each copy of "12.jpg" as "12_jpg.rf.<hash>.jpg". A photo that was converted or
 # rotated before upload keeps its first suffix in the name too, as in "12-jpg__rotated_jpg.rf...".
 _ROBOFLOW_SOURCE = re.compile(r"(.+?)(?:[-_](?:jpe?g|png|webp|bmp)(?:[-_].*)?)?\.rf\.", re.I)
-_UNLABELLED = re.compile(
+UNLABELLED = re.compile(
     r"""[\W_]*(
     (un|not|non)\ ?(label+ed|annotated|classified|categori[sz]ed|sorted|assigned|tagged|reviewed)
     | (no|without|missing|needs)\ ?(label|annotation|review)s?
     | to\ ?(be\ )?(label|sort|classify|annotate|review|do)(l?e?d)?
+    | can(not|\ not|[^\w\s]?\ ?t)\ ?tell
     )(\ (images|photos|data))?[\W_]*""",
     re.VERBOSE,
 )
-_UNDECIDED = re.compile(
+UNDECIDED = re.compile(
     r"[\W_]*(unknown|unsure|not sure|unclear|uncertain|undecided|undefined|ambiguous|maybe|misc"
     r"|skip(ped)?|ignored?|pending|null|nan|n/?a|tbd|new folder|untitled folder)?[\W_]*"
 )
@@ -63,7 +64,7 @@ class Meanings:
     def of_class(self, key: str) -> str:
         if key in self.yes | self.no:
             return YES if key in self.yes else NO
-        return LEFT_OUT if self.no or _UNLABELLED.fullmatch(key) else NO
+        return LEFT_OUT if self.no or UNLABELLED.fullmatch(key) else NO
 
     def of_photo(self, keys: Collection[str]) -> str:
         """A photo in no class is a no by default, as an export lists only what was seen."""
@@ -114,7 +115,7 @@ def _check_nesting(
             if copied and copied[1] in meanings.yes and key not in meanings.no:
                 key = copied[1]
             meant = meanings.of_class(key)
-            if (key in classes or _UNLABELLED.fullmatch(key)) and counted not in (meant, LEFT_OUT):
+            if (key in classes or UNLABELLED.fullmatch(key)) and counted not in (meant, LEFT_OUT):
                 line = f"'{'/'.join(path[:depth])}' counts as {counted}, but looks like '{key}'"
                 (refused if meant == YES and meanings.assumes_no(own) else doubted)[line] = None
     rule = f"{where}: a photo's class is the first folder that it lies in"
@@ -139,7 +140,7 @@ def _describe(
     for key, found in counts.items():
         meaning, total = meanings.of_class(key), found.total()
         line = f"{names.get(key, '(in no class)')}: {total} photo{'s' * (total != 1)}, {meaning}"
-        line += " as unlabelled" if meaning == LEFT_OUT and _UNLABELLED.fullmatch(key) else ""
+        line += " as unlabelled" if meaning == LEFT_OUT and UNLABELLED.fullmatch(key) else ""
         others = (f"; {n} of them {a} by another class" for a, n in found.items() if a != meaning)
         lines.append(line + "".join(others))
     say(f"The classes of {where}:{bullets(lines, len(lines))}")
@@ -162,10 +163,10 @@ def _warn_of_doubtful_noes(
     doubts = []
     for key in filter(meanings.assumes_no, sorted(names)):
         splits = [split for split, keys in by_split.items() if key in keys]
-        alike = [yes for yes in meanings.yes for k in (key, *inner[key]) if _resembles(k, yes)]
+        alike = [yes for yes in meanings.yes for k in (key, *inner[key]) if resembles(k, yes)]
         if alike:
             doubts.append(f"'{names[key]}' is, or holds, a name like '{names[min(alike)]}'")
-        elif _UNDECIDED.fullmatch(key):
+        elif UNDECIDED.fullmatch(key):
             doubts.append(f"'{names[key]}' may hold photos that nobody has decided on")
         elif others := inner[key] & names.keys() - {key}:
             doubts.append(f"'{names[key]}' holds a folder named as the class '{min(others)}'")
@@ -180,7 +181,7 @@ def _warn_of_doubtful_noes(
         )
 
 
-def _resembles(key: str, yes: str) -> bool:
+def resembles(key: str, yes: str) -> bool:
     """Whether a name could be a slip for another, and is not its opposite or a numbered sibling."""
     key, yes = (re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", k)) for k in (key, yes))
     if yes in key and key != yes:

@@ -1,150 +1,135 @@
-"""The labelled photos that a decider is fitted on."""
+"""The labelled photos that a decider is fitted or scored on."""
 
-from collections import Counter
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from vlmcal import registry
-from vlmcal.data import cells
-from vlmcal.data.classes import source_photo, split_folders
-from vlmcal.data.duplicates import near_groups, perceptual_hash
-from vlmcal.data.entries import DatasetSpec, Entry
-from vlmcal.data.formats.folders import Folders
-from vlmcal.data.formats.format import read_entries
-from vlmcal.data.formats.table import read_rows
+from vlmcal.data.classes import source_photo
+from vlmcal.data.duplicates import Hashes, perceptual_hash
+from vlmcal.data.entries import Entry
 from vlmcal.data.hashed import load_hashed
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.memo import DigestMemo
-from vlmcal.data.tables import column_name
+from vlmcal.decider.class_names import name_classes
+from vlmcal.decider.label_sources import ANSWER, DEFERRED, Label, read_labels
+from vlmcal.decider.photo_groups import compile_pattern, find_copies, groups_in_names, join_copies
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
-from vlmcal.stats.arrays import Floats
-from vlmcal.study.decisions import Duplicates
+from vlmcal.stats.arrays import Floats, Mask
 
-ANSWER = "answer"  # the task of a decider that has one, and its column
-DEFERRED = "deferred"  # the column that marks the rows of a sheet
+__all__ = ["ANSWER", "DEFERRED", "Photos", "read_photos"]
 
 
 @dataclass(frozen=True)
 class Photos:
     files: dict[str, Path]  # by image id, in the order of the rest
-    groups: list[str]  # shared by near-duplicates, which never test each other
-    deferred: set[str]  # the groups that an earlier decider picked, which are no fair sample
-    labels: dict[str, Floats]  # by task; NaN where a photo has none
+    copies: list[str]  # shared by copies and near-duplicates, which count once
+    groups: list[str]  # shared by copies and by a named group, which never test each other
+    fair: Mask  # false for a photo that is there only because something picked it
+    hashes: Hashes  # perceptual
+    labels: dict[str, Floats]  # by task: 0 or 1, or the class's index; NaN where a photo has none
+    classes: list[str] | None
+    named_groups: list[list[str]]  # what a table, a pattern or Roboflow calls the photo's group
+    names: list[str]  # what people call each photo's file
+
+    @property
+    def deferred(self) -> set[str]:
+        """The groups that hold a photo which is not fair."""
+        return {group for group, fair in zip(self.groups, self.fair, strict=True) if not fair}
 
 
 def read_photos(
-    sources: list[Path], tasks: list[str], yes: list[str], memo: DigestMemo, *, skip: bool
+    sources: list[Path],
+    tasks: list[str],
+    yes: list[str],
+    memo: DigestMemo,
+    *,
+    skip: bool,
+    classes: bool = False,
+    group_by: str | None = None,
+    scoring: bool = False,
+    known_classes: list[str] | None = None,
 ) -> Photos:
-    entries = [e for source in sources for e in _entries(source.absolute(), tasks, yes)]
+    """With `scoring`, nothing will be fitted, and the only classes are the `known_classes`."""
+    pattern = compile_pattern(group_by) if group_by else None
+    given = [
+        label
+        for source in sources
+        for label in read_labels(source.absolute(), tasks, yes, classes=classes)
+    ]
+    given, names = name_classes(given, known_classes) if classes else (given, None)
+    in_names = groups_in_names(given, pattern) if pattern and given else {}
+    ids = _identify(given, memo, skip=skip)
+    given = [label for label in given if label.image in ids]
+    if not given:
+        raise InputError(f"{sources[0]} holds no labelled photo. Fill in its answers.")
+    if names and not scoring:
+        names = _present_classes(given)
+    if any(label.split == "test" for label in given) and not scoring:
+        say(
+            "note: photos marked as test are used like the rest. --holdout draws its own at random."
+        )
+
+    answers = _answers(given, ids)
+    mentions: dict[str, list[Label]] = defaultdict(list)
+    for label in sorted(given, key=lambda label: ids[label.image]):
+        mentions[ids[label.image]].append(label)
+    files = {image_id: Path(own[-1].image) for image_id, own in mentions.items()}
+    with ThreadPoolExecutor(4) as threads:
+        hashes = np.array(
+            list(threads.map(lambda i: perceptual_hash(load_hashed(files[i], i)), files))
+        )
+    copies = find_copies(files, hashes, [source_photo(str(file)) for file in files.values()])
+    named = [_named_groups(own, in_names) for own in mentions.values()]
+    codes = {name: float(index) for index, name in enumerate(names or ["no", "yes"])}
+    labels = {
+        task: np.array([codes[answers[i, task]] if (i, task) in answers else np.nan for i in files])
+        for task in tasks
+    }
+    fair = np.array([any(label.fair for label in own) for own in mentions.values()])
+    groups = join_copies(list(files), copies, named)
+    called = [own[-1].name or own[-1].place for own in mentions.values()]
+    return Photos(files, copies, groups, fair, hashes, labels, names, named, called)
+
+
+def _identify(labels: list[Label], memo: DigestMemo, *, skip: bool) -> dict[str, str]:
+    """By path, the id of each readable photo."""
+    entries = (Entry(label.place, label.image, "", label.answer) for label in labels)
     ids, unreadable = identify_images(entries, Path(), memo)
     if not (skip and ids):
         refuse_unreadable(list(unreadable.values()), "--skip-unreadable")
     if unreadable:
         say(f"Skipped {len(unreadable)} unreadable photos:{bullets(list(unreadable.values()))}")
-    entries = [entry for entry in entries if entry.image in ids]
-    if not entries:
-        raise InputError(f"{sources[0]} holds no labelled photo. Fill in its answers.")
+    return ids
 
-    first: dict[tuple[str, str | None], Entry] = {}
+
+def _present_classes(labels: list[Label]) -> list[str]:
+    names = sorted({label.answer for label in labels})
+    if len(names) < 2:
+        raise InputError(f"every photo is in the class '{names[0]}'. Label photos of another too.")
+    return names
+
+
+def _answers(labels: list[Label], ids: dict[str, str]) -> dict[tuple[str, str], str]:
+    """By image id and task. A photo that is given twice must have the same answer both times."""
+    first: dict[tuple[str, str], Label] = {}
+    pairs = [(first.setdefault((ids[own.image], own.task), own), own) for own in labels]
     conflicts = [
-        f"{earlier.place} says {earlier.answer}, and {entry.place} says {entry.answer}"
-        for entry in entries
-        if (earlier := first.setdefault((ids[entry.image], entry.family), entry)).answer
-        != entry.answer
+        f"{earlier.place} says {earlier.answer}, and {own.place} says {own.answer}"
+        for earlier, own in pairs
+        if earlier.answer != own.answer
     ]
     if conflicts:
         raise InputError(f"the same photo has both answers. Keep one:{bullets(conflicts)}")
-    repeats = [
-        f"{first[key].place} and {entry.place}"
-        for entry in entries
-        if first[key := (ids[entry.image], entry.family)] is not entry
-    ]
+    repeats = [f"{earlier.place} and {own.place}" for earlier, own in pairs if earlier is not own]
     if repeats:
         say(f"note: each of these photos counts once:{bullets([*dict.fromkeys(repeats)])}")
-    photos = dict(sorted({ids[entry.image]: entry for entry in entries}.items()))
-    files = {image_id: Path(entry.image) for image_id, entry in photos.items()}
-    with ThreadPoolExecutor(4) as threads:
-        hashes = np.array(
-            list(threads.map(lambda i: perceptual_hash(load_hashed(files[i], i)), files))
-        )
-    origins = [entry.group or image_id for image_id, entry in photos.items()]
-    groups = near_groups(hashes, origins, Duplicates().max_distance or 0)
-    leader = dict(zip(groups[::-1], reversed(files), strict=True))
-    labels = {
-        task: np.array(
-            [first[i, task].answer == "yes" if (i, task) in first else np.nan for i in files],
-            dtype=np.float64,
-        )
-        for task in tasks
-    }
-    names = [leader[group] for group in groups]
-    sampled = {ids[entry.image] for entry in entries if entry.source != DEFERRED}
-    deferred = {
-        name for image_id, name in zip(files, names, strict=True) if image_id not in sampled
-    }
-    if any(entry.split == "test" for entry in entries):
-        say(
-            "note: photos marked as test are used like the rest. --holdout draws its own at random."
-        )
-    return Photos(files, names, deferred, labels)
+    return {key: label.answer for key, label in first.items()}
 
 
-def _entries(source: Path, tasks: list[str], yes: list[str]) -> list[Entry]:
-    """`family` holds the task, and `image` a whole path."""
-    if not source.exists():
-        raise InputError(f"{source}: no such table or folder.")
-    if not source.is_dir():
-        return _from_table(source, tasks)
-    folder = split_folders(source)[0][0]
-    marked = registry.format.names(lambda own: own.marker and (folder / own.marker).exists())
-    if not marked and len(tasks) > 1:
-        raise InputError(
-            f"{source}: a photo lies in one folder, so folders cannot label several tasks. Give a "
-            "table with a column for each."
-        )
-    entries = []
-    for task in tasks:
-        classes = (yes or ["yes"]) if task == ANSWER else [task]
-        spec = DatasetSpec.of_classes(source, marked[0] if marked else Folders.name, classes)
-        try:
-            found = read_entries(spec, source)
-        except InputError as error:
-            unnamed = task == ANSWER and not yes and "no class 'yes'" in str(error)
-            hint = " Name the classes that mean yes with --yes." if unnamed else ""
-            raise InputError(f"{error}{hint}") from None
-        entries += [replace(e, image=str(source / e.image), family=task) for e in found]
-    return entries
-
-
-def _from_table(table: Path, tasks: list[str]) -> list[Entry]:
-    """An empty answer is no label: staff need not finish a sheet."""
-    entries, blank = [], 0
-    rows = read_rows(table, [*map(column_name, tasks)], ["group"], table.parent)
-    if len({entry.question for entry, _ in rows} - {""}) > 1:
-        raise InputError(
-            f"{table} holds several questions, and a decider answers one. Keep its rows."
-        )
-    for entry, row in rows:
-        if not entry.image:
-            raise InputError(
-                f"{entry.place}: the image is empty. Name the photo, or remove the row."
-            )
-        image, given = str(table.parent / entry.image), {t: row[column_name(t)] for t in tasks}
-        source = DEFERRED if row.get(DEFERRED) else None
-        photo = replace(entry, image=image, group=entry.group or source_photo(image), source=source)
-        blank += not any(given.values())
-        for task in filter(given.get, tasks):
-            answer = "yes" if cells.label(given[task], f"{entry.place}: '{task}'") else "no"
-            entries.append(replace(photo, answer=answer, family=task))
-    for task in tasks:
-        written = Counter(row[column_name(task)] for _, row in rows if row[column_name(task)])
-        lines = [f"{cell}: {n} rows, {cells.yes_or_no(cell)}" for cell, n in written.most_common()]
-        if lines:
-            say(f"The column '{task}' of {table}:{bullets(lines, len(lines))}")
-    if blank:
-        say(f"{table}: left out {blank} rows that have no answer.")
-    return entries
+def _named_groups(mentions: list[Label], in_names: dict[str, str]) -> list[str]:
+    found = ((own.group, in_names.get(own.image), source_photo(own.image)) for own in mentions)
+    return sorted({name for own in found for name in own if name})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from vlmcal import registry
+from vlmcal.data.classes import Photo, ask_about
 from vlmcal.data.downloads import Contents, Download
 from vlmcal.data.entries import DatasetSpec, Entry, Location
 from vlmcal.data.memo import DigestMemo
@@ -44,6 +45,19 @@ class Format(registry.Extension):
     def check_declaration(cls) -> None:
         if cls.read is Format.read:
             raise InputError("it needs a method read(self, path, dataset).")
+
+
+class ClassFormat(Format):
+    """A format that puts photos into classes, of which a data set names those that mean yes."""
+
+    needs, takes = ("question", "classes"), ("other_classes",)
+
+    def photos(self, path: Path) -> tuple[list[Photo], set[str]]:
+        """Each photo with its classes, and the names of all classes, empty ones too."""
+        raise NotImplementedError
+
+    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+        return ask_about(*self.photos(path), dataset, path)
 
 
 def read_entries(dataset: DatasetSpec, path: Path, memo: DigestMemo | None = None) -> list[Entry]:

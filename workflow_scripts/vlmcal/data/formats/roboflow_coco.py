@@ -4,20 +4,19 @@ from collections import defaultdict
 from pathlib import Path
 
 from vlmcal import registry
-from vlmcal.data.classes import Photo, ask_about, report_unlisted, split_folders
-from vlmcal.data.entries import DatasetSpec, Entry, expecting, published_file
-from vlmcal.data.formats.format import Format
+from vlmcal.data.classes import Photo, report_unlisted, split_folders
+from vlmcal.data.entries import expecting, published_file
+from vlmcal.data.formats.format import ClassFormat
 from vlmcal.data.text import parse_json, read_text
 
 ANNOTATIONS = "_annotations.coco.json"
 
 
 @registry.format("roboflow_coco")
-class RoboflowCoco(Format):
-    needs, takes = ("question", "classes"), ("other_classes",)
+class RoboflowCoco(ClassFormat):
     marker = ANNOTATIONS
 
-    def read(self, path: Path, dataset: DatasetSpec) -> list[Entry]:
+    def photos(self, path: Path) -> tuple[list[Photo], set[str]]:
         photos = []
         for folder, split in split_folders(path):
             file = published_file(folder, [ANNOTATIONS], "Roboflow's COCO export")
@@ -35,6 +34,4 @@ class RoboflowCoco(Format):
         report_unlisted(path, photos)
         # Not the list of categories, whose first is a placeholder that would answer no to
         # everything.
-        return ask_about(
-            photos, (name for photo in photos for name in photo.classes), dataset, path
-        )
+        return photos, {name for photo in photos for name in photo.classes}
