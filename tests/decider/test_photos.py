@@ -1,9 +1,7 @@
 """How labelled photos are read: classes, groups, fairness, and the record of the fitted ones."""
 
 import json
-import os
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -183,11 +181,8 @@ def test_fitted_photos_are_known_again_as_copies_and_by_their_group(tmp_path):
             read_fitted(tmp_path)
 
 
-def test_the_eggs_keep_their_classes_and_stay_distinct_photos():
-    eggs = Path(os.environ.get("VLMCAL_DATA", "")) / "eggs"
-    if not eggs.is_dir():
-        pytest.skip("set VLMCAL_DATA to a folder that holds the eggs")
-    photos = read(eggs, classes=True, group_by=r"\d{8}|muerto")
+def test_the_eggs_keep_their_classes_and_stay_distinct_photos(real_data):
+    photos = read(real_data / "eggs", classes=True, group_by=r"\d{8}|muerto")
     counts = {"Tahap Awal": 205, "Pertengahan": 194, "Tahap Akhir": 208, "Telur Mati": 55}
     assert Counter(classes_of(photos).values()) == counts
     assert (max(Counter(photos.copies).values()), len(set(photos.groups))) == (3, 18)

@@ -12,6 +12,7 @@ from vlmcal.data.formats.folders import Folders
 from vlmcal.data.formats.format import ClassFormat, read_entries
 from vlmcal.data.formats.table import read_rows
 from vlmcal.data.tables import column_name
+from vlmcal.decider.log.labels import is_log, labelled, upload_names
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 
@@ -44,6 +45,8 @@ def read_labels(source: Path, tasks: list[str], yes: list[str], *, classes: bool
         raise InputError(f"{source}: no such table or folder.")
     if not source.is_dir():
         return _from_table(source, tasks, classes=classes)
+    if is_log(source):
+        return _from_log(source, tasks, classes=classes)
     folder = split_folders(source)[0][0]
     marked = registry.format.names(lambda own: own.marker and (folder / own.marker).exists())
     if not marked and len(tasks) > 1:
@@ -155,6 +158,28 @@ def _from_table(table: Path, tasks: list[str], *, classes: bool) -> list[Label]:
             say(f"The column '{task}' of {table}:{bullets(lines, len(lines))}")
     if blank:
         say(f"{table}: left out {blank} rows that have no answer.")
+    return labels
+
+
+def _from_log(folder: Path, tasks: list[str], *, classes: bool) -> list[Label]:
+    verdicts, names = labelled(folder), upload_names(folder)
+    held = sorted({task for own in verdicts for task in own.answers})
+    if others := [task for task in held if task not in tasks]:
+        if others == held:
+            raise InputError(
+                f"{folder} has verdicts on {' and '.join(map(repr, held))}, and none on "
+                f"{' or '.join(map(repr, tasks))}. Give the log of a decider with the same tasks."
+            )
+        say(f"{folder}: left out the verdicts on {' and '.join(map(repr, others))}.")
+    written = [
+        Label(place, str(photo), task, answer, fair, sent_as=names.get(photo, ""))
+        for photo, answers, fair, place in verdicts
+        for task, answer in answers.items()
+        if task in tasks
+    ]
+    labels = _understood(written, folder, classes=classes)
+    fair = sum(own.fair for own in verdicts)
+    say(f"{folder}: {len(verdicts)} photos have a verdict, of which {fair} were drawn at random.")
     return labels
 
 
