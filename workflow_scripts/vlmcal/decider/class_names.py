@@ -20,13 +20,13 @@ def name_classes(labels: list[Label], known: list[str] | None) -> tuple[list[Lab
 
     With `known`, those are the classes and their spellings, and any other is refused.
     """
-    unlabelled = Counter(own.answer for own in labels if UNLABELLED.fullmatch(_key(own.answer)))
+    unlabelled = Counter(own.answer for own in labels if UNLABELLED.fullmatch(name_key(own.answer)))
     for name, count in unlabelled.items():
         say(f"Left out the {count} photos of '{name}', as unlabelled.")
     labels = [own for own in labels if own.answer not in unlabelled]
     by_key: dict[str, list[Label]] = defaultdict(list)
     for own in labels:
-        by_key[_key(own.answer)].append(own)
+        by_key[name_key(own.answer)].append(own)
     spellings = {
         key: Counter(sorted(_tidy(own.answer) for own in held)) for key, held in by_key.items()
     }
@@ -35,7 +35,7 @@ def name_classes(labels: list[Label], known: list[str] | None) -> tuple[list[Lab
     if known is None:
         _check_for_slips(by_key, names)
     else:
-        names = {_key(name): name for name in known}
+        names = {name_key(name): name for name in known}
         _refuse_others((own[0] for key, own in by_key.items() if key not in names), known)
     lines = []
     for key in sorted(by_key, key=names.__getitem__):
@@ -44,7 +44,7 @@ def name_classes(labels: list[Label], known: list[str] | None) -> tuple[list[Lab
         lines.append(f"{names[key]}: {count} photo{'s' * (count != 1)}{also}")
     if lines:
         say(f"The classes:{bullets(lines, len(lines))}")
-    named = [replace(own, answer=names[_key(own.answer)]) for own in labels]
+    named = [replace(own, answer=names[name_key(own.answer)]) for own in labels]
     return named, known or sorted(names.values())
 
 
@@ -53,7 +53,7 @@ def _tidy(name: str) -> str:
     return re.sub(r"^'(?=[=+@-])", "", " ".join(unicodedata.normalize("NFC", name).split()))
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """A spreadsheet may save the class 3 as 3.0."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", class_key(_tidy(name)))
 

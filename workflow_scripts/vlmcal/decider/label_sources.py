@@ -12,6 +12,7 @@ from vlmcal.data.formats.folders import Folders
 from vlmcal.data.formats.format import ClassFormat, read_entries
 from vlmcal.data.formats.table import read_rows
 from vlmcal.data.tables import column_name
+from vlmcal.decider.log.database import deciders, reading
 from vlmcal.decider.log.labels import is_log, labelled, upload_names
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
@@ -32,6 +33,7 @@ class Label:
     fair: bool = True  # false if the photo is there only because something picked it
     group: str | None = None
     split: str | None = None
+    question: str = ""  # where the source says what was asked
     sent_as: str | None = None  # in a log, which renames its photos: the name, or "" if it had none
 
     @property
@@ -147,7 +149,16 @@ def _from_table(table: Path, tasks: list[str], *, classes: bool) -> list[Label]:
         fair = not row.get(DEFERRED) and row.get(DRAWN, RANDOM).casefold() == RANDOM
         blank += not any(given.values())
         written += [
-            Label(entry.place, image, task, given[task], fair, entry.group, entry.split)
+            Label(
+                entry.place,
+                image,
+                task,
+                given[task],
+                fair,
+                entry.group,
+                entry.split,
+                entry.question,
+            )
             for task in filter(given.get, tasks)
         ]
     labels = _understood(written, table, classes=classes)
@@ -163,6 +174,8 @@ def _from_table(table: Path, tasks: list[str], *, classes: bool) -> list[Label]:
 
 def _from_log(folder: Path, tasks: list[str], *, classes: bool) -> list[Label]:
     verdicts, names = labelled(folder), upload_names(folder)
+    with reading(folder) as db:
+        question = next((own["question"] for own in deciders(db)), "")
     held = sorted({task for own in verdicts for task in own.answers})
     if others := [task for task in held if task not in tasks]:
         if others == held:
@@ -172,7 +185,9 @@ def _from_log(folder: Path, tasks: list[str], *, classes: bool) -> list[Label]:
             )
         say(f"{folder}: left out the verdicts on {' and '.join(map(repr, others))}.")
     written = [
-        Label(place, str(photo), task, answer, fair, sent_as=names.get(photo, ""))
+        Label(
+            place, str(photo), task, answer, fair, question=question, sent_as=names.get(photo, "")
+        )
         for photo, answers, fair, place in verdicts
         for task, answer in answers.items()
         if task in tasks

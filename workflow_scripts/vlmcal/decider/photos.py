@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vlmcal.data.classes import source_photo
+from vlmcal.data.classes import class_key, source_photo
 from vlmcal.data.duplicates import Hashes, perceptual_hash
 from vlmcal.data.entries import Entry
 from vlmcal.data.hashed import load_hashed
@@ -20,7 +20,7 @@ from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 from vlmcal.stats.arrays import Floats, Mask
 
-__all__ = ["ANSWER", "DEFERRED", "Photos", "read_photos"]
+__all__ = ["ANSWER", "DEFERRED", "Photos", "read_photos", "same_question"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ def read_photos(
     skip: bool,
     classes: bool = False,
     group_by: str | None = None,
+    question: str | None = None,
     scoring: bool = False,
     known_classes: list[str] | None = None,
 ) -> Photos:
@@ -60,6 +61,8 @@ def read_photos(
         for source in sources
         for label in read_labels(source.absolute(), tasks, yes, classes=classes)
     ]
+    if question:
+        _warn_of_other_questions(given, question)
     given, names = name_classes(given, known_classes) if classes else (given, None)
     in_names = groups_in_names(given, pattern) if pattern and given else {}
     ids = _identify(given, memo, skip=skip)
@@ -93,6 +96,21 @@ def read_photos(
     groups = join_copies(list(files), copies, named)
     called = [own[-1].name or own[-1].place for own in mentions.values()]
     return Photos(files, copies, groups, fair, hashes, labels, names, named, called)
+
+
+def same_question(one: str, other: str) -> bool:
+    """Letter case, spacing and the marks at either end do not make another question."""
+    first, second = (class_key(own).strip("'\"?. ") for own in (one, other))
+    return first == second
+
+
+def _warn_of_other_questions(labels: list[Label], question: str) -> None:
+    for asked, place in {own.question: own.place for own in reversed(labels)}.items():
+        if asked and not same_question(asked, question):
+            say(
+                f"warning: the labels from {place} on answer {asked!r}, and the decider's question "
+                f"is {question!r}. They are used as if the two meant the same."
+            )
 
 
 def _identify(labels: list[Label], memo: DigestMemo, *, skip: bool) -> dict[str, str]:
