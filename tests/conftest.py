@@ -81,6 +81,26 @@ def tinted(tmp_path_factory, tiny_folder):
     return folder
 
 
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from tiny_encoder import make_tiny_encoder
+
+    return make_tiny_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def tinted_quick(tmp_path_factory, tiny_encoder):
+    """Like `tinted`, with a decider on an encoder."""
+    from project import invoke
+    from tinted import write_photos
+
+    folder = tmp_path_factory.mktemp("tinted")
+    write_photos(folder, 120)
+    flags = ["--question", "Is it <b>red</b>?", "--encoder", tiny_encoder]
+    invoke("fit", folder / "labels.csv", *flags, "--out", folder / "decider")
+    return folder
+
+
 @pytest.fixture(autouse=True)
 def no_plugin_outlives_its_test():
     from vlmcal import registry

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import beta, binom
 
 import vlmcal
+from chosen import trial_of
 from correlated import SETTINGS, answers, copied, decisions, draw_groups
 from specs import sliced, statistic
 from vlmcal.analyses import deciding
@@ -16,7 +17,6 @@ from vlmcal.analyses.calibrating import Calibrating, calibrate
 from vlmcal.analyses.few_shots import _placements, _test_gain, whole_groups
 from vlmcal.analyses.posthoc.reliability import _bins
 from vlmcal.analyses.settings import Deciding
-from vlmcal.decider.choosing import expectations
 from vlmcal.stats.decisions import Decisions
 from vlmcal.stats.groups import join_groups, number_groups
 
@@ -47,7 +47,7 @@ def decision_intervals(random, group, truths):
     for name, truth in truths.items():
         yield f"yes/no {name}", row[f"{name}_low"], row[f"{name}_high"], truth
     label, logit = (deciding.column(rows, name) for name in ("label", "logit"))
-    (own,) = expectations(Decisions(label, logit), group, [0.8])
+    (own,) = trial_of(label, logit, group).expectations([0.8])
     yield "decider", own["accuracy_low"], own["accuracy_high"], truths["accuracy@0.8"]
     noise = deciding.column(decisions(random, group), "logit")
     gain = _test_gain(rows, np.array([_placements(label, x) for x in (logit, noise)]), DECIDING)
@@ -91,7 +91,7 @@ def test_copies_in_one_group_leave_the_intervals_as_they_were(photos):
 def test_copies_leave_a_band_and_a_deciders_interval_as_they_were():
     correct, group = np.tile([1.0] * 15 + [0] * 5, 6), np.tile(np.arange(20), 6)
     (band,) = _bins(correct, np.full(120, 0.75), group)
-    (own,) = expectations(Decisions(correct, np.ones(120)), group, [0.5])
+    (own,) = trial_of(correct, np.ones(120), group).expectations([0.5])
     for row in (band, own):
         ends = (row["accuracy_low"], row["accuracy_high"])
         assert ends == pytest.approx(beta(15.5, 5.5).interval(0.95))

@@ -6,21 +6,15 @@ import json
 import re
 import shutil
 
-import numpy as np
 import pytest
-from scipy.special import expit
 
 from project import invoke, write_table
-from specs import spec_of
 from tinted import is_blue, is_red, photo
 from vlmcal import Decider
 from vlmcal.data.memo import DigestMemo
-from vlmcal.decider.card import write_card
-from vlmcal.decider.choosing import HEAD, READOUT, choose, divide
+from vlmcal.decider.dividing import divide
 from vlmcal.decider.fit_options import FitOptions
 from vlmcal.decider.photos import read_photos
-from vlmcal.decider.readings import Readings
-from vlmcal.decider.scorers import score
 from vlmcal.engine.model import VisionLanguageModel
 
 QUESTION = "Is it <b>red</b>?"
@@ -59,9 +53,9 @@ def test_a_head_is_chosen_and_decides_new_photos_in_one_pass(tinted, passes):
         ".pdf",
         ".csv",
     }
-    assert (
-        "At threshold 0.7 it decides 100% of the photos, and is right on 100.0%"
-        in (tinted / "decider/card.md").read_text()
+    card = (tinted / "decider/card.md").read_text()
+    assert re.search(
+        r"At threshold 0.7 it decides 9\d% of the photos, and is right on 100.0%", card
     )
     decider = Decider.load(tinted / "decider")
     for number in range(500, 504):
@@ -74,71 +68,6 @@ def test_a_head_is_chosen_and_decides_new_photos_in_one_pass(tinted, passes):
     assert decider.decide(file, 1).decision == "abstain"
     with pytest.raises(ValueError, match="between 0 and 1"):
         decider.decide(file, 90)
-
-
-def simulated(n, readout, hidden, target=None):
-    random = np.random.default_rng(0)
-    label = (random.random(n) < 0.4).astype(float)
-    readings = Readings(
-        5 * (random.normal(size=n) + readout * label),
-        random.normal(size=(n, 30)) + hidden * label[:, None],
-    )
-    return (
-        readings,
-        label,
-        [str(i) for i in range(n)],
-        FitOptions.checked("?", [], None, target, 0.1, None, 0),
-    )
-
-
-@pytest.mark.parametrize(("readout", "hidden", "method"), [(2, 0.1, READOUT), (0.5, 0.6, HEAD)])
-def test_cross_validation_keeps_the_better_and_its_promise_holds(readout, hidden, method):
-    readings, label, groups, options = simulated(5400, readout, hidden)
-    sides = divide("t", label[:400], groups[:400], options)
-    scorer, found = choose(readings, label[:400], groups[:400], [READOUT, HEAD], options, sides)
-    assert found["method"] == method
-    logit = score(scorer, readings.take(slice(400, None)))
-    decided = expit(abs(logit)) >= 0.8
-    (promised,) = (row for row in found["cross_validated"] if row["threshold"] == 0.8)
-    assert promised["coverage"] == pytest.approx(decided.mean(), abs=0.07)
-    assert (
-        promised["accuracy_low"]
-        < ((logit > 0) == label[400:])[decided].mean()
-        < promised["accuracy_high"]
-    )
-
-
-def test_held_out_photos_certify_and_fit_nothing():
-    readings, label, groups, options = simulated(900, 3, 0, target=0.9)
-    groups[1::2] = groups[::2]
-    fitting, held_out = sides = divide("t", label, groups, options)
-    kept = np.array(groups)[held_out]
-    assert (len(set(kept)), set(kept) & set(np.array(groups)[fitting])) == (len(kept), set())
-    scorer, found = choose(readings, label, groups, [READOUT], options, sides)
-    flipped, lost = choose(
-        readings, np.where(held_out, 1 - label, label), groups, [READOUT], options, sides
-    )
-    assert (scorer, lost["certified_threshold"]) == (flipped, None)
-    assert 0.5 <= found["certified_threshold"] < 0.9
-
-
-@pytest.mark.parametrize("method", [READOUT, HEAD])
-def test_a_few_separable_labels_do_not_make_it_certain(method):
-    readings, label, groups, options = simulated(40, 20, 20)
-    scorer, _ = choose(
-        readings, label, groups, [method], options, divide("t", label, groups, options)
-    )
-    assert 0.9 < np.median(expit(abs(score(scorer, readings)))) < 0.97
-
-
-def test_a_readout_that_points_the_wrong_way_brings_a_warning():
-    readings, label, groups, options = simulated(40, -2, 0)
-    found = choose(
-        readings, label, groups, [READOUT], options, divide("t", label, groups, options)
-    )[1]
-    about = {"question": "?", "chain": None, "target": None, "tasks": {"t": found}}
-    model = spec_of()
-    assert "WARNING: the slope is negative" in write_card(about, model)
 
 
 def test_a_target_is_certified_or_said_to_be_out_of_reach(tinted, fit, tmp_path):
@@ -239,10 +168,8 @@ def test_deferred_photos_go_to_a_sheet_that_fit_reads(tinted, fit, tmp_path, mon
         [tinted / "labels.csv", tmp_path / "sheet.csv"], ["answer"], [], DigestMemo(), skip=False
     )
     options = FitOptions.checked("?", [], None, 0.9, 0.1, 0.7, 0)
-    fitting, _ = divide("answer", photos.labels["answer"], photos.groups, options, photos.deferred)
-    assert [
-        fits for fits, g in zip(fitting, photos.groups, strict=True) if g in photos.deferred
-    ] == [True] * 2
+    fitting, _ = divide(photos, "answer", options)
+    assert [*fitting[~photos.fair]] == [True] * 2
 
 
 def test_labels_that_would_be_misread_are_refused(tinted, fit, tmp_path):

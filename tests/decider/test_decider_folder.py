@@ -26,7 +26,9 @@ def folder(tinted, tmp_path):
     """A decider with a head for one task, and a calibrated readout for another."""
     folder = shutil.copytree(tinted / "decider", tmp_path / "decider")
     about = json.loads((folder / ABOUT).read_text())
-    del about["checksum"]
+    del about["checksum"], about["guard"]
+    for name in ("guard.json", "photos.json"):
+        (folder / name).unlink()
     about["tasks"]["other"] = {"certified_threshold": 0.8}
     setup = Setup(**json.loads((folder / HEAD).read_text())["setup"])
     save_scorer(Platt(2.0, 1.0), folder / "tasks/other", setup)

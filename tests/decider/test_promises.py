@@ -1,6 +1,7 @@
 """A decider's promises fail no more often than delta allows, and none of them is empty."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,25 +9,20 @@ from fastapi.testclient import TestClient
 from scipy.special import logit
 from scipy.stats import binom, norm
 
+from chosen import chosen, options_for, trial_of
 from project import invoke
-from specs import spec_of
 from tinted import photo
 from vlmcal import Decider, certified_miss_threshold
-from vlmcal.decider.card import write_card
-from vlmcal.decider.choosing import READOUT, choose, divide, expectations
-from vlmcal.decider.fit_options import FitOptions
-from vlmcal.decider.promises import BEYOND_LIMITS, NO_SKILL, Cuts, certify
+from vlmcal.decider import certifying
+from vlmcal.decider.candidates import READOUT
+from vlmcal.decider.certifying import BEYOND_LIMITS, NO_SKILL
+from vlmcal.decider.promises import Cuts, Promise
 from vlmcal.decider.readings import Readings
 from vlmcal.decider.request_guard import Limits
 from vlmcal.decider.server import make_app
-from vlmcal.stats.decisions import Decisions
 
 RUNS, DELTA = 400, 0.1
 MOST_FAILURES = binom.ppf(0.999, RUNS, DELTA)
-
-
-def options_for(target=None, **limits):
-    return FitOptions.checked("?", [], None, target, DELTA, None, 0, **limits)
 
 
 class World:
@@ -38,7 +34,7 @@ class World:
     def photos(self, count):
         label = (self.random.random(count) < self.share).astype(float)
         score = self.random.normal(size=count) + self.gap * label
-        return Decisions(label, self.gap * (score - self.gap / 2) + logit(self.share))
+        return trial_of(label, self.gap * (score - self.gap / 2) + logit(self.share))
 
     def errors(self, cuts):
         """The true shares of misses and of false alarms."""
@@ -47,11 +43,12 @@ class World:
 
 
 def card_of(label, readout, options, groups=None):
-    groups = groups or [str(number) for number in range(len(label))]
-    readings = Readings(readout, np.zeros((len(label), 1)))
-    sides = divide("t", label, groups, options)
-    found = choose(readings, label, groups, [READOUT], options, sides)[1]
-    return found, write_card(options.stored() | {"tasks": {"t": found}}, spec_of())
+    kept = chosen(Readings(readout), label, [READOUT], options, groups)
+    return kept.found, kept.card
+
+
+def certify(trial, options, share):
+    return certifying.certify(trial, options, np.array([1 - share, share]))
 
 
 def test_the_miss_threshold_is_an_order_statistic_of_the_yeses():
@@ -92,6 +89,18 @@ def test_limits_hold_and_are_nearly_spent(share, limits):
     promised = errors[:, ["max_miss" in limits, "max_false_alarm" in limits]]
     assert 0 < (promised > 0.05).any(axis=1).sum() <= MOST_FAILURES
     assert (promised.mean(axis=0) > 0.02).all()
+
+
+@pytest.mark.parametrize("limit", ["max_miss", "max_false_alarm"])
+def test_a_limit_holds_with_the_guard_in_place_and_spends_what_that_saves(limit):
+    """The guard takes half of all photos, so twice the share of the others may be wrong."""
+    world, options, errors = World(0.5, 1), options_for(**{limit: 0.05}), []
+    for _ in range(RUNS):
+        photos = replace(world.photos(400), familiar=world.random.random(400) < 0.5)
+        cuts = Cuts(**certify(photos, options, 0.5)["cuts"])
+        errors.append(world.errors(cuts)[limit != "max_miss"] / 2)
+    assert 0 < (np.array(errors) > 0.05).sum() <= MOST_FAILURES
+    assert np.mean(errors) > 0.025
 
 
 def test_a_target_and_limits_hold_together():
@@ -135,7 +144,7 @@ def test_a_model_that_finds_the_rare_answer_keeps_its_certificate():
 
 def test_misses_and_false_alarms_leave_out_abstentions():
     label, p_yes = np.array([1.0, 1, 1, 0, 0]), np.array([0.05, 0.4, 0.95, 0.85, 0.1])
-    rows = expectations(Decisions(label, logit(p_yes)), np.arange(5), [0.5, 0.9])
+    rows = trial_of(label, logit(p_yes)).expectations([0.5, 0.9])
     keys = ("decided", "misses", "yes", "false_alarms", "no", "commoner")
     assert [[row[key] for key in keys] for row in rows] == [
         [5, 2, 3, 1, 2, 0.6],
@@ -145,7 +154,7 @@ def test_misses_and_false_alarms_leave_out_abstentions():
 
 def test_room_in_a_limit_is_not_spent_against_the_evidence():
     label = np.arange(200) % 2.0
-    apart = Decisions(label, logit(np.where(label, 0.97, 0.03)))
+    apart = trial_of(label, logit(np.where(label, 0.97, 0.03)))
     for limits, cuts in [
         ({"max_miss": 0.05}, (0.5, 0.9)),
         ({"max_false_alarm": 0.05}, (0.1, 0.5)),
@@ -157,22 +166,31 @@ def test_room_in_a_limit_is_not_spent_against_the_evidence():
 def test_copies_of_a_photo_count_once_and_the_card_says_how_many_more_would_do():
     photos, options = World(0.1, 2).photos(400), options_for(max_miss=0.05)
     found, card = card_of(photos.label, photos.logit, options)
-    have = found["held_out_yes"]
+    have = found["held_out_counts"][1]
     assert f"there are {have}. That is {45 - have} more, so label about" in card
     assert "Until then it never says no." in card
     copies = [str(number) for number in range(400)] * 10
     copied, _ = card_of(np.tile(photos.label, 10), np.tile(photos.logit, 10), options, copies)
-    assert (copied["held_out_yes"], copied["cuts"]["no_below"]) == (have, 0)
+    assert (copied["held_out_counts"][1], copied["cuts"]["no_below"]) == (have, 0)
 
 
 def test_a_decider_answers_by_its_two_thresholds(tinted, tiny_folder, tmp_path, monkeypatch):
     flags = ["--question", "Is it <b>red</b>?", "--model", tiny_folder, "--dtype", "float32"]
-    flags += ["--max-miss", "30%", "--max-false-alarm", "0.01", "--out", tmp_path / "out"]
+    flags += [
+        "--no-guard",
+        "--max-miss",
+        "30%",
+        "--max-false-alarm",
+        "0.01",
+        "--out",
+        tmp_path / "out",
+    ]
     said = invoke("fit", tinted / "labels.csv", *flags).stdout
     assert "with probability 0.95, at most 30% of the photos whose true answer is yes" in said
     assert "1% takes 299 held-out photos whose answer is no" in said
     assert json.loads((tmp_path / "out/decider.json").read_text())["format_version"] == 2
     decider = Decider.load(tmp_path / "out")
+    assert decider.promises == [Promise("answer", "miss", 0.3)]
     assert [decider.decide(photo(n)).decision for n in (500, 501)] == ["no", "abstain"]
     assert decider.decide(photo(501), 0.6).decision == "yes"
     client = TestClient(make_app(decider, Limits(None, 10**6, 1)), base_url="http://127.0.0.1")

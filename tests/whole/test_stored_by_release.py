@@ -156,7 +156,7 @@ def test_its_deciders_give_the_same_decisions(project, expected, name):
 def test_its_readout_decider_reads_the_same_and_decides_the_same(project, expected):
     """Its slope of -13,879 turns a processor's last bit into 0.002, so each half stands alone."""
     decider = vlmcal.Decider.load("deciders/readout")
-    asker = decider._asker
+    asker = decider._reader.asker
     store = shard.ShardRun(
         asker.model, own_store(), lambda _: pytest.fail("a photo was read"), project.folder, None
     )

@@ -11,8 +11,10 @@ import typer
 from vlmcal.cli.decider_options import (
     BaseUrl,
     Device,
+    Encoder,
     Folder,
     Moved,
+    NoGuard,
     TrustCode,
     option,
     share,
@@ -38,8 +40,10 @@ def decide(
     device: Device = "auto",
     base_url: BaseUrl = None,
     trust_code: TrustCode = False,
+    encoder: Encoder = None,
+    no_guard: NoGuard = False,
 ) -> None:
-    """Answer yes, no or abstain for each photo. Exit status 1 if any could not be read."""
+    """Answer or abstain for each photo. Exit status 1 if any could not be read."""
     from vlmcal.decider import deciding
     from vlmcal.decider.decider import Decider
 
@@ -58,15 +62,19 @@ def decide(
                 raise InputError(f"{file} exists, and may hold someone's work. Name a new file.")
         files = deciding.photo_files(photos)
         decider = Decider.load(
-            folder, model=model, device=device, base_url=base_url, trust_code=trust_code
+            folder,
+            model=model,
+            device=device,
+            base_url=base_url,
+            trust_code=trust_code,
+            encoder=encoder,
+            guard=not no_guard,
         )
         lines = deciding.decide_all(decider, files, threshold)
         first = next(lines)  # so that a model which does not load leaves no empty files
         stream = opened.enter_context(_created(out, form)) if out else sys.stdout
         writers = [
-            deciding.csv_writer(stream, decider.tasks)
-            if form == "csv"
-            else deciding.json_writer(stream)
+            deciding.csv_writer(stream, decider) if form == "csv" else deciding.json_writer(stream)
         ]
         if sheet:
             stream = opened.enter_context(_created(sheet, "csv"))

@@ -29,6 +29,12 @@ BaseUrl = Annotated[
     str | None, option("URL", "The address of an OpenAI-compatible server.", MODEL_PANEL)
 ]
 Moved = Annotated[str | None, option("ID", "Where the decider's own model now is.", MODEL_PANEL)]
+Encoder = Annotated[
+    str | None, option("ID", "Where the decider's own encoder now is.", MODEL_PANEL)
+]
+NoGuard = Annotated[
+    bool, typer.Option("--no-guard", help="Also answer for unfamiliar photos. Voids any promise.")
+]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Run a publisher's code.", rich_help_panel=MODEL_PANEL)
 ]

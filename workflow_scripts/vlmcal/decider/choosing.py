@@ -1,144 +1,125 @@
-"""Choose between the calibrated readout and a head for one task, and say what to expect of it."""
+"""Choose a task's scorer among the candidates, and say what to expect of it."""
 
-from collections.abc import Container
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import stdtrit
 
-from vlmcal.calibration.head import Head
-from vlmcal.calibration.head_fitting import fit_head, head_folds
-from vlmcal.calibration.readout import fit_platt
+from vlmcal.calibration.head_fitting import FOLDS
+from vlmcal.calibration.readout import Platt
+from vlmcal.data.folds import assign_folds
+from vlmcal.decider.candidates import COSTS, Candidates, Examples
+from vlmcal.decider.certifying import certify
 from vlmcal.decider.fit_options import FitOptions
-from vlmcal.decider.promises import Cuts, answers_at, certify
-from vlmcal.decider.readings import Readings
-from vlmcal.decider.scorers import Scorer, score
-from vlmcal.digests import seed_from
+from vlmcal.decider.promises import USUAL_THRESHOLD, Cuts
+from vlmcal.decider.scorers import Scorer, parts_read, score
+from vlmcal.decider.trial import DEFERRED, YES, Trial, brier_scores
 from vlmcal.errors import InputError
-from vlmcal.stats.arrays import Floats, Integers, Mask
-from vlmcal.stats.decisions import Decisions
-from vlmcal.stats.groups import number_groups
-from vlmcal.stats.significance import share_interval
+from vlmcal.stats.arrays import Floats, Mask
+from vlmcal.stats.groups import effective_groups, number_groups
 
-READOUT, HEAD = "calibrated readout", "head"
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-FEWEST_OF_EACH = 10  # so that every fold, and every fold within it, has both answers
-
-
-def divide(
-    task: str,
-    label: Floats,
-    groups: list[str],
-    options: FitOptions,
-    never_held_out: Container[str] = (),
-) -> tuple[Mask, Mask]:
-    """The photos to fit on, and those held out: one of each group, so that they are independent.
-
-    A photo's side depends on its group and the seed alone, so adding photos moves none.
-    """
-    names, known = np.array(groups), ~np.isnan(label)
-    aside = np.array(
-        [seed_from("holdout", options.seed, g) / 16**32 < options.holdout for g in groups]
-    )
-    aside &= np.array([group not in never_held_out for group in groups])
-    fitting, held_out = known & ~aside, np.zeros(len(label), dtype=bool)
-    candidates = np.flatnonzero(known & aside)
-    held_out[candidates[np.unique(names[candidates], return_index=True)[1]]] = True
-    yes, no = (len(set(names[fitting & (label == value)])) for value in (1, 0))
-    if min(yes, no) < FEWEST_OF_EACH:
-        needed = round(FEWEST_OF_EACH / (1 - options.holdout) * (1.3 if options.holdout else 1))
-        left = ", once the held-out ones are set aside" if options.holdout else ""
-        raise InputError(
-            f"too few labels for '{task}': {yes} yes and {no} no among distinct photos{left}. "
-            f"At least {needed} of each would do, and about 100 of each make a useful decider."
-        )
-    if options.promises and not held_out.any():
-        raise InputError(
-            f"no photo of '{task}' is held out, so nothing can be certified. Raise --holdout, or "
-            "label more photos. Those from a sheet of deferred photos are never held out."
-        )
-    return fitting, held_out
 
 
 def choose(
-    readings: Readings,
-    label: Floats,
-    groups: list[str],
-    methods: list[str],
+    examples: Examples,
+    candidates: Candidates,
     options: FitOptions,
     sides: tuple[Mask, Mask],
+    fair: Mask,
+    familiar: Mask,
 ) -> tuple[Scorer, dict[str, Any]]:
-    """Each method is fitted whole within each fold, so that its own choices cannot flatter it."""
-    names, group = np.array(groups), number_groups(groups)
-
-    def readout(rows: Any) -> Scorer:
-        return fit_platt(readings.logit[rows], label[rows], smoothed=True)
-
-    def head(rows: Any) -> Scorer:
-        """Always with a Platt step. The study's rule adds one in some folds and not in others."""
-        fit = fit_head(readings.hidden[rows], label[rows], names[rows].tolist(), options.seed)
-        return fit.head._replace(platt=fit_platt(fit.held_out, label[rows], smoothed=True))
-
-    fitters = {READOUT: readout, HEAD: head}
+    """The scorer, and its entry in `decider.json`. Only `fair` photos count in an estimate."""
     fitting, held_out = map(np.flatnonzero, sides)
-    crossed = {method: np.empty(len(fitting)) for method in methods}
-    for seen, unseen in head_folds(label[fitting], names[fitting].tolist(), options.seed):
-        for method in methods:
-            crossed[method][unseen] = score(
-                fitters[method](fitting[seen]), readings.take(fitting[unseen])
-            )
-    decided = {method: Decisions(label[fitting], logit) for method, logit in crossed.items()}
-    compared = {
-        m: {k: own.observed(k) for k in ("brier", "auroc", "accuracy")}
-        for m, own in decided.items()
-    }
-    best = min(methods, key=lambda method: compared[method]["brier"])
-    scorer = fitters[best](fitting)
-    platt = scorer.platt if isinstance(scorer, Head) else scorer
+    own = examples.take(fitting)
+    crossed, whole = cross_validate(own, candidates)
+    method = cheapest_good(crossed, own)
+    scorer = candidates.fit(own)[method].scorer
+    platt = scorer if isinstance(scorer, Platt) else scorer.each[0].platt
+    counted = fair[fitting]
+
+    def trial_of(logit: Floats) -> Trial:
+        rows = (own.label, logit, familiar[fitting], own.groups)
+        return Trial(*(part[counted] for part in rows))
+
+    counts = np.bincount(own.label.astype(np.int64))
     found: dict[str, Any] = {
-        "method": best,
+        "method": method,
+        "reads": parts_read(scorer),
         "photos": len(fitting),
-        "yes": int(label[fitting].sum()),
+        **({"counts": counts.tolist()} if own.classes else {"yes": int(counts[YES])}),
+        "groups": len({*own.groups}),
+        "picked": int((~counted).sum()),
         "warning": platt and platt.warning,
-        "compared": compared,
-        "cross_validated": expectations(decided[best], group[fitting], THRESHOLDS),
+        "compared": {},
+        "cross_validated": [],
         "held_out_photos": len(held_out),
         "held_out": [],
         "certified_threshold": None,
     }
+    trials = {}
+    if (expected := trial_of(whole)).counts.all():
+        trials["cross_validated"], counts = expected, expected.counts
+        found["scores"] = expected.scores()
+        found["compared"] = {name: trial_of(logit).scores() for name, logit in crossed.items()}
+        found["cross_validated"] = expected.expectations(THRESHOLDS)
+        if found["groups"] < len({*own.copies}):
+            found["ungrouped"] = trial_of(cross_validate(own.ungrouped(), candidates)[1]).scores()
     if len(held_out):
-        tested = Decisions(label[held_out], score(scorer, readings.take(held_out)))
+        kept = examples.take(held_out)
+        tested = Trial(kept.label, score(scorer, kept.readings), familiar[held_out], kept.groups)
+        trials["held_out"] = tested
         if options.promises:
-            found |= certify(tested, options, float(label[fitting].mean()))
+            found |= certify(tested, options, counts / counts.sum())
         if cuts := found.get("cuts"):
-            answers = Cuts(**cuts).answers(expit(tested.logit))
-            found["at_cuts"] = _outcome(*answers, tested.label, group[held_out])
-        own = filter(None, [*THRESHOLDS, found["certified_threshold"]])
-        found["held_out"] = expectations(tested, group[held_out], sorted(set(own)))
+            answers = Cuts(**cuts).answers(tested.probabilities[:, YES])
+            found["at_cuts"] = tested.outcome(np.where(tested.familiar, answers, DEFERRED))
+        thresholds = filter(None, [*THRESHOLDS, found["certified_threshold"]])
+        found["held_out"] = tested.expectations(sorted({*thresholds}))
+    if own.classes:
+        default = found["certified_threshold"] or USUAL_THRESHOLD
+        found["confusion"] = {n: t.confusion(t.answers_at(default)) for n, t in trials.items()}
     return scorer, found
 
 
-def expectations(decisions: Decisions, group: Integers, thresholds: Any) -> list[dict[str, Any]]:
-    return [
-        {"threshold": own} | _outcome(*answers_at(decisions, own), decisions.label, group)
-        for own in thresholds
-    ]
+def cross_validate(examples: Examples, candidates: Candidates) -> tuple[dict[str, Floats], Floats]:
+    """Each candidate's logits out of fold, and those of whichever was chosen within each fold.
+
+    The best of several candidates looks better than it is. The choice within a fold has not seen
+    the photos that it is scored on, so the second result is free of that.
+    """
+    count, groups = len(examples.label), [*examples.groups]
+    shape = (count, examples.classes) if examples.classes else (count,)
+    crossed, whole = {method: np.empty(shape) for method in candidates.methods}, np.empty(shape)
+    fold = assign_folds(groups, min(FOLDS, len({*groups})), candidates.seed, examples.label)
+    for number in np.unique(fold):
+        seen, unseen = examples.take(fold != number), fold == number
+        if {*seen.label} != {*examples.label}:
+            raise InputError(
+                "all the groups that hold one of the answers fell into one fold, which leaves "
+                "nothing to learn it from. Label photos of further groups, or try another --seed."
+            )
+        fitted = candidates.fit(seen)
+        for method, candidate in fitted.items():
+            crossed[method][unseen] = score(candidate.scorer, examples.readings.take(unseen))
+        chosen = cheapest_good({method: own.logit for method, own in fitted.items()}, seen)
+        whole[unseen] = crossed[chosen][unseen]
+    return crossed, whole
 
 
-def _outcome(said_yes: Mask, said_no: Mask, label: Floats, group: Integers) -> dict[str, Any]:
-    """`commoner` is the accuracy of always giving the commoner answer, on all these photos."""
-    is_yes, decided = label == 1, said_yes | said_no
-    right = (said_yes == is_yes)[decided].astype(np.float64)
-    values: list[float | None] = [None] * 3
-    if len(right):
-        values = [float(right.mean()), *share_interval(right, group[decided])]
-    return {
-        "decided": len(right),
-        "coverage": len(right) / len(label),
-        **dict(zip(("accuracy", "accuracy_low", "accuracy_high"), values, strict=True)),
-        "misses": int((said_no & is_yes).sum()),
-        "yes": int(is_yes.sum()),
-        "false_alarms": int((said_yes & ~is_yes).sum()),
-        "no": int((~is_yes).sum()),
-        "commoner": float(max(is_yes.mean(), 1 - is_yes.mean())),
-    }
+def cheapest_good(logits: dict[str, Floats], examples: Examples) -> str:
+    """The cheapest candidate whose Brier score is not clearly worse than the best one's."""
+    losses = {method: brier_scores(logit, examples.label) for method, logit in logits.items()}
+    best = min(losses.values(), key=np.mean)
+    good = [m for m, loss in losses.items() if not _is_clearly_above_zero(loss - best, examples)]
+    return min(good, key=lambda method: (COSTS[method], losses[method].mean()))
+
+
+def _is_clearly_above_zero(differences: Floats, examples: Examples) -> bool:
+    """Whether the 95% interval of their mean, with the groups as its units, lies above 0."""
+    group = number_groups(examples.groups)
+    if (groups := effective_groups(group)) < 2:
+        return False
+    residuals = np.bincount(group, differences - differences.mean())
+    error = np.sqrt(residuals @ residuals * groups / (groups - 1)) / len(differences)
+    return bool(differences.mean() > stdtrit(groups - 1, 0.975) * error)

@@ -1,47 +1,45 @@
 """A stored decider, ready to answer."""
 
 import os
-import threading
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from PIL.Image import Image
-from scipy.special import expit
 
 from vlmcal import registry
-from vlmcal.calibration.head import Head
+from vlmcal.calibration.readout import Platt
 from vlmcal.checksums import edited, is_edited
-from vlmcal.data.images import Source, load_image, prepare_image
+from vlmcal.data.images import Source
+from vlmcal.decider.encoding import Encoder, EncoderSpec
 from vlmcal.decider.folder import (
     DESCRIPTION,
     DIGESTS,
     check_digests,
     check_values,
+    identity,
     read_description,
 )
-from vlmcal.decider.models import find_model, own_store
-from vlmcal.decider.promises import USUAL_THRESHOLD, Cuts
-from vlmcal.decider.readings import Asker, Readings, readings_of
-from vlmcal.decider.scorers import load_scorer, score
-from vlmcal.engine.answering import Answering
-from vlmcal.engine.backends.backend import open_runner
-from vlmcal.engine.outputs import OUTPUT_SCHEMA, output_rows
+from vlmcal.decider.guard import load_guard
+from vlmcal.decider.models import find_model
+from vlmcal.decider.promises import USUAL_THRESHOLD, Cuts, promises_of
+from vlmcal.decider.reader import Reader
+from vlmcal.decider.readings import HIDDEN, LOGIT, Asker, Readings
+from vlmcal.decider.scorers import load_scorer, parts_read, score
+from vlmcal.decider.trial import DEFERRED, NO, YES, likeliest, probabilities_of
 from vlmcal.errors import InputError
-from vlmcal.models.spec import ModelSpec
-from vlmcal.models.weights import Weights
 from vlmcal.stats.arrays import Floats
-from vlmcal.stats.decisions import confidence_of
 
 ABSTAIN, SKIPPED = "abstain", "skipped"
+UNSURE, UNFAMILIAR = "unsure", "unfamiliar"  # the reasons for abstaining
+_WORDS = {NO: "no", YES: "yes", DEFERRED: ABSTAIN}
 
 
 class Decision(dict[str, Any]):
-    """`p_yes`, `confidence`, `decision` and `threshold`, as keys and as attributes.
+    """`p_yes`, `confidence`, `decision`, `threshold` and `decider`, as keys and as attributes.
 
-    With several tasks those are the main task's, and `tasks` has them for each.
+    An abstention has its `reason`, and a choice among classes its `probabilities`. With several
+    tasks the fields are the main task's, and `tasks` has them for each.
     """
 
     def __getattr__(self, name: str) -> Any:
@@ -51,22 +49,38 @@ class Decision(dict[str, Any]):
 
 
 class Decider:
-    """Answers yes or no about a photo when it is sure enough, and otherwise abstains."""
+    """Answers its question about a photo when it is sure enough, and otherwise abstains."""
 
-    def __init__(self, folder: Path, about: dict[str, Any], model: ModelSpec) -> None:
+    def __init__(
+        self, folder: Path, about: dict[str, Any], reader: Reader, *, guard: bool = True
+    ) -> None:
+        self.folder, self.about, self._reader = folder, about, reader
         self.question: str = about["question"]
         self.tasks: list[str] = list(about["tasks"])
-        self._chain: list[str] | None = about["chain"]
-        self._certified = {task: own["certified_threshold"] for task, own in about["tasks"].items()}
+        self.classes: list[str] | None = about.get("classes")
+        self.answers = self.classes or ["yes", "no"]
         self.cuts = {t: Cuts(**own["cuts"]) for t, own in about["tasks"].items() if "cuts" in own}
-        self._asker = Asker(model, about["prompt"], self.question)
+        self.delta: float = about["delta"]
+        # The promises were certified with the guard in place.
+        is_unguarded = bool(about.get("guard")) and not guard
+        self.promises = [] if is_unguarded else promises_of(about)
+        self._guard = load_guard(folder) if about.get("guard") and guard else None
         self._scorers = {
-            t: load_scorer(folder / "tasks" / t, self._asker.setup) for t in self.tasks
+            name: load_scorer(
+                folder / "tasks" / name,
+                reader.setup,
+                tuple(task.get("reads", [HIDDEN])),
+                len(self.classes or [name]),
+            )
+            for name, task in about["tasks"].items()
         }
-        self._both_orders = not all(isinstance(own, Head) for own in self._scorers.values())
+        self.id = identity(folder, about, unguarded=is_unguarded)
+        reader.with_looks = self._guard is not None
+        reader.both_orders = any(LOGIT in parts_read(own) for own in self._scorers.values())
         # A decider of the first release may have been fitted on such readouts, and decides as ever.
-        self._keeps_low_mass = self._both_orders and DIGESTS not in about
-        self._lock, self._checked = threading.Lock(), False
+        reader.keeps_low_mass = DIGESTS not in about and any(
+            isinstance(own, Platt) for own in self._scorers.values()
+        )
 
     @classmethod
     def load(
@@ -77,18 +91,29 @@ class Decider:
         device: str = "auto",
         base_url: str | None = None,
         trust_code: bool = False,
+        encoder: str | None = None,
+        guard: bool = True,
     ) -> Self:
-        """`model` and `base_url` say where the decider's own model now is. Another is refused."""
+        """`model`, `encoder` and `base_url` say where its own now are. Others are refused.
+
+        Without its `guard`, a decider also answers for unfamiliar photos, and promises nothing.
+        """
         path = Path(folder)
         about = read_description(path)
         try:
             check_values(path, about)
-            given = about["model"] | {"device": device, "trust_code": trust_code}
-            if model is not None:
-                given["id"] = model
-            if registry.backend[given["backend"]].is_served:
-                given["server"] = _confirmed_server(path, given["server"], base_url)
-            decider = cls(path, about, find_model(given, about["max_side"]))
+            reader = Reader(None)
+            if "encoder" in about:
+                reader.encoder = Encoder(EncoderSpec.restored(about["encoder"], encoder), device)
+            if "model" in about or not reader.encoder:
+                given = about["model"] | {"device": device, "trust_code": trust_code}
+                if model is not None:
+                    given["id"] = model
+                if registry.backend[given["backend"]].is_served:
+                    given["server"] = _confirmed_server(path, given["server"], base_url)
+                spec = find_model(given, about["max_side"])
+                reader.asker = Asker(spec, about["prompt"], about["question"])
+            decider = cls(path, about, reader, guard=guard)
             check_digests(path, about)
         except PermissionError:  # of the model or the store, for which the decider is not to blame
             raise
@@ -111,40 +136,51 @@ class Decider:
         check_threshold(threshold)
         return self.judge(self.read(self.prepare(image)), threshold)
 
+    def decide_files(self, files: dict[str, Path], *, chained: bool = True) -> list[Decision]:
+        """Decide photos, given by their image ids, with what the store already knows of them."""
+        readings = self._reader.read_files(files) if files else Readings()
+        decisions = []
+        for row, file in enumerate(files.values()):
+            try:
+                decisions.append(self.judge(readings.take([row]), None, chained=chained))
+            except InputError as error:
+                raise InputError(f"{file}: {error}") from None
+        return decisions
+
     def prepare(self, image: Source | Image) -> Image:
-        side = self._asker.model.max_side
-        return prepare_image(image, side) if isinstance(image, Image) else load_image(image, side)
+        return self._reader.prepare(image)
 
     def read(self, image: Image) -> Readings:
-        """One photo at a time, so that no answer depends on another photo."""
-        asks = {
-            ask.request: ask for ask in self._asker.asks("photo", both_orders=self._both_orders)
-        }
-        first, rows = next(iter(asks)), []
-        with self._lock, self._weights.unchanged():
-            answering = self._answering
-            prepared = {first.view: answering.runner.look(image)}
-            if not self._checked:
-                answering.runner.check(first, prepared[first.view])
-                self._checked = True
-            for batch in answering.batches(asks, prepared):
-                for request, record in batch.items():
-                    rows += output_rows(asks[request].labels(), request, record)
-        outputs = pl.DataFrame(rows, schema=OUTPUT_SCHEMA)
-        return readings_of(outputs, keep_low_mass=self._keeps_low_mass)
+        return self._reader.read(image)
 
-    def judge(self, readings: Readings, threshold: float | None) -> Decision:
+    def judge(
+        self, readings: Readings, threshold: float | None, *, chained: bool = True
+    ) -> Decision:
+        """Unless `chained`, a chain skips nothing, and each task is decided alone."""
         tasks = {task: self._judge(task, readings, threshold) for task in self.tasks}
-        if self._chain and tasks[self._chain[0]]["decision"] == "no":
-            tasks[self._chain[1]] |= {"p_yes": None, "confidence": None, "decision": SKIPPED}
-        main = self._chain[1] if self._chain else self.tasks[0]
-        return Decision(tasks[main] | ({"tasks": tasks} if len(tasks) > 1 else {}))
+        fault = None
+        if self._guard:
+            (fault,) = self._guard.faults(self._reader.guard_features(readings), readings.looks)
+        chain = self.about["chain"]
+        if chain and chained and not fault and tasks[chain[0]]["decision"] == "no":
+            tasks[chain[1]] |= {"p_yes": None, "confidence": None, "decision": SKIPPED}
+        for own in tasks.values():
+            if fault:
+                own |= {"decision": ABSTAIN, "reason": UNFAMILIAR, UNFAMILIAR: fault}
+            elif own["decision"] == ABSTAIN:
+                own["reason"] = UNSURE
+        main = tasks[chain[1] if chain else self.tasks[0]]
+        return Decision(main | {"decider": self.id} | ({"tasks": tasks} if len(tasks) > 1 else {}))
 
     def default_threshold(self, task: str) -> float:
         """For a task with a threshold for each answer, this is the stricter of the two."""
         if cuts := self.cuts.get(task):
             return max(1 - cuts.no_below, cuts.yes_above)
-        return float(self._certified[task] or USUAL_THRESHOLD)
+        return float(self.about["tasks"][task]["certified_threshold"] or USUAL_THRESHOLD)
+
+    def refuse_changed_weights(self) -> None:
+        """Raises if the model's or encoder's files are no longer those that it was fitted on."""
+        self._reader.refuse_changed_weights()
 
     def _judge(self, task: str, readings: Readings, threshold: float | None) -> Decision:
         logit = score(self._scorers[task], readings)
@@ -152,44 +188,30 @@ class Decider:
             raise InputError(
                 "the model gave no probability for this photo, or almost none to the two letters"
             )
+        chances = probabilities_of(logit)
         if threshold is None and task in self.cuts:
-            return _by_cuts(expit(logit), self.cuts[task])
+            return _by_cuts(chances[:, YES], self.cuts[task])
         threshold = self.default_threshold(task) if threshold is None else threshold
-        confidence, answer = float(confidence_of(logit)[0]), "yes" if logit[0] >= 0 else "no"
-        decision = answer if confidence >= threshold else ABSTAIN
-        return Decision(
-            p_yes=float(expit(logit[0])),
-            confidence=confidence,
-            decision=decision,
+        (answer,), (confidence,) = likeliest(logit)
+        decision = Decision(
+            p_yes=None if self.classes else float(chances[0, YES]),
+            confidence=float(confidence),
+            decision=(self.classes or _WORDS)[answer] if confidence >= threshold else ABSTAIN,
             threshold=threshold,
         )
-
-    def refuse_changed_weights(self) -> None:
-        """Raises if the model's files are no longer those that the decider was fitted on."""
-        self._weights.refuse_changes()
-
-    @cached_property
-    def _weights(self) -> Weights:
-        return Weights.of(self._asker.model, Path.cwd(), own_store())
-
-    @cached_property
-    def _answering(self) -> Answering:
-        # A head reads one prompt, which leaves the fast path nothing to share.
-        spec = self._asker.model.model_copy(
-            update={"fast_path": self._both_orders, "unmapped": True}
-        )
-        return Answering(open_runner(spec, Path.cwd()), None)
+        if self.classes:
+            decision["probabilities"] = dict(zip(self.classes, chances[0].tolist(), strict=True))
+        return decision
 
 
 def _by_cuts(p_yes: Floats, cuts: Cuts) -> Decision:
     """The confidence is that in the answer given, which for a rare one can be below a half."""
-    (says_yes,), (says_no,) = cuts.answers(p_yes)
-    chance = float(p_yes[0])
-    is_for_yes = says_yes or (chance >= 0.5 and not says_no)
+    (answer,), chance = cuts.answers(p_yes), float(p_yes[0])
+    is_for_yes = answer == YES or (chance >= 0.5 and answer != NO)
     return Decision(
         p_yes=chance,
         confidence=chance if is_for_yes else 1 - chance,
-        decision="yes" if says_yes else "no" if says_no else ABSTAIN,
+        decision=_WORDS[answer],
         threshold=cuts.yes_above if is_for_yes else 1 - cuts.no_below,
     )
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from vlmcal.data.cells import inert_path
 from vlmcal.data.photo_folders import find_photos
-from vlmcal.decider.decider import ABSTAIN, Decider
+from vlmcal.decider.decider import ABSTAIN, UNFAMILIAR, Decider
 from vlmcal.decider.photos import DEFERRED
 from vlmcal.errors import InputError
 
@@ -52,16 +53,22 @@ def json_writer(stream: TextIO) -> Writer:
     return lambda line: print(json.dumps(line), file=stream, flush=True)
 
 
-def csv_writer(stream: TextIO, tasks: list[str]) -> Writer:
-    others = [f"{task}_{field}" for task in tasks for field in FIELDS] if len(tasks) > 1 else []
-    table = csv.DictWriter(stream, ["image", *FIELDS, *others, "error"], extrasaction="ignore")
+def csv_writer(stream: TextIO, decider: Decider) -> Writer:
+    """The columns up to `error` keep their places, for programs that read them by number."""
+    tasks = decider.tasks if len(decider.tasks) > 1 else []
+    columns = ["image", *FIELDS, *(f"{t}_{field}" for t in tasks for field in FIELDS), "error"]
+    columns += ["reason", UNFAMILIAR, "decider", *(f"p({c})" for c in decider.classes or ())]
+    table = csv.DictWriter(stream, columns, extrasaction="ignore")
     table.writeheader()
 
     def write(line: Line) -> None:
         own = {
             f"{t}_{k}": v for t, fields in line.get("tasks", {}).items() for k, v in fields.items()
         }
-        texts = {key: _inert_path(line[key]) for key in ("image", "error") if key in line}
+        texts = {key: inert_path(line[key]) for key in ("image", "error") if key in line}
+        own |= {f"p({name})": chance for name, chance in line.get("probabilities", {}).items()}
+        if inert_path(name := line.get("decision", "")) != name:  # a class such as "=red"
+            texts["decision"] = f"'{name}"
         table.writerow(line | own | texts)
         stream.flush()
 
@@ -76,12 +83,7 @@ def sheet_writer(stream: TextIO, folder: Path, tasks: list[str]) -> Writer:
     def write(line: Line) -> None:
         if any(own.get("decision") == ABSTAIN for own in line.get("tasks", {"": line}).values()):
             name = os.path.relpath(Path(line["image"]).absolute(), folder.resolve())
-            table.writerow([_inert_path(name), *[""] * len(tasks), "yes"])
+            table.writerow([inert_path(name), *[""] * len(tasks), "yes"])
             stream.flush()
 
     return write
-
-
-def _inert_path(path: str) -> str:
-    """The same file, under a name that no spreadsheet takes for a formula or a reader trims."""
-    return f"./{path}" if path.startswith(tuple("=+-@ \t\r")) else path

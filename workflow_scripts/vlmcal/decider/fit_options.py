@@ -1,5 +1,6 @@
 """What a user asks of a decider."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -21,6 +22,10 @@ class FitOptions:
     seed: int
     max_miss: float | None = None
     max_false_alarm: float | None = None
+    classes: bool = False
+    yes: tuple[str, ...] = ()  # the classes of a folder that mean yes
+    group_by: str | None = None
+    guard: bool = True
 
     @property
     def has_limits(self) -> bool:
@@ -38,6 +43,7 @@ class FitOptions:
     def stored(self) -> dict[str, Any]:
         """The form in which `decider.json` holds them, which must never change."""
         limits = {"max_miss": self.max_miss, "max_false_alarm": self.max_false_alarm}
+        labels = {"yes": self.yes, "group_by": self.group_by}
         return {
             "question": self.question,
             "tasks": self.tasks,
@@ -46,7 +52,9 @@ class FitOptions:
             "delta": self.delta,
             "holdout": self.holdout,
             "seed": self.seed,
-        } | (limits if self.has_limits else {})
+            **(limits if self.has_limits else {}),
+            **{key: value for key, value in labels.items() if value},
+        }
 
     @classmethod
     def checked(
@@ -60,7 +68,19 @@ class FitOptions:
         seed: int,
         max_miss: float | None = None,
         max_false_alarm: float | None = None,
+        *,
+        classes: bool = False,
+        yes: Sequence[str] = (),
+        group_by: str | None = None,
+        guard: bool = True,
     ) -> Self:
+        if classes and (tasks or yes):
+            raise InputError("--classes answers with a class, so it takes no --yes or --task.")
+        if classes and (max_miss or max_false_alarm):
+            raise InputError(
+                "misses and false alarms need a yes and a no. With --classes, certify --target. "
+                "To limit the misses of one class, fit a decider with --yes CLASS instead."
+            )
         if not 0 < len(question.strip()) <= MOST_QUESTION_LETTERS:
             raise InputError(f"--question must have 1 to {MOST_QUESTION_LETTERS:,} characters.")
         for task in tasks:
@@ -82,9 +102,8 @@ class FitOptions:
                 raise InputError(f"{flag} must lie strictly between 0 and 1.")
         certifies = any(promises.values())
         holdout = (USUAL_HOLDOUT if certifies else 0) if holdout is None else holdout
-        if holdout == 1 or (certifies and not holdout):
-            raise InputError(
-                "--holdout must leave photos to fit on, and for a guarantee some to certify on."
-            )
+        if certifies and not holdout:
+            raise InputError("a guarantee needs photos to certify on, so --holdout cannot be 0.")
         asked = question.strip(), tasks or [ANSWER], chain
-        return cls(*asked, target, delta, holdout, seed, max_miss, max_false_alarm)
+        promised = target, delta, holdout, seed, max_miss, max_false_alarm
+        return cls(*asked, *promised, classes, tuple(yes), group_by, guard)

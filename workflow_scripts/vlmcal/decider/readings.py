@@ -1,5 +1,6 @@
-"""What the model makes of a photo, asked exactly as a study would ask."""
+"""What a decider knows of a photo, with the model asked exactly as a study would ask it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,15 +18,24 @@ from vlmcal.strategies.readouts import YES_FIRST, Swap, swap_passes
 from vlmcal.strategies.replies import read_replies
 from vlmcal.templates import fill
 
+LOGIT, HIDDEN, FEATURES = "logit", "hidden", "features"
+UNREAD: Floats = np.empty(0)
+
 
 class Readings(NamedTuple):
-    """A row for each photo."""
+    """A row for each photo, in each part that was read."""
 
-    logit: Floats  # of P(yes) by the swap readout
-    hidden: Floats  # of the pass that lists yes first. It has no columns if the backend has none
+    logit: Floats = UNREAD  # of P(yes) by the model's swap readout
+    hidden: Floats = UNREAD  # of the pass that lists yes first; no columns if the backend has none
+    features: Floats = UNREAD  # of the image encoder
+    looks: Floats = UNREAD  # sharpness and exposure, for the guard
 
     def take(self, rows: Any) -> "Readings":
-        return Readings(self.logit[rows], self.hidden[rows])
+        return Readings(*(part[rows] if len(part) else part for part in self))
+
+    def columns(self, parts: Sequence[str]) -> Floats:
+        """The named parts, side by side."""
+        return np.column_stack([getattr(self, part) for part in parts])
 
 
 @dataclass(frozen=True)

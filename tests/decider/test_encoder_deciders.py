@@ -1,0 +1,133 @@
+"""Deciders on an image encoder, for a yes or no and for classes, on a tiny random one."""
+
+import csv
+import io
+import json
+import shutil
+
+import pytest
+
+from project import invoke, write_table
+from tinted import is_blue, is_red, photo
+from vlmcal import Decider
+from vlmcal.decider import fitting
+from vlmcal.decider.encoding import find_encoder
+from vlmcal.decider.promises import Promise
+from vlmcal.digests import file_digest
+from vlmcal.errors import InputError
+
+TINTS = ["gr\u00fcn", "=red", "blue", "a/purple"]
+
+
+def tint(number):
+    return TINTS[is_red(number) + 2 * is_blue(number)]
+
+
+def about(folder):
+    return json.loads((folder / "decider.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def of_classes(tinted_quick, tiny_encoder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    rows = [(tinted_quick / f"{n}.png", tint(n)) for n in range(120)]
+    write_table(folder / "labels.csv", rows, ["image", "answer"])
+    flags = ["--question", "Which tint?", "--encoder", tiny_encoder, "--classes", "--target", "0.8"]
+    invoke("fit", folder / "labels.csv", *flags, "--out", folder / "decider")
+    return folder / "decider"
+
+
+def test_fit_needs_no_model_and_no_out(tinted_quick, tiny_encoder, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        fitting,
+        "find_encoder",
+        lambda *given: asked.append(given) or find_encoder(str(tiny_encoder)),
+    )
+    monkeypatch.chdir(tmp_path)
+    flags = [tinted_quick / "labels.csv", "--question", "Red?"]
+    assert "head on the encoder" in invoke("fit", *flags).stdout
+    assert (asked, "model" in about(tmp_path / "decider")) == ([(None, None)], False)
+    decider = Decider.load("decider")
+    assert [decider.decide(photo(n)).decision for n in (500, 501)] == ["no", "yes"]
+    assert "--dtype is a setting of" in invoke("fit", *flags, "--dtype", "nf4", status=2).stderr
+
+
+def test_with_a_model_alone_no_encoder_is_used(tinted):
+    assert "encoder" not in about(tinted / "decider")
+
+
+def test_a_model_that_is_no_better_is_left_out(tinted_quick, tiny_encoder, tiny_folder, tmp_path):
+    flags = ["--question", "Is it <b>red</b>?", "--model", tiny_folder, "--dtype", "float32"]
+    flags += ["--encoder", tiny_encoder, "--out", tmp_path / "out"]
+    invoke("fit", tinted_quick / "labels.csv", *flags)
+    task = (found := about(tmp_path / "out"))["tasks"]["answer"]
+    assert [*task["compared"]] == ["head on the encoder", "head", "join"]  # it says no letter
+    assert (task["method"], "model" in found) == ("head on the encoder", False)
+
+
+def test_a_join_reads_each_photo_in_both_sizes(
+    tinted_quick, tiny_encoder, tiny_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("vlmcal.decider.choosing.cheapest_good", lambda *_: "join")
+    rows = [(tinted_quick / f"{n}.png", is_red(n)) for n in range(30)]
+    write_table(tmp_path / "t.csv", rows, ["image", "answer"])
+    flags = ["--question", "Red?", "--model", tiny_folder, "--dtype", "float32", "--max-side", "12"]
+    invoke("fit", tmp_path / "t.csv", *flags, "--encoder", tiny_encoder, "--out", tmp_path / "out")
+    decider = Decider.load(tmp_path / "out")
+    files = {file_digest(file): file for file, _ in rows[:6]}
+    for stored, (file, red) in zip(decider.decide_files(files), rows[:6], strict=True):
+        assert decider.decide(file).p_yes == pytest.approx(stored.p_yes, abs=1e-4)
+        assert (stored.p_yes > 0.5) == red
+
+
+def test_a_decision_names_its_decider_and_its_reason(tinted_quick, tinted, tmp_path):
+    decider = Decider.load(tinted_quick / "decider")
+    sure, unsure = decider.decide(photo(1)), decider.decide(photo(1), 1)
+    assert ("reason" in sure, unsure.reason, unsure.p_yes) == (False, "unsure", sure.p_yes)
+    copy = Decider.load(shutil.copytree(tinted_quick / "decider", tmp_path / "copy"))
+    assert sure.decider == copy.id != Decider.load(tinted / "decider").id
+
+
+def test_its_encoder_may_move_but_not_change(tinted_quick, tiny_encoder, tmp_path):
+    moved = shutil.copytree(tiny_encoder, tmp_path / "moved")
+    given = [tinted_quick / "decider", tinted_quick / "1.png", "--encoder", moved]
+    assert json.loads(invoke("decide", *given).stdout)["decision"] == "yes"
+    (moved / "config.json").write_text((moved / "config.json").read_text() + " ")
+    assert str(moved) in invoke("decide", *given, status=2).stderr
+
+
+def test_classes_are_decided_alike_in_python_and_by_the_command(of_classes, tmp_path):
+    decider = Decider.load(of_classes)
+    assert decider.answers == sorted(TINTS)
+    assert decider.promises == [Promise("answer", "accuracy", 0.8)]
+    for number in range(500, 504):
+        photo(number).save(tmp_path / f"{number}.png")
+    found = [decider.decide(photo(number), 0.5) for number in range(500, 504)]
+    assert [own.decision for own in found] == TINTS
+    assert sum(found[0].probabilities.values()) == pytest.approx(1)
+    assert found[0].confidence == pytest.approx(found[0].probabilities[TINTS[0]])
+    assert decider.decide(photo(500), 1).decision == "abstain"
+    table = invoke("decide", of_classes, tmp_path, "--threshold", "0.5", "--format", "csv").stdout
+    rows = [*csv.DictReader(io.StringIO(table))]
+    assert [row["decision"] for row in rows] == [TINTS[0], "'=red", *TINTS[2:]]
+    assert float(rows[2]["p(blue)"]) == pytest.approx(found[2].probabilities["blue"])
+    assert "to a person |" in (of_classes / "card.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["tasks/answer/class-2/head.json", "photos.json"])
+def test_a_lost_or_swapped_file_is_refused(of_classes, tinted_quick, tmp_path, name):
+    folder = shutil.copytree(of_classes, tmp_path / "decider")
+    other = {"photos.json": tinted_quick / "decider/guard.json"}.get(name)
+    shutil.copy(other or folder / "tasks/answer/class-1/head.json", folder / name)
+    with pytest.raises(InputError, match=name):
+        Decider.load(folder)
+    (folder / name).unlink()
+    with pytest.raises(InputError, match=name):
+        Decider.load(folder)
+
+
+@pytest.mark.parametrize("flags", [["--yes", "a"], ["--task", "a"], ["--max-miss", "0.1"]])
+def test_flags_for_a_yes_or_no_are_refused_with_classes(tinted_quick, flags):
+    said = invoke("fit", tinted_quick, "--question", "?", "--classes", *flags, status=2).stderr
+    assert "--classes" in said
