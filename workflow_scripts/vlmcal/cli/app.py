@@ -7,6 +7,7 @@ import typer
 
 from vlmcal.cli.decide import decide
 from vlmcal.cli.fit import fit
+from vlmcal.cli.monitor import monitor
 from vlmcal.cli.serve import serve
 from vlmcal.errors import exit_on_input_error
 
@@ -165,7 +166,7 @@ def calibrate(
         calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
-for command in (fit, decide, serve):
+for command in (fit, decide, serve, monitor):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""What a log shows about the deciders that wrote it: figures over time, alarms and verdicts."""
