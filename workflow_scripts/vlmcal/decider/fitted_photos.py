@@ -13,7 +13,7 @@ from vlmcal.digests import digest
 
 FITTED = "photos.json"
 FORMAT_VERSION = 1
-SAME, COPY, GROUP = "the same file", "a copy or near-duplicate", "in the same group"
+SAME, COPY, GROUP = "the same file", "a copy or near-duplicate", "a photo of the same group"
 
 
 @dataclass(frozen=True)

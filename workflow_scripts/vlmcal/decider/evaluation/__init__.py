@@ -1,0 +1,1 @@
+"""Score deciders on newly labelled photos, and compare them."""
