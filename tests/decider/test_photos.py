@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from logged import answer_next, open_log, record
 from project import write_table
 from vlmcal.data.memo import DigestMemo
 from vlmcal.decider.fitted_photos import COPY, GROUP, SAME, read_fitted, write_fitted
@@ -186,3 +187,24 @@ def test_the_eggs_keep_their_classes_and_stay_distinct_photos(real_data):
     counts = {"Tahap Awal": 205, "Pertengahan": 194, "Tahap Akhir": 208, "Telur Mati": 55}
     assert Counter(classes_of(photos).values()) == counts
     assert (max(Counter(photos.copies).values()), len(set(photos.groups))) == (3, 18)
+
+
+def test_a_log_gives_its_verdicts_under_the_names_that_the_photos_were_sent_with(tmp_path, capsys):
+    log = open_log(tmp_path / "log")
+    for number, answer in enumerate(["yes", "no", "can't tell", "no"]):
+        record(log, "abstain", number, audit=number != 1, name=f"day{number % 3}_{number}.png")
+        answer_next(log, answer)
+    log.close()
+    photos = read(tmp_path / "log", group_by=r"day\d", question="Is it blue?")
+    found = zip(
+        photos.names, photos.labels["answer"], photos.fair, photos.named_groups, strict=True
+    )
+    assert sorted(found) == [
+        ("day0_0.png", 1, True, ["day0"]),
+        ("day0_3.png", 0, True, ["day0"]),
+        ("day1_1.png", 0, False, ["day1"]),
+    ]
+    said = capsys.readouterr().err
+    assert ('1 answers of "can\'t tell"' in said, "answer 'Is it red?'" in said) == (True, True)
+    with pytest.raises(InputError, match="verdicts on 'answer', and none on 'dent'"):
+        read_photos([tmp_path / "log"], ["dent"], [], DigestMemo(), skip=False)

@@ -35,11 +35,6 @@ class Photos:
     named_groups: list[list[str]]  # what a table, a pattern or Roboflow calls the photo's group
     names: list[str]  # what people call each photo's file
 
-    @property
-    def deferred(self) -> set[str]:
-        """The groups that hold a photo which is not fair."""
-        return {group for group, fair in zip(self.groups, self.fair, strict=True) if not fair}
-
 
 def read_photos(
     sources: list[Path],

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from vlmcal.decider.decider import ABSTAIN, UNFAMILIAR
+from vlmcal.decider.trial import DEFERRED, YES
 from vlmcal.stats.arrays import Floats, Integers, Mask
 from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval
 from vlmcal.stats.group_tally import GroupTally
@@ -14,7 +15,6 @@ from vlmcal.stats.groups import effective_groups, effective_groups_of_both
 from vlmcal.stats.significance import share_interval
 
 RESAMPLES, SEED = 2000, 0
-NO, YES, NOT_GIVEN = 0, 1, -1  # an answer is one of these, or a class's index
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Answers:
         group: Integers,
     ) -> Self:
         names = classes or ["no", "yes"]
-        codes = {name: code for code, name in enumerate(names)} | {ABSTAIN: NOT_GIVEN}
+        codes = {name: code for code, name in enumerate(names)} | {ABSTAIN: DEFERRED}
         probabilities = [
             [own["probabilities"][name] for name in classes]
             if classes
@@ -135,7 +135,7 @@ class Answers:
 
     @property
     def decided(self) -> Mask:
-        return np.asarray(self.given != NOT_GIVEN)
+        return np.asarray(self.given != DEFERRED)
 
     @property
     def wrong(self) -> Mask:

@@ -9,10 +9,11 @@ from vlmcal.analyses.verdicts import FEWEST_FOR_A_VERDICT
 from vlmcal.decider.class_names import name_key
 from vlmcal.decider.decider import Decider, Decision
 from vlmcal.decider.evaluation.comparing import Comparison, compare
-from vlmcal.decider.evaluation.measures import RESAMPLES, SEED, YES, Answers, Estimate, estimate
+from vlmcal.decider.evaluation.measures import RESAMPLES, SEED, Answers, Estimate, estimate
 from vlmcal.decider.evaluation.new_photos import LeftOut, NewPhotos
 from vlmcal.decider.evaluation.verdicts import BROKEN, Verdict, judge
 from vlmcal.decider.photos import ANSWER
+from vlmcal.decider.trial import YES
 from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Integers
 from vlmcal.stats.bootstrap import Resampler
