@@ -133,7 +133,7 @@ def test_it_says_how_many_more_photos_would_tell():
 
 @pytest.mark.parametrize("groups", [8, 80])
 def test_a_few_bad_days_do_not_bring_a_false_verdict(groups):
-    """Whole days go wrong, one in twenty, so the limit is just met: either verdict is a false one."""
+    """Whole days go wrong, one in twenty, so the limit is just met and a verdict is false."""
     random, verdicts = np.random.default_rng(groups), []
     for _ in range(400):
         group = np.repeat(np.arange(groups), random.integers(5, 40, groups))
