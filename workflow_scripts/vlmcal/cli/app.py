@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vlmcal.cli.decide import decide
+from vlmcal.cli.evaluate import evaluate
 from vlmcal.cli.fit import fit
 from vlmcal.cli.monitor import monitor
 from vlmcal.cli.serve import serve
@@ -166,7 +167,7 @@ def calibrate(
         calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
-for command in (fit, decide, serve, monitor):
+for command in (fit, decide, evaluate, serve, monitor):
     app.command()(command)
 
 
