@@ -1,55 +1,29 @@
-"""A decider over HTTP on loopback, and its page in a browser."""
+"""A decider over HTTP on loopback."""
 
 import http.client
 import os
 import re
 import select
 import shutil
-import socket
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import urllib3
 import uvicorn
-from playwright.sync_api import expect, sync_playwright
 
 from project import invoke
+from served import TOKEN, post, serving
 from vlmcal import Decider
-from vlmcal.decider.request_guard import Limits
-from vlmcal.decider.server import make_app
-
-TOKEN = "a secret of some length"
 
 
 @pytest.fixture(scope="module")
 def decider(tinted):
     return Decider.load(tinted / "decider")
-
-
-@contextmanager
-def serving(decider, **limits):
-    server = uvicorn.Server(uvicorn.Config(make_app(decider, Limits(**limits)), log_level="error"))
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        thread = threading.Thread(target=server.run, args=([listening],))
-        thread.start()
-        try:
-            yield f"127.0.0.1:{listening.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
-def post(address, content, headers=None, **fields):
-    fields |= {"photo": ("a.png", content)}
-    return urllib3.request(
-        "POST", f"http://{address}/v1/decide", fields=fields, headers=headers, retries=False
-    )
 
 
 def announce(address, **headers):
@@ -118,41 +92,6 @@ def test_beyond_loopback_it_needs_a_token(decider, tinted, monkeypatch):
         headers = [None, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {TOKEN}"}]
         assert [post(address, photo, given).status for given in headers] == [401, 401, 200]
         assert urllib3.request("GET", f"http://{address}/v1/decider").status == 401
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_page_on_a_phone(decider, tinted):
-    with serving(decider, token=TOKEN) as address, sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page, faults = browser.new_page(viewport={"width": 360, "height": 740}), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.goto(f"http://{address}/")
-        page.get_by_label("Access token").fill(TOKEN)
-        page.get_by_role("button", name="Continue").click()
-        expect(page.get_by_role("heading")).to_have_text("Is it <b>red</b>?")
-
-        verdict = page.get_by_role("status")
-        with page.expect_file_chooser() as asked:
-            page.get_by_role("button", name="Take a photo").click()
-        asked.value.set_files(tinted / "1.png")
-        expect(verdict).to_contain_text("YesConfidence 9")
-        page.evaluate(
-            """bytes => {
-                const dataTransfer = new DataTransfer();
-                dataTransfer.items.add(new File([new Uint8Array(bytes)], "dropped.png"));
-                document.dispatchEvent(new DragEvent("drop", {dataTransfer}));
-            }""",
-            list((tinted / "0.png").read_bytes()),
-        )
-        expect(verdict).to_contain_text("NoConfidence 9")
-        page.get_by_text("Threshold", exact=True).click()
-        page.get_by_role("spinbutton").fill("100")
-        page.keyboard.press("Enter")
-        expect(verdict).to_contain_text("Needs a person")
-        page.set_input_files("#file", tinted / "labels.csv")
-        expect(verdict).to_contain_text("No decision")
-        assert (faults, page.evaluate("document.documentElement.scrollWidth")) == ([], 360)
-        browser.close()
 
 
 def test_stalled_uploads_give_way_to_live_ones(decider, tinted):

@@ -4,6 +4,7 @@ import errno
 import json
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
@@ -16,7 +17,6 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"vlmc")  # in the file's header, where SQLite leaves room for it
 DATABASE, PHOTOS = "log.sqlite", "photos"
 CANT_TELL = "can't tell"
-DOES_NOT_APPLY = "does not apply"  # to a chain's second task, where a person says no to the first
 WAIT_SECONDS = 20  # for another server to finish writing
 JOURNAL_PAGES = 256  # of 4 kB, after which the write-ahead journal is folded into the file
 
@@ -64,7 +64,7 @@ class Database:
     """A connection that a server's threads share. Several servers may each have one."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._lock = folder, threading.Lock()
+        self.folder, self._lock, self._is_shared = folder, threading.Lock(), False
         with naming_faults(folder):
             _refuse_other_contents(folder)
             folder.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,8 @@ class Database:
     def share(self) -> None:
         """Switch to a write-ahead journal, with which no reader holds up a writer."""
         with self.using() as db:
-            db.execute("PRAGMA journal_mode = WAL")
+            _start_journal(db)
+            self._is_shared = True
             db.execute("PRAGMA synchronous = FULL")
             db.execute(f"PRAGMA wal_autocheckpoint = {JOURNAL_PAGES}")
             db.execute(f"PRAGMA journal_size_limit = {JOURNAL_PAGES * 4096}")
@@ -105,8 +106,9 @@ class Database:
     def close(self) -> None:
         """The last server leaves one plain file, which needs no right to write to be read."""
         with self._lock, closing(self._db) as db, suppress(sqlite3.DatabaseError):
-            db.execute("PRAGMA busy_timeout = 0")
-            db.execute("PRAGMA journal_mode = DELETE")
+            if self._is_shared:
+                db.execute("PRAGMA busy_timeout = 0")
+                db.execute("PRAGMA journal_mode = DELETE")
 
 
 @contextmanager
@@ -135,6 +137,20 @@ def disk_is_full(folder: Path) -> LogFullError:
         f"the disk of the log {folder} is full, or takes no more writes. What the log holds is "
         "safe. Make room, and try again."
     )
+
+
+def _start_journal(db: sqlite3.Connection) -> None:
+    """SQLite does not wait here by itself for another server that is starting."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL").fetchall()
+            db.execute("PRAGMA user_version").fetchall()  # the first read opens the journal
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _refuse_other_contents(folder: Path) -> None:

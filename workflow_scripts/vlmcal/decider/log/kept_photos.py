@@ -25,8 +25,8 @@ def refuse_without_room(db: sqlite3.Connection, folder: Path, size: int) -> None
         raise disk_is_full(folder)
     if size > _room_for_photos(db):
         raise LogFullError(
-            f"the log {folder} has no room under its cap for a photo of {size / 1e6:.2g} MB, even "
-            "without its other photos. Restart with a larger --max-log-mb, or with a new log."
+            f"the log {folder} has no room under its cap for this photo, even without its other "
+            "photos. Restart with a larger --max-log-mb, or with a new log."
         )
 
 

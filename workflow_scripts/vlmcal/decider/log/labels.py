@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from vlmcal.decider.log.database import CANT_TELL, DOES_NOT_APPLY, PHOTOS, is_log, reading
+from vlmcal.decider.log.database import CANT_TELL, PHOTOS, is_log, reading
 from vlmcal.errors import bullets
 from vlmcal.progress import say
 
@@ -23,9 +23,7 @@ def labelled(folder: Path) -> list[Labelled]:
     with reading(folder) as db:
         rows = db.execute(
             "SELECT number, photo, sha256, audit, name, task, answer FROM verdicts "
-            "JOIN reviews USING (decision) JOIN decisions ON number = decision "
-            "WHERE answer != ? ORDER BY number",
-            [DOES_NOT_APPLY],
+            "JOIN reviews USING (decision) JOIN decisions ON number = decision ORDER BY number"
         ).fetchall()
         (unanswered,) = db.execute("SELECT count(*) FROM reviews WHERE answered IS NULL").fetchone()
     given = defaultdict(set)

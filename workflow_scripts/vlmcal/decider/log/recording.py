@@ -84,6 +84,10 @@ class Log:
             raise fault
         return str(row["id"])
 
+    def refuse_without_room(self) -> None:
+        with self.database.using() as db:
+            kept_photos.refuse_without_room(db, self.folder, 1)
+
     def delete_due_photos(self) -> int:
         with self.database.writing() as db:
             due = kept_photos.forget_due(db)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from vlmcal.decider.log import kept_photos
-from vlmcal.decider.log.database import CANT_TELL, DOES_NOT_APPLY, PHOTOS
+from vlmcal.decider.log.database import CANT_TELL, PHOTOS
 from vlmcal.decider.log.recording import Log
 from vlmcal.errors import InputError
 
@@ -22,6 +22,10 @@ Status = Literal["not_queued", "waiting", "answered", "lost"]
 
 class TicketError(InputError):
     """The ticket no longer stands for a photo that its holder can answer."""
+
+
+class AnswerError(InputError):
+    """The answers are not those that the decider's question allows."""
 
 
 class Verdict(NamedTuple):
@@ -72,15 +76,15 @@ class Queue:
     def answer(self, ticket: str, answers: dict[str, str]) -> None:
         """A late or repeated answer counts, unless another person has taken the photo."""
         tasks, allowed = self._decider.tasks, [*self._decider.answers, CANT_TELL]
-        given, chain = dict(answers), self._decider.about["chain"]
-        if chain and [answers.get(task) for task in chain] == ["no", DOES_NOT_APPLY]:
-            del given[chain[1]]
-        if set(answers) != set(tasks) or not set(given.values()) <= set(allowed):
-            raise InputError(f"Give each of the tasks {tasks} one of the answers {allowed}.")
+        chain = self._decider.about["chain"]
+        optional = {chain[1]} if chain and answers.get(chain[0]) == "no" else set()
+        if set(answers) | optional != set(tasks) or not set(answers.values()) <= set(allowed):
+            raise AnswerError(f"Give each of the tasks {tasks} one of the answers {allowed}.")
         with self._database.writing() as db:
             decision, _ = _held(db, ticket)
+            db.execute("DELETE FROM verdicts WHERE decision = ?", [decision])
             db.executemany(
-                "INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)",
+                "INSERT INTO verdicts VALUES (?, ?, ?)",
                 [(decision, task, answer) for task, answer in answers.items()],
             )
             db.execute(

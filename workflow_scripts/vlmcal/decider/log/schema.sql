@@ -57,20 +57,21 @@ CREATE TABLE reviews (  -- one for each decision that is deferred or an audit
 CREATE INDEX kept ON reviews (decision) WHERE photo IS NOT NULL;
 CREATE INDEX waiting ON reviews (decision) WHERE photo IS NOT NULL AND answered IS NULL;
 
-CREATE TABLE verdicts (
+CREATE TABLE verdicts (  -- none for a chain's second task where the person said no to the first
     decision INTEGER NOT NULL REFERENCES reviews,
     task TEXT NOT NULL,
-    answer TEXT NOT NULL,  -- an answer, can't tell, or does not apply
+    answer TEXT NOT NULL,  -- an answer, or can't tell
     PRIMARY KEY (decision, task)
 ) WITHOUT ROWID;
 
 CREATE VIEW audits AS  -- each task of each decision whose coin came up, decided or deferred
 SELECT
     d.number, d.time, d.decider, d.own_threshold, d.audit_share, o.task, o.said,
-    r.sha256, r.answered, nullif(nullif(v.answer, 'can''t tell'), 'does not apply') AS truth,
+    r.sha256, r.answered, nullif(v.answer, 'can''t tell') AS truth,
     CASE
-        WHEN v.answer IN ('can''t tell', 'does not apply') THEN v.answer
+        WHEN v.answer = 'can''t tell' THEN v.answer
         WHEN v.answer IS NOT NULL THEN 'answered'
+        WHEN r.answered IS NOT NULL THEN 'does not apply'
         WHEN r.photo IS NULL THEN 'lost'
         ELSE 'waiting'
     END AS state
