@@ -178,7 +178,7 @@ def test_no_route_answers_without_the_token_or_to_another_site(
         ticket = client.post("/v1/review/next", headers=own).json()["ticket"]
         paths = client.get("/openapi.json").json()["paths"]
         routes = [(method, path) for path in paths.keys() - {"/health"} for method in paths[path]]
-        assert len(routes) >= 9
+        assert {("get", "/v1/monitor"), ("get", "/v1/review/{ticket}/photo")} < set(routes)
         for method, path in routes:
             address = path.format(ticket=ticket, id=known)
             assert client.request(method, address, headers=headers, json=YES).status_code == status

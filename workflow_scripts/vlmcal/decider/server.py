@@ -17,6 +17,7 @@ from vlmcal.decider.decider import Decider, Decision
 from vlmcal.decider.guard import FAULTS
 from vlmcal.decider.log.recording import Log
 from vlmcal.decider.log.routes import add_log
+from vlmcal.decider.monitoring.routes import monitor_routes
 from vlmcal.decider.pages.response import page_response
 from vlmcal.decider.request_guard import UPLOAD_ROUTE, Limits, RequestGuard
 from vlmcal.errors import InputError
@@ -133,6 +134,7 @@ def make_app(decider: Decider, limits: Limits, log: Log | None = None) -> FastAP
 
     if log:
         add_log(app, log, guarded)
+        app.include_router(monitor_routes(log.folder, guarded))
     return app
 
 
