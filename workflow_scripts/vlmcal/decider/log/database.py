@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"vlmc")  # in the file's header, where SQLite leaves room for it
 DATABASE, PHOTOS = "log.sqlite", "photos"
 CANT_TELL = "can't tell"
+DOES_NOT_APPLY = "does not apply"  # the state of an audit whose task the person was not asked
 WAIT_SECONDS = 20  # for another server to finish writing
 JOURNAL_PAGES = 256  # of 4 kB, after which the write-ahead journal is folded into the file
 
