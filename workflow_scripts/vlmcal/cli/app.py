@@ -8,6 +8,7 @@ import typer
 from vlmcal.cli.decide import decide
 from vlmcal.cli.evaluate import evaluate
 from vlmcal.cli.fit import fit
+from vlmcal.cli.label import label
 from vlmcal.cli.monitor import monitor
 from vlmcal.cli.serve import serve
 from vlmcal.errors import exit_on_input_error
@@ -167,7 +168,7 @@ def calibrate(
         calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
-for command in (fit, decide, evaluate, serve, monitor):
+for command in (label, fit, decide, evaluate, serve, monitor):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""Label a folder of photos on a page, the most useful ones first."""
