@@ -111,7 +111,7 @@ def test_a_decider_neither_fits_nor_decides_on_such_a_readout(
     monkeypatch.setenv("VLMCAL_STORE", str(tmp_path / "store"))
     write_photos(tmp_path, 24)
     flags = ["--question", "Red?", "--backend", "openai", "--base-url", server.base_url]
-    fit = ["fit", tmp_path / "labels.csv", *flags, "--out", tmp_path / "d", "--model"]
+    fit = ["fit", tmp_path / "labels.csv", *flags, "--no-guard", "--out", tmp_path / "d", "--model"]
     invoke(*fit, "m")
     server.thinks, server.unknown_keys = True, {"chat_template_kwargs"}
     with pytest.raises(InputError, match="almost none to the two letters"):

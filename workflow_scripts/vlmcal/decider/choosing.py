@@ -39,8 +39,8 @@ def choose(
     counted = fair[fitting]
 
     def trial_of(logit: Floats) -> Trial:
-        rows = (own.label, logit, familiar[fitting], own.groups)
-        return Trial(*(part[counted] for part in rows))
+        rows = fitting[counted]
+        return Trial(examples.label[rows], logit[counted], familiar[rows], own.groups[counted])
 
     counts = np.bincount(own.label.astype(np.int64))
     found: dict[str, Any] = {

@@ -65,7 +65,7 @@ def csv_writer(stream: TextIO, decider: Decider) -> Writer:
         own = {
             f"{t}_{k}": v for t, fields in line.get("tasks", {}).items() for k, v in fields.items()
         }
-        texts = {key: inert_path(line[key]) for key in ("image", "error") if key in line}
+        texts: Line = {key: inert_path(line[key]) for key in ("image", "error") if key in line}
         own |= {f"p({name})": chance for name, chance in line.get("probabilities", {}).items()}
         if inert_path(name := line.get("decision", "")) != name:  # a class such as "=red"
             texts["decision"] = f"'{name}"

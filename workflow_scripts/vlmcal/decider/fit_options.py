@@ -104,6 +104,5 @@ class FitOptions:
         holdout = (USUAL_HOLDOUT if certifies else 0) if holdout is None else holdout
         if certifies and not holdout:
             raise InputError("a guarantee needs photos to certify on, so --holdout cannot be 0.")
-        asked = question.strip(), tasks or [ANSWER], chain
-        promised = target, delta, holdout, seed, max_miss, max_false_alarm
-        return cls(*asked, *promised, classes, tuple(yes), group_by, guard)
+        asked = question.strip(), tasks or [ANSWER], chain, target, delta, holdout, seed
+        return cls(*asked, max_miss, max_false_alarm, classes, tuple(yes), group_by, guard)

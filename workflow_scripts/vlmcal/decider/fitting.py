@@ -68,7 +68,7 @@ def fit_decider(photos: Photos, networks: Networks, options: FitOptions, out: Pa
             classes = photos.classes or []
             examples = Examples(readings, label, photos.groups, photos.copies, len(classes))
             names: list[Any] = classes or [None if task == ANSWER else task]
-            fitter = reader.encoder and _encoder_head(reader.encoder, options, names)
+            fitter = _encoder_head(reader.encoder, options, names) if reader.encoder else None
             candidates = Candidates(methods, options.seed, fitter)
             scorers[task], tasks[task] = choose(
                 examples, candidates, options, sides[task], photos.fair, familiar
@@ -80,7 +80,7 @@ def fit_decider(photos: Photos, networks: Networks, options: FitOptions, out: Pa
         about = _description(reader, networks) | options.stored() | {"tasks": tasks}
         about |= {"classes": photos.classes} if photos.classes else {}
         write_description(draft, {"format_version": version_for(about)} | about)
-        text = card.write_card(about, reader.asker and reader.asker.model)
+        text = card.write_card(about, reader.asker.model if reader.asker else None)
         (draft / "card.md").write_text(text, encoding="utf-8")
         plot.draw_expectations(about, draft / "expectations")
     return text

@@ -1,5 +1,6 @@
 """The plot of what to expect of a decider at each threshold."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from vlmcal.decider.card_promises import Description
 from vlmcal.decider.photos import ANSWER
 from vlmcal.decider.promises import USUAL_THRESHOLD
 from vlmcal.reporting import style
+from vlmcal.reporting.fonts import can_draw, fonts_for
 
 
 def draw_expectations(about: Description, stem: Path) -> None:
@@ -30,22 +32,28 @@ def draw_expectations(about: Description, stem: Path) -> None:
     if "classes" in about:
         _draw_classes(table, about, stem)
         return
-    with style.paper_style():
+    with style.paper_style(), fonts_for(about["tasks"]):
         figure, panels = style.grid(len(about["tasks"]), 3, 3.2, 2.5, sharex=True)
-        for row, name in zip(panels, about["tasks"], strict=True):
+        titles = _drawable(about["tasks"], "task")
+        for row, name, title in zip(panels, about["tasks"], titles, strict=True):
             _draw_task(table.filter(task=name), *row)
-            row[0].set_title("" if name == ANSWER else name)
+            row[0].set_title("" if name == ANSWER else title)
         for axes in panels[0]:
             axes.legend()
         style.save(figure, table, stem)
 
 
+def _drawable(names: Iterable[str], kind: str) -> list[str]:
+    """A name that no installed font can draw goes by its place in the card."""
+    return [name if can_draw(name) else f"{kind} {n}" for n, name in enumerate(names, 1)]
+
+
 def _draw_classes(table: pl.DataFrame, about: Description, stem: Path) -> None:
     """The third panel is the confusion matrix, from the held-out photos if there are any."""
-    task, names = about["tasks"][ANSWER], about["classes"]
+    task, names = about["tasks"][ANSWER], _drawable(about["classes"], "class")
     source, counts = [*task["confusion"].items()][-1]
     shares = np.array(counts) / np.maximum(np.sum(counts, axis=1, keepdims=True), 1)
-    with style.paper_style():
+    with style.paper_style(), fonts_for(names):
         labels = [style.wrap(name, 1.3) for name in (*names, TO_A_PERSON)]
         side = max(2.4, 0.4 * len(labels)) + max(map(style.inches, labels))
         widths = [3.2, 3.2, side + 0.4]

@@ -1,4 +1,4 @@
-"""Find fonts for models' names in scripts that the figures' own font lacks."""
+"""Find fonts for users' names in scripts that the figures' own font lacks."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -21,6 +21,10 @@ def fonts_for(names: Iterable[str]) -> AbstractContextManager[None]:
     """Let text fall back on installed fonts, for the characters of these names."""
     families = (_family_with(character) for name in names for character in name)
     return mpl.rc_context({"font.family": [*dict.fromkeys([OWN_FONT, *filter(None, families)])]})
+
+
+def can_draw(text: str) -> bool:
+    return all(map(_family_with, text))
 
 
 def drawable(labels: Labels) -> dict[str, str]:
