@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from PIL import Image
 
 from logged import answer_next, open_log, record
 from project import write_table
+from vlmcal.data.duplicates import perceptual_hash
+from vlmcal.data.images import load_image
 from vlmcal.data.memo import DigestMemo
 from vlmcal.decider.fitted_photos import COPY, GROUP, SAME, read_fitted, write_fitted
 from vlmcal.decider.photos import read_photos
@@ -182,11 +185,22 @@ def test_fitted_photos_are_known_again_as_copies_and_by_their_group(tmp_path):
             read_fitted(tmp_path)
 
 
-def test_the_eggs_keep_their_classes_and_stay_distinct_photos(real_data):
+def test_the_eggs_stay_distinct_photos_and_are_known_again_at_a_quarter_of_their_side(
+    real_data, tmp_path
+):
     photos = read(real_data / "eggs", classes=True, group_by=r"\d{8}|muerto")
     counts = {"Tahap Awal": 205, "Pertengahan": 194, "Tahap Akhir": 208, "Telur Mati": 55}
     assert Counter(classes_of(photos).values()) == counts
     assert (max(Counter(photos.copies).values()), len(set(photos.groups))) == (3, 18)
+    write_fitted(tmp_path, photos)
+    hashes = []
+    for file in photos.files.values():
+        load_image(file).resize((104, 104)).save(tmp_path / "small.jpg", quality=60)
+        hashes.append(perceptual_hash(load_image(tmp_path / "small.jpg")))
+    names = [str(number) for number in range(662)]
+    apart = {"files": dict.fromkeys(names), "groups": names, "named_groups": [[]] * 662}
+    small = replace(photos, hashes=np.array(hashes), **apart)
+    assert set(read_fitted(tmp_path).overlap(small)) == {COPY}
 
 
 def test_a_log_gives_its_verdicts_under_the_names_that_the_photos_were_sent_with(tmp_path, capsys):

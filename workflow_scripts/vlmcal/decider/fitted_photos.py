@@ -7,12 +7,13 @@ import numpy as np
 
 from vlmcal.checksums import CHECKSUM, edited, is_edited, read_stored, write_checked
 from vlmcal.data.duplicates import Hashes, nearest
-from vlmcal.decider.photo_groups import MAX_DISTANCE
 from vlmcal.decider.photos import Photos
 from vlmcal.digests import digest
 
 FITTED = "photos.json"
 FORMAT_VERSION = 1
+# In bits. It is wider than for near-duplicates, as leaving out a new photo does little harm.
+MAX_DISTANCE = 16
 SAME, COPY, GROUP = "the same file", "a copy or near-duplicate", "a photo of the same group"
 
 

@@ -48,7 +48,7 @@ def compare(answers: dict[str, dict[str, Answers]]) -> list[Comparison]:
 def _test(first: Measure, second: Measure, resampler: Resampler) -> dict[str, Any]:
     a, b = (float(own(resampler.once)[0]) for own in (first, second))
     if np.isnan(a - b):
-        return {"doubt": "these photos do not give it for both"}
+        return {"doubt": "a decider has no such figure on these photos"}
     try:
         differences = resampler.draw(lambda weights: first(weights) - second(weights))
     except UndefinedError as error:

@@ -191,8 +191,8 @@ def _errors(
 def _warnings_of_few_groups(groups: dict[str, Integers]) -> list[str]:
     return [
         f"the photos{'' if task == ANSWER else f' of {task!r}'} count as only "
-        f"{effective_groups(own):.0f} independent ones, with each group as one, so the intervals "
-        f"are rough. Label photos from {FEWEST_FOR_A_VERDICT} or more groups."
+        f"{int(effective_groups(own) + 1e-9)} independent ones, so the intervals are rough. Label "
+        f"photos from {FEWEST_FOR_A_VERDICT} or more groups of a like size."
         for task, own in groups.items()
         if effective_groups(own) < FEWEST_FOR_A_VERDICT - 1e-9
     ]
