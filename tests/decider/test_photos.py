@@ -127,7 +127,7 @@ def test_folders_of_batches_are_not_taken_for_classes_in_silence(tmp_path, capsy
 
 
 def test_only_photos_that_nothing_picked_are_fair(tmp_path, capsys):
-    drawn = ["Random", "useful", "", "useful", "random"]
+    drawn = ["Random.", "useful", "", "useful", "random"]
     labelled = table(tmp_path, ["yes", "no", "no", "no", "Cannot tell"], drawn=drawn)
     sheet = table(tmp_path, ["no", "yes"], 5, "sheet.csv", deferred=["yes", ""])
     photos = read(labelled, sheet, table(tmp_path, ["no"], 3, "again.csv"))
@@ -135,13 +135,17 @@ def test_only_photos_that_nothing_picked_are_fair(tmp_path, capsys):
     assert {name: bool(own) for name, own in fair.items()} == {
         f"{n}.png": n in (0, 3, 6) for n in (0, 1, 2, 3, 5, 6)
     }
-    assert "Cannot tell: 1 rows, left out" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert ("Cannot tell: 1 rows, left out" in said, "3 rows were deferred or" in said) == (
+        True,
+        True,
+    )
 
 
 def test_groups_join_copies_a_column_and_a_pattern(tmp_path, capsys):
     names = ["d1_a.png", "d1_b.png", "d2_a.png", "x.png", "y.png", f"z_png.rf.{HASH}.png"]
     picture(0).resize((80, 80)).save(save(tmp_path, names) / "small.jpg", quality=90)
-    groups = ["", "", "k", "k", "", "", ""]
+    groups = ["", "", "Lot 1", "lot\u00a0 1", "", "", ""]
     rows = [(n, "yes", g) for n, g in zip([*names, "small.jpg"], groups, strict=True)]
     write_table(tmp_path / "t.csv", rows, ["image", "answer", "group"])
     photos = read(tmp_path / "t.csv", group_by=r"d(\d)_|(\d{8})")

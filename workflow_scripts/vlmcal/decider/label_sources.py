@@ -1,11 +1,13 @@
 """What tables, folders and logs say about each photo, before any photo is opened."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vlmcal import registry
 from vlmcal.data import cells
+from vlmcal.data.answers import tidy
 from vlmcal.data.classes import UNLABELLED, Photo, class_key, split_folders
 from vlmcal.data.entries import DatasetSpec
 from vlmcal.data.formats.folders import Folders
@@ -40,6 +42,11 @@ class Label:
     def name(self) -> str:
         """What people call the photo's file."""
         return Path(self.image).name if self.sent_as is None else self.sent_as
+
+
+def plain(text: str) -> str:
+    """One spelling, whatever the case, width and spacing. `photos.json` depends on it."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def read_labels(source: Path, tasks: list[str], yes: list[str], *, classes: bool) -> list[Label]:
@@ -146,7 +153,7 @@ def _from_table(table: Path, tasks: list[str], *, classes: bool) -> list[Label]:
                 f"{entry.place}: the image is empty. Name the photo, or remove the row."
             )
         image, given = str(table.parent / entry.image), {t: row[column_name(t)] for t in tasks}
-        fair = not row.get(DEFERRED) and row.get(DRAWN, RANDOM).casefold() == RANDOM
+        fair = not row.get(DEFERRED) and tidy(plain(row.get(DRAWN, RANDOM))) == RANDOM
         blank += not any(given.values())
         written += [
             Label(
@@ -167,6 +174,8 @@ def _from_table(table: Path, tasks: list[str], *, classes: bool) -> list[Label]:
         lines = [f"{cell}: {n} rows, {cells.yes_or_no(cell) or 'left out'}" for cell, n in counts]
         if lines:
             say(f"The column '{task}' of {table}:{bullets(lines, len(lines))}")
+    if picked := len({own.place for own in labels if not own.fair}):
+        say(f"{table}: {picked} rows were deferred or not drawn at random, so are no fair sample.")
     if blank:
         say(f"{table}: left out {blank} rows that have no answer.")
     return labels

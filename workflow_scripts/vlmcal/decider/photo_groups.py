@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from vlmcal.data.duplicates import Hashes, near_groups
-from vlmcal.decider.label_sources import Label
+from vlmcal.decider.label_sources import Label, plain
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
 from vlmcal.study.decisions import Duplicates
@@ -39,7 +39,7 @@ def groups_in_names(labels: list[Label], pattern: re.Pattern[str]) -> dict[str, 
             f"--group-by '{pattern.pattern}' matches no file's name, such as "
             f"'{min(names.values())}'. Correct it. Folders are no part of the name."
         )
-    sizes = Counter(found.values()).most_common()
+    sizes = Counter(map(plain, found.values())).most_common()
     lines = [f"{part}: {count} photo{'s' * (count != 1)}" for part, count in sizes]
     say(f"--group-by '{pattern.pattern}' gives {len(sizes)} groups:{bullets(lines)}")
     if unmatched := {own.image: own.name or own.place for own in labels if own.image not in found}:

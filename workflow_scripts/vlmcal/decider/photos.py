@@ -14,7 +14,7 @@ from vlmcal.data.hashed import load_hashed
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.memo import DigestMemo
 from vlmcal.decider.class_names import name_classes
-from vlmcal.decider.label_sources import ANSWER, DEFERRED, Label, read_labels
+from vlmcal.decider.label_sources import ANSWER, DEFERRED, Label, plain, read_labels
 from vlmcal.decider.photo_groups import compile_pattern, find_copies, groups_in_names, join_copies
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
@@ -145,4 +145,4 @@ def _answers(labels: list[Label], ids: dict[str, str]) -> dict[tuple[str, str], 
 
 def _named_groups(mentions: list[Label], in_names: dict[str, str]) -> list[str]:
     found = ((own.group, in_names.get(own.image), source_photo(own.image)) for own in mentions)
-    return sorted({name for own in found for name in own if name})
+    return sorted({plain(name) for own in found for name in own if name})
