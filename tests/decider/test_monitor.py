@@ -2,6 +2,7 @@ import json
 import sqlite3
 import time
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -19,6 +20,12 @@ UNAUDITED, DARK = Row("yes"), Row("abstain", unfamiliar="dark")
 @pytest.fixture
 def log(tmp_path):
     return tmp_path / "log"
+
+
+@pytest.fixture(autouse=True)
+def still_clock(monkeypatch):
+    """The logs are dated from when the tests were collected, which can be an hour ago."""
+    monkeypatch.setattr("vlmcal.cli.monitor.time", SimpleNamespace(time=lambda: NOW))
 
 
 def report(log, *flags):
@@ -213,7 +220,7 @@ def test_a_queue_that_waits_changes_nothing_until_it_is_overdue(log, monkeypatch
     write(log, [RIGHT] * 3, days=(0.01, 0))
     assert first(log)["measures"][0]["low"] == before["low"]
     assert verdicts(log) == [(HOLDS, "shown")]
-    monkeypatch.setattr(time, "time", lambda: NOW + 4 * DAY)
+    monkeypatch.setattr("vlmcal.cli.monitor.time.time", lambda: NOW + 4 * DAY)
     assert verdicts(log) == [(UNPROVEN, "missing audits")]
     assert "Overdue audits: 300" in text(log)
 
@@ -221,7 +228,7 @@ def test_a_queue_that_waits_changes_nothing_until_it_is_overdue(log, monkeypatch
 def test_a_queue_waits_over_a_weekend_but_no_longer(log, monkeypatch):
     write(write(log, GOOD, days=(5, 2.8)), [Row("yes", WAITING)] * 300, days=(2.8, 0))
     assert verdicts(log) == [(HOLDS, "shown")]
-    monkeypatch.setattr(time, "time", lambda: NOW + DAY)
+    monkeypatch.setattr("vlmcal.cli.monitor.time.time", lambda: NOW + DAY)
     assert verdicts(log) == [(UNPROVEN, "missing audits")]
 
 
@@ -235,16 +242,28 @@ def test_a_queue_waits_over_a_weekend_but_no_longer(log, monkeypatch):
 )
 def test_old_audits_are_no_evidence_about_today(log, later, share, words):
     write(log, GOOD, days=(100, 90))
-    write(log, [later] * 100, days=(90, 0), share=share)
+    write(log, [later] * 100, days=(90, 0.2), share=share)
     assert verdicts(log) == [(UNPROVEN, "stale audits")]
     assert words in text(log)
-    assert verdicts(write(log, [RIGHT], days=(0.1, 0.05)))[0][0] == UNPROVEN
-    assert verdicts(write(log, [RIGHT] * 19, days=(0.05, 0)))[0][0] == HOLDS
+    assert verdicts(write(log, [RIGHT] * 25, days=(0.2, 0.1))) == [(UNPROVEN, "stale audits")]
+    assert verdicts(write(log, [RIGHT] * 60, days=(0.1, 0))) == [(HOLDS, "shown")]
+
+
+def test_a_trickle_of_audits_is_no_evidence_either(log):
+    write(write(log, GOOD, days=(100, 90)), [RIGHT] * 30, days=(90, 0))
+    assert verdicts(log) == [(UNPROVEN, "stale audits")]
 
 
 def test_switching_audits_off_takes_back_holds_at_once(log):
     write(write(log, GOOD, days=(2, 1)), [UNAUDITED], days=(1, 0), share=0)
     assert verdicts(log) == [(UNPROVEN, "stale audits")]
+
+
+def test_after_a_rise_in_unfamiliar_photos_only_later_audits_vouch(log):
+    write(write(log, GOOD, days=(3, 2)), spread(200, 4, DARK, UNAUDITED), days=(2, 1))
+    assert verdicts(log) == [(UNPROVEN, "another alarm")]
+    assert report(log)["next_step"].startswith("Look for what changed")
+    assert verdicts(write(log, spread(200, 4, DARK), days=(1, 0))) == [(HOLDS, "shown")]
 
 
 def test_a_silent_log_warns(log):
@@ -272,15 +291,10 @@ def test_a_day_of_auditing_everything_does_not_outweigh_months_of_auditing_littl
     assert verdicts(log)[0][0] == UNPROVEN
 
 
-@pytest.mark.parametrize(("before", "after"), [(20, 400), (400, 10)])
-def test_the_audit_share_can_be_raised_and_lowered(log, before, after):
-    write(log, spread(before, 50), days=(2, 1), share=before / 400)
-    write(
-        log,
-        spread(after * (5 if after > before else 1), 50),
-        days=(1, 0),
-        share=max(after / 400, 0.5),
-    )
+@pytest.mark.parametrize("runs", [[(20, 0.05), (2000, 1)], [(2000, 0.5), (10, 0.05)]])
+def test_the_audit_share_can_be_raised_and_lowered(log, runs):
+    for day, (audits, share) in enumerate(runs):
+        write(log, spread(audits, 50), days=(2 - day, 1 - day), share=share)
     assert verdicts(log) == [(HOLDS, "shown")]
 
 
@@ -294,12 +308,10 @@ def test_one_photo_is_one_audit(log):
 
 def test_each_task_of_a_chain_has_its_own_figures(log):
     def row(*words):
-        return Row(*(dict(zip(("car", "dent"), words[at : at + 2], strict=True)) for at in (0, 2)))
+        return Row(*(dict(zip(("car", "dent"), words[at : at + 2], strict=False)) for at in (0, 2)))
 
     rows = [row("yes", "no", "yes", "no")] * 6 + [row("yes", "no", "yes", "yes")] * 3
-    rows += [row("no", "skipped", "no", "does not apply")] * 10 + [
-        row("no", "skipped", "yes", "yes")
-    ]
+    rows += [row("no", "skipped", "no")] * 10 + [row("no", "skipped", "yes", "yes")]
     promises = [("car", "accuracy", 0.9), ("dent", "accuracy", 0.9)]
     write(
         log, rows * 30, described(tasks=["car", "dent"], chain=["car", "dent"], promises=promises)

@@ -111,17 +111,14 @@ def figures_of(service: Service) -> DeciderFigures:
 
     unfamiliar = measures.unfamiliar_rises(decisions)
     flagged = decisions.filter(pl.col("time") >= measures.last_change(unfamiliar))["unfamiliar"]
-    fresh_since, promises = _fresh_since(decisions, last or 0), []
+    promises = []
     for own in about["promises"]:
         measure, limit = Measure(own["task"], own["kind"], "yes"), _limit(own)
-        outcomes, fresh = measure.outcomes(audits), measure.fresh_audits(audits, fresh_since)
+        outcomes = measure.outcomes(audits)
         alarms = [other.rises for other in measured if other.task == measure.task]
-        verdict = measures.judge(
-            outcomes, limit, delta, fresh, measures.last_change(unfamiliar, *alarms)
-        )
-        promises.append(
-            Promise(**own, **verdict._asdict(), breaches=measures.breaches(outcomes, limit))
-        )
+        recency = measure.recency(decisions, audits, measures.last_change(unfamiliar, *alarms))
+        verdict = measures.judge(outcomes, limit, delta, recency)._asdict()
+        promises.append(Promise(**own, **verdict, breaches=measures.breaches(outcomes, limit)))
 
     return DeciderFigures(
         **vars(_volume(decisions, audits)),
@@ -157,12 +154,6 @@ def _measures(tasks: list[str], answers: list[str]) -> list[Measure]:
     sought = ["yes"] if _is_yes_or_no(answers) else answers
     kinds = [(ACCURACY, None), *((kind, a) for a in sought for kind in (MISS, FALSE_ALARM))]
     return [Measure(task, kind, answer) for task in tasks for kind, answer in kinds]
-
-
-def _fresh_since(decisions: pl.DataFrame, last: float) -> float:
-    """Audits speak of today if they are recent, and audits have not been switched off since."""
-    unaudited = decisions.filter(audit_share=0)["time"].tail(1)
-    return float(max([last - measures.FRESH_DAYS * DAY, *unaudited]))
 
 
 def _volume(decisions: pl.DataFrame, audits: pl.DataFrame) -> Volume:

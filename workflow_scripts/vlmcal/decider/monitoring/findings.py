@@ -61,8 +61,8 @@ def _of_promise(own: DeciderFigures, promise: Promise) -> Finding:
         step = f"{LOOK} Keep answering audits."
         why = f"Errors have risen, so earlier audits no longer vouch for it. {_errors_since(rise)}"
     elif cause == measures.CHANGED:
-        step = _about_more(own)
-        why = "Another alarm shows that something has changed, and the audits since are too few."
+        step = f"{LOOK} {REFIT}"
+        why = "Another alarm shows a change, and the audits since then do not yet show this."
     elif cause == measures.SHOWN:
         step = "Keep answering the review queue."
     elif own.audit_share == 0:
@@ -72,8 +72,9 @@ def _of_promise(own: DeciderFigures, promise: Promise) -> Finding:
     elif cause == measures.STALE:
         step = _about_more(own)
         why = (
-            f"Earlier audits kept it, but it takes {measures.FRESH_AUDITS} answered ones from the "
-            f"last {measures.FRESH_DAYS} days of decisions, with audits switched on since."
+            "The audits that kept it are too old, or from before a pause. It takes at least "
+            f"{measures.FRESH_AUDITS} from the last {measures.FRESH_DAYS} days of decisions, and "
+            "enough since any pause to show it again."
         )
     elif cause == measures.SHORT:
         step, why = _about_more(own), "The audits fall short of it, though that could be chance."
@@ -124,14 +125,14 @@ def _of_unpromised(own: DeciderFigures) -> Iterator[Finding]:
 
 def _of_unfamiliar(own: DeciderFigures) -> Iterator[Finding]:
     if rise := ongoing(own.unfamiliar_rises):
-        kinds = ", ".join(f"{kind} {count:,}" for kind, count in own.unfamiliar_kinds.items())
+        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in own.unfamiliar_kinds.items())
         yield Finding(
             WARNING,
             "Many photos are unlike the labelled ones",
             f"{LOOK} {REFIT}",
             f"Since {when(rise.began)}, {rise.count:,} of {rise.total:,} photos "
-            f"({percent(rise.count / rise.total)}) were unfamiliar, and went to a person "
-            f"({kinds}). At most {measures.USUAL_UNFAMILIAR[1]:.0%} of ordinary photos should.",
+            f"({percent(rise.count / rise.total)}) were unfamiliar, and went to a person. "
+            f"Up to {measures.USUAL_UNFAMILIAR[1]:.0%} is ordinary. The reasons: {kinds}.",
         )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from vlmcal.decider.monitoring.reading import MISSING, WAITING
+from vlmcal.decider.monitoring.reading import DAY, MISSING, WAITING
 from vlmcal.stats.arrays import Mask
 from vlmcal.stats.sequential import Alarm, Detector, earlier_share, highest_share, lowest_share
 
@@ -47,6 +47,14 @@ class Episode:
     total: int
 
 
+class Recency(NamedTuple):
+    """What could keep a task's earlier audits from speaking of today. A time of 0 means never."""
+
+    fresh_audits: int
+    resumed: float  # when audits went on after a pause
+    changed: float  # when a change began that an alarm still shows
+
+
 class Measure(NamedTuple):
     """For misses and false alarms, `answer` is the one that is missed or wrongly given."""
 
@@ -82,10 +90,18 @@ class Measure(NamedTuple):
         audited, errors, missing = _tally(outcomes)
         return Figure(audited, errors, missing, share, low, high)
 
-    def fresh_audits(self, audits: pl.DataFrame, since: float) -> int:
+    def recency(self, decisions: pl.DataFrame, audits: pl.DataFrame, changed: float) -> Recency:
         """A rare answer can be absent for a month, so any answered audit keeps a limit fresh."""
-        recent = audits.filter(pl.col("time") > since, task=self.task).drop_nulls("truth")
-        return len(self.outcomes(recent) if self.kind == ACCURACY else recent)
+        answered = audits.filter(task=self.task).drop_nulls("truth")
+        times = (self.outcomes(answered) if self.kind == ACCURACY else answered)["time"]
+        last = max(decisions["time"].tail(1), default=0)
+        pauses = [
+            *times.filter(times.diff() > FRESH_DAYS * DAY),
+            *decisions.filter(audit_share=0)["time"].tail(1),
+        ]
+        return Recency(
+            int((times > last - FRESH_DAYS * DAY).sum()), max(pauses, default=0), changed
+        )
 
 
 def error_bounds(outcomes: pl.DataFrame, delta: float) -> tuple[float | None, float, float]:
@@ -172,13 +188,12 @@ class Verdict(NamedTuple):
     more_audits: int | None = None
 
 
-def judge(
-    outcomes: pl.DataFrame, limit: float, delta: float, fresh_audits: int, changed: float
-) -> Verdict:
-    """Only the bounds can show that a promise holds. Any doubt about today takes that back.
+def judge(outcomes: pl.DataFrame, limit: float, delta: float, recency: Recency) -> Verdict:
+    """Only the bounds can show that a promise holds. Any doubt about today takes that back."""
 
-    `changed` is when a change began that another alarm shows, or else 0.
-    """
+    def is_shown_since(time: float) -> bool:
+        return error_bounds(outcomes.filter(pl.col("time") >= time), delta)[2] <= limit
+
     share, low, high = error_bounds(outcomes, delta)
     if ongoing(breaches(outcomes, limit)):
         return Verdict(BROKEN, LATELY)
@@ -189,9 +204,11 @@ def judge(
     if ongoing(rises(outcomes, limit, of_missing=True)) and outcomes["missing"].any():
         return Verdict(UNPROVEN, GAPS)
     if high <= limit:
-        if error_bounds(outcomes.filter(pl.col("time") >= changed), delta)[2] > limit:
-            return Verdict(UNPROVEN, CHANGED)
-        return Verdict(HOLDS, SHOWN) if fresh_audits >= FRESH_AUDITS else Verdict(UNPROVEN, STALE)
+        if recency.fresh_audits < FRESH_AUDITS or not is_shown_since(recency.resumed):
+            return Verdict(UNPROVEN, STALE)
+        return (
+            Verdict(HOLDS, SHOWN) if is_shown_since(recency.changed) else Verdict(UNPROVEN, CHANGED)
+        )
     if share is not None and share >= limit:
         return Verdict(UNPROVEN, SHORT)
     audited, errors, missing = _tally(outcomes)

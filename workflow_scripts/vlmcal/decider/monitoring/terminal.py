@@ -38,10 +38,10 @@ def lines_of(report: Report) -> Iterator[str]:
 
 def _findings(own: DeciderReport, next_step: str) -> Iterator[str]:
     """Each step is given once, and none for a retired decider."""
-    given = {next_step}
+    given = next_step
     for found in own.findings:
         step = found.step if own.in_service and found.step not in given else ""
-        given.add(step)
+        given += step
         yield _wrap(found.headline, MARKS[found.level].ljust(len(MARGIN)))
         yield _wrap(f"{step} {found.detail}".strip(), MARGIN)
 
