@@ -4,12 +4,15 @@ import time
 from datetime import datetime
 from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
 import pytest
 
 from audited import CANT_TELL, DAY, LOST, NOW, RIGHT, WAITING, WRONG, Row, drawn, spread, write
 from logged import answer_next, described, open_log, record
 from project import invoke
 from vlmcal import accuracy_bounds
+from vlmcal.decider.monitoring.measures import unfamiliar_rises
 
 HOLDS, BROKEN, UNPROVEN = "holds", "broken", "not enough audits yet"
 ACCURACY, MISS = ("answer", "accuracy", 0.9), ("answer", "miss", 0.1)
@@ -380,6 +383,14 @@ def test_two_deciders_can_serve_at_once_until_one_falls_silent(log):
 def test_unfamiliar_photos_warn_with_no_labels(log, rows, warns):
     assert ("WARNING Many photos are unlike" in text(write(log, rows, share=0))) == warns
     assert report(log)["status"] == UNPROVEN
+
+
+def test_a_million_photos_a_little_over_the_guards_share_raise_no_alarm():
+    chances = np.repeat([0.055, 0.2], [1_000_000, 1000])
+    flagged = pl.Series(np.random.default_rng(0).random(len(chances)) < chances)
+    decisions = pl.select(time=pl.int_range(len(chances)), unfamiliar=pl.when(flagged).then(1))
+    (alarm,) = unfamiliar_rises(decisions)
+    assert alarm.raised > 1_000_000
 
 
 @pytest.mark.parametrize(
