@@ -26,6 +26,7 @@ from vlmcal.decider.encoding.head import fit_encoder_head
 from vlmcal.decider.labelling.order import Order
 from vlmcal.decider.labelling.picking import pick
 from vlmcal.decider.labelling.session import AHEAD
+from vlmcal.decider.labelling.standing import assess
 from vlmcal.decider.photos import read_photos
 
 TASKS = {
@@ -67,36 +68,47 @@ def replay(features, label, prior, pool, seed, encoded_per_label):
             chosen = pick(rows, (1 - label[steering]).astype(int), [prior])
             order.picks = [str(candidates[index]) for index in chosen]
         shown.append(order.next({*shown}, ()))
-    return np.array(shown, dtype=int)
+    return np.array(shown, dtype=int), np.array([*map(order.is_reserved, shown)])
 
 
 def learning_curves(encoder, source, yes, question, seeds):
-    """By arm, for each seed, the held-out AUROC at each of COUNTS and then the yeses among 100."""
+    """By arm, for each seed, the held-out AUROC at each of COUNTS and then the yeses among 100.
+
+    Also the share of yes, and whether each interval that the page gave held that AUROC.
+    """
     photos = read_photos([source], ["answer"], [yes], DigestMemo(), skip=False)
     features, prior = encoder.features_of(photos.files), encoder.prior(question)
     label, groups = photos.labels["answer"], np.array(photos.groups)
 
-    def curve(shown, tested, seed):
+    def fit(features, label, groups, _=0):
+        return fit_encoder_head(encoder.spec, features, label, groups, 0, prior)
+
+    def curve(shown, tested):
         found = []
         for rows in (shown[:count] for count in COUNTS):
             scores = features[tested] @ prior  # all there is until both answers have been seen
             if label[rows].std():
-                fitted = features[rows], label[rows], groups[rows].tolist(), seed, prior
-                scores = fit_encoder_head(encoder.spec, *fitted)[0].logit(features[tested])
+                head, _ = fit(features[rows], label[rows], groups[rows].tolist())
+                scores = head.logit(features[tested])
             found.append(roc_auc_score(label[tested], scores))
         return [*found, label[shown[:100]].sum()]
 
-    curves = {"random order": [], "folder encoded": [], "encoding behind": []}
+    curves, covered = {"random order": [], "folder encoded": [], "encoding behind": []}, []
     for seed in range(seeds):
         tested = assign_folds(groups, 3, seed, label) == 0
         pool, random = np.flatnonzero(~tested), np.random.default_rng(seed)
-        shuffled = [curve(random.permutation(pool), tested, seed) for _ in range(SHUFFLES)]
+        shuffled = [curve(random.permutation(pool), tested) for _ in range(SHUFFLES)]
         curves["random order"].append(np.mean(shuffled, axis=0))
         for arm, pace in (("folder encoded", None), ("encoding behind", ENCODED_PER_LABEL)):
-            curves[arm].append(
-                curve(replay(features, label, prior, pool, seed, pace), tested, seed)
-            )
-    return {arm: np.array(own) for arm, own in curves.items()}, label.mean()
+            shown, is_random = replay(features, label, prior, pool, seed, pace)
+            curves[arm].append(own := curve(shown, tested))
+        for budget in BUDGETS:
+            rows = shown[:budget]
+            labelled = features[rows], (1 - label[rows]).astype(int), groups[rows].tolist()
+            if standing := assess(fit, *labelled, is_random[:budget], 0):
+                _, low, high = standing.quality
+                covered.append(low <= own[COUNTS.searchsorted(budget)] <= high)
+    return {arm: np.array(own) for arm, own in curves.items()}, label.mean(), covered
 
 
 def labels_to_match(ours, theirs, budget):
@@ -117,8 +129,11 @@ def savings(data, tasks, seeds):
         np.random.default_rng(0).choice(seeds, (999, seeds)),
     )
     for name, (source, yes, question) in tasks.items():
-        curves, share = learning_curves(encoder, data / source, yes, question, seeds)
+        curves, share, covered = learning_curves(encoder, data / source, yes, question, seeds)
         print(f"{name} ({share:.0%} yes), AUROC at {', '.join(map(str, COUNTS))} labels")
+        print(
+            f"  the page's interval held the held-out AUROC {sum(covered)} of {len(covered)} times"
+        )
         theirs = curves["random order"]
         for arm, ours in curves.items():
             *aurocs, yeses = ours.mean(axis=0)

@@ -159,6 +159,16 @@ def test_classes_on_a_phone_with_a_token_to_the_end_of_the_folder(browser, tmp_p
     assert all(answer == classes[number_of(name) % 2] for name, answer in answers_in(tmp_path))
 
 
+def test_a_photo_that_has_changed_since_it_was_read_is_skipped_and_not_shown(browser, folder):
+    session = open_session(folder)
+    first, second, _ = open_session(folder).photos_for("a")
+    session.identify(first)
+    shutil.copy(folder / "photos" / second, folder / "photos" / first)
+    with serving(session) as address, opened(browser, address) as page:
+        assert shown(page) == second
+        expect(page.locator("#skipped")).to_contain_text(f"{first}: moved or changed")
+
+
 def post(address, route, headers=None, **fields):
     return urllib3.request("POST", f"{address}/v1/{route}", json=fields, headers=headers)
 

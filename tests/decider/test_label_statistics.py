@@ -217,7 +217,8 @@ def test_a_plateau_is_claimed_only_on_enough_photos(photos, early_noise, trend):
 
     answer = np.arange(photos) % 2
     features = np.random.default_rng(0).normal(size=(photos, 2)) - np.outer(answer, [9, 0])
-    assert assessed(fit, features, answer).trend == trend
+    words = {HELPS: "Yes", LEVELLED: "Little", UNKNOWN: "Not clear"}[trend]
+    assert advice.trend(assessed(fit, features, answer)).startswith(words)
 
 
 def test_the_learner_finds_the_tint_and_no_skill_in_labels_that_are_noise(folder, encoder):

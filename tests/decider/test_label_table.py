@@ -103,7 +103,7 @@ def test_a_table_that_went_through_excel_keeps_all_that_the_user_added(
     before = session.labels()
     header = ["My Notes", "Drawn", "Image", "Answer", "Question", "Fingerprint", ""]
     lines = [
-        [f"=1;{row['image']}"[:2], row["drawn"], row["image"].replace("/", "\\"),
+        ["=1", row["drawn"], row["image"].replace("/", "\\"),
          words[row["answer"]], row["question"], row["fingerprint"], ""]
         for row in reversed(rows_of(folder))
     ]  # fmt: skip
@@ -154,9 +154,9 @@ def test_labels_follow_photos_that_were_moved_renamed_or_swapped(tmp_path, suffi
 
 
 def test_a_photo_that_was_edited_keeps_its_label_with_a_warning(folder, capsys):
-    (name,) = label(open_session(folder), 1)
+    name, other = label(open_session(folder), 2)
     photo(number_of(name)).resize((50, 50)).save(folder / "photos" / name)
-    assert [own.name for own in open_session(folder).labels()] == [name]
+    assert [own.name for own in open_session(folder).labels()] == [name, other]
     assert f"such as {name}, have changed" in capsys.readouterr().err
 
 
@@ -178,6 +178,7 @@ OURS = "image,answer,drawn,question,fingerprint\n"
         ("image,answer\nphotos/1.png,yes\n", "no table of `vlmcal label`"),
         (f"{OURS}photos/1.png,yes,random,Is it blue?,\n", "another question: 'Is it blue\\?'"),
         (f"{OURS}theirs/1.png,yes,random,{QUESTION},v1-5-ab\n", "labels other photos"),
+        (f"{OURS}photos/1.png,yes,random,{QUESTION},v1-5-ab\n", "labels other photos"),
         (f"{OURS}photos/1.png,late,random,{QUESTION},\n", "line 2: the answer 'late'.*--class"),
         (f"{OURS}photos/1.png,yes,random,{QUESTION},v2-5-ab\n", "newer vlmcal"),
         (f"{OURS}photos/1.png,yes,random,{QUESTION},,stray\n", "line 2: a cell lies under no"),

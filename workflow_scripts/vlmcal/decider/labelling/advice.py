@@ -36,12 +36,10 @@ def quality(standing: Standing | None, question: Question) -> str:
 def trend(standing: Standing | None) -> str:
     if standing is None or standing.gain is None:
         return "Too early to say."
+    if standing.trend == measured.UNKNOWN:
+        return "Not clear: the random photos are too few to show a gain, or to rule one out."
     value, low, high = (round(100 * own, 1) + 0 for own in standing.gain)
-    verdict = {
-        measured.HELPS: "Yes, so far.",
-        measured.LEVELLED: "Little, lately.",
-        measured.UNKNOWN: "Not clear yet.",
-    }[standing.trend]
+    verdict = "Yes, so far." if standing.trend == measured.HELPS else "Little, lately."
     return (
         f"{verdict} The later half of the labels changed that figure by {value:+.1f} points "
         f"({low:+.1f} to {high:+.1f})."
@@ -96,6 +94,6 @@ def fit_command(session: Session, encoder: str | None) -> str:
     words = ["vlmcal", "fit", path, "--question", question.text]
     words += ["--classes"] if question.classes else []
     words += ["--encoder", encoder] if encoder else []
-    is_broken = any(name in session.pool.unreadable for name in [*session.matched.rows])
+    is_broken = any(own.name in session.pool.unreadable for own in session.labels())
     words += ["--skip-unreadable"] if session.matched.lost or is_broken else []
     return " ".join(for_shell(word) for word in words)

@@ -12,7 +12,7 @@ from vlmcal.calibration.head import Head
 from vlmcal.data.cells import CANNOT_TELL
 from vlmcal.data.classes import source_photo
 from vlmcal.data.duplicates import Hashes, near_groups, perceptual_hash
-from vlmcal.data.hashed import load_hashed
+from vlmcal.data.images import MAX_SIDE
 from vlmcal.decider.encoding import Encoder
 from vlmcal.decider.encoding.head import fit_encoder_head
 from vlmcal.decider.labelling.picking import pick
@@ -67,11 +67,7 @@ class Learner:
             self._priors = [encoder.prior(question.text, own) for own in question.classes or [None]]
             self._encoder = encoder
         pool, labelled = self._session.pool, dict.fromkeys(own.name for own in self._labels())
-        usable = (
-            name
-            for name in (*labelled, *self._session.order.others)
-            if name not in pool.unreadable and name not in pool.missing
-        )
+        usable = filter(pool.is_usable, (*labelled, *self._session.order.others))
         lacking = (
             name
             for name in usable
@@ -82,10 +78,7 @@ class Learner:
         for name in batch:
             if self._stopping.is_set() or not (image_id := self._identify(name)):
                 continue
-            try:
-                image = load_hashed(pool.folder / name, image_id)
-            except InputError:
-                pool.lose(name)
+            if (image := pool.load(name, MAX_SIDE)) is None:
                 continue
             if name not in self._features:
                 found = self._encoder.features_of({image_id: pool.folder / name}, quiet=True)

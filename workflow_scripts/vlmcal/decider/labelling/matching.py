@@ -25,8 +25,8 @@ class Matched:
     def notes(self, pool: PhotoPool) -> list[str]:
         kinds: dict[str, list[str] | list[Path]] = {
             "had moved, and the table now says where to": self.moved,
-            "have changed since. Their labels stay: delete the rows of any that now show "
-            "something else": self.changed,
+            "have changed since. Their labels stay: empty the answer of any that shows "
+            "something else, and the fingerprint of the others": self.changed,
             "are gone. Their rows stay, so fit needs --skip-unreadable": self.lost,
             f"lie outside {pool.folder}. Their rows stay, but are not counted here": self.outside,
         }

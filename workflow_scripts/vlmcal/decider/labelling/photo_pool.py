@@ -1,10 +1,14 @@
 """The photos of the folder, each of which is opened only when its turn is near."""
 
+import hashlib
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from vlmcal.data.images import check_image
+from PIL.Image import Image
+
+from vlmcal.data.image_ids import digest_in
+from vlmcal.data.images import check_image, load_thumbnail
 from vlmcal.data.photo_folders import find_photos
 from vlmcal.decider.labelling.table import fingerprint
 from vlmcal.digests import file_digest
@@ -51,7 +55,7 @@ class PhotoPool:
 
     def identify(self, name: str) -> str | None:
         """The photo's image id, or None if it cannot be used, which is said once."""
-        if name in self.ids or name in self.unreadable or name in self.missing:
+        if name in self.ids or not self.is_usable(name):
             return self.ids.get(name)
         file = self.folder / name
         try:
@@ -60,13 +64,33 @@ class PhotoPool:
             self.ids[name] = file_digest(file) + check_image(file)
             self._by_fingerprint.setdefault(self.fingerprint(name), name)
         except (InputError, PermissionError) as error:
-            self.unreadable[name] = str(error).encode(errors="backslashreplace").decode()
-            say(f"Skipped {self.unreadable[name]}")
+            self._refuse(name, error)
         except OSError:
-            self.lose(name)
+            self._lose(name)
         return self.ids.get(name)
 
-    def lose(self, name: str) -> None:
+    def is_usable(self, name: str) -> bool:
+        return name not in self.unreadable and name not in self.missing
+
+    def load(self, name: str, side: int) -> Image | None:
+        """An identified photo, or None if it is no longer what it was, which is said."""
+        try:
+            content = (self.folder / name).read_bytes()
+            if hashlib.sha256(content).hexdigest() == digest_in(self.ids[name]):
+                return load_thumbnail(content, side)
+        except InputError as error:
+            self._refuse(name, InputError(f"{self.folder / name}: {error}"))
+            return None
+        except OSError:
+            pass
+        self._lose(name)
+        return None
+
+    def _refuse(self, name: str, error: Exception) -> None:
+        self.unreadable[name] = str(error).encode(errors="backslashreplace").decode()
+        say(f"Skipped {self.unreadable[name]}")
+
+    def _lose(self, name: str) -> None:
         self.missing.add(name)
         say(f"Skipped {self.folder / name}: moved or changed since the start. Restart to find it.")
 

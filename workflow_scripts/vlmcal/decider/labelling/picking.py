@@ -7,6 +7,7 @@ again, and knows which photos a label would say something about.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import ndtr
 
@@ -71,6 +72,6 @@ def _standardised(values: Floats) -> Floats:
     return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-6))
 
 
-def _solve(points: Floats, right: Floats) -> Floats:
+def _solve(points: NDArray[np.float32], right: ArrayLike) -> Floats:
     kernel = points @ points.T + NOISE * np.eye(len(points))
     return np.asarray(cho_solve(cho_factor(kernel), right))

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import Body, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from vlmcal.data.images import load_thumbnail
 from vlmcal.decider.labelling import advice
 from vlmcal.decider.labelling.learner import Learner
 from vlmcal.decider.labelling.session import ConflictError, Session
@@ -63,13 +62,8 @@ def make_app(session: Session, learner: Learner, encoder: str | None, token: str
     @app.get("/v1/photo")
     def photo(name: str) -> Response:
         """Upright and as a JPEG, since browsers show few of the formats that vlmcal reads."""
-        if name not in pool.ids:
+        if name not in pool.ids or (image := pool.load(name, SHOWN_SIDE)) is None:
             raise HTTPException(404, "There is no such photo.")
-        try:
-            image = load_thumbnail(pool.folder / name, SHOWN_SIDE)
-        except InputError as error:
-            pool.lose(name)
-            raise HTTPException(404, str(error)) from None
         image.save(content := io.BytesIO(), "JPEG", quality=90)
         headers = {"Cache-Control": "no-store"}
         return Response(content.getvalue(), media_type="image/jpeg", headers=headers)

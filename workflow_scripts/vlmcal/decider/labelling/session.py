@@ -48,10 +48,11 @@ class Session:
         self._copies: dict[str, str] = {}  # with the labelled or held photo that each repeats
         table.refresh()
         self._match()
-        if table.rows and not self.matched.rows:
+        if table.rows and len(self.matched.rows) == len(self.matched.changed):
             raise InputError(
                 f"{table.path} labels other photos than those in {pool.folder}. It is left as it "
-                "is. Give its own folder, or give --out a new file: `vlmcal fit` takes several."
+                "is. Give its own folder, or give --out a new file: `vlmcal fit` takes several. "
+                f"If you have only edited these photos, empty the column '{FINGERPRINT}'."
             )
         with self._editing():  # so that a table which cannot be written is noticed now
             notes = self.matched.notes(pool)
@@ -119,7 +120,7 @@ class Session:
         """A line for each photo that has been passed over so far."""
         with self._lock:
             return [
-                *list(self.pool.unreadable.values()),
+                *self.pool.unreadable.copy().values(),
                 *(f"{name}: moved or changed since the start" for name in [*self.pool.missing]),
                 *(f"{name}: a copy of {same}" for name, same in self._copies.items()),
             ]
@@ -174,7 +175,7 @@ class Session:
         return [self.matched.rows[done[name]] for name in names]
 
     def _is_open(self, name: str) -> bool:
-        is_there = name in self.pool.sizes and name not in self.pool.missing
+        is_there = name in self.pool.sizes and self.pool.is_usable(name)
         return is_there and bool(self.pool.identify(name)) and not self._labelled_as(name)
 
     def _labelled_as(self, name: str) -> str | None:
