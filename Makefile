@@ -9,6 +9,7 @@ SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
 .PHONY: test-vllm bench-decider bench-scale gpu-check bench-store bench-streaming setup
+.PHONY: bench-guard bench-labelling bench-log bench-monitor
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -77,6 +78,18 @@ bench-comparisons: $(READY)
 
 bench-decider: $(READY)
 	$(BIN)/python benchmarks/decider.py
+
+bench-guard: $(READY)
+	$(BIN)/python benchmarks/guard.py
+
+bench-labelling: $(READY)
+	$(BIN)/python benchmarks/labelling.py
+
+bench-log: $(READY)
+	$(BIN)/python benchmarks/log.py
+
+bench-monitor: $(READY)
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/monitor.py
 
 bench-scale: $(READY)
 	$(BIN)/python benchmarks/scale.py
