@@ -26,7 +26,7 @@ def labelled(folder: Path) -> list[Labelled]:
             "JOIN reviews USING (decision) JOIN decisions ON number = decision ORDER BY number"
         ).fetchall()
         (unanswered,) = db.execute("SELECT count(*) FROM reviews WHERE answered IS NULL").fetchone()
-    given = defaultdict(set)
+    given: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for _, _, digest, _, _, task, answer in rows:
         given[digest, task] |= {answer} - {CANT_TELL}
     found: dict[int, Labelled] = {}
