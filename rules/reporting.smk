@@ -68,7 +68,7 @@ rule report:
         figure_data=expand("figures/{name}.csv", name=plan.results.figures),
         tables=expand("tables/{name}.csv", name=plan.results.tables),
     output:
-        multiext("report", ".html", ".prov.json"),
+        multiext("report", ".html", ".findings.json", ".prov.json"),
     log:
         "logs/report.log",
     cache: wiring.cached

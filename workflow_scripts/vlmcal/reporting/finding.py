@@ -15,9 +15,14 @@ MOST_NAMES, MOST_NOTES = 8, 3
 
 
 class Finding(NamedTuple):
+    """What one statistic shows. With a `question`, it also answers that on the first screen."""
+
     headline: str
     details: list[str]
     is_tested: bool = True  # only vlmcal's own findings are shown in bold
+    question: str | None = None
+    answer: str | None = None  # in plain words, with an interval. By default it is the headline
+    limits: tuple[str, ...] = ()  # sentences for "What the data cannot tell"
 
 
 def of(count: int, total: int, noun: str) -> str:

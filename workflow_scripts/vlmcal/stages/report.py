@@ -18,6 +18,7 @@ from vlmcal.registry import Registered
 from vlmcal.reporting.finding import Finding
 from vlmcal.reporting.labels import labelled
 from vlmcal.reporting.report import Shown, render_report
+from vlmcal.reporting.summary import Summary
 from vlmcal.stages import figure, table
 from vlmcal.stages.account import Account
 from vlmcal.stages.job import Job
@@ -92,8 +93,11 @@ def run(job: Job, settings: Settings) -> None:
         figures[own.part] = Shown(
             title, caption, png.read_bytes(), data.read_bytes(), made and made[1]["id"], chain
         )
-    page = write_page(job.sources("statistics", settings.sources), figures, settings)
-    job.output(".html").write_text(page, encoding="utf-8")
+    statistics = job.sources("statistics", settings.sources)
+    job.output(".html").write_text(write_page(statistics, figures, settings), encoding="utf-8")
+    shown = {name: labelled(frame, settings.model_labels) for name, frame in statistics.items()}
+    summary = Summary.of(_findings(shown, settings))
+    job.output(".findings.json").write_text(summary.to_json([]), encoding="utf-8")
 
 
 def write_page(

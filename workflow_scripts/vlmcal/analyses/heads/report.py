@@ -87,7 +87,7 @@ def differences_table(frame: pl.DataFrame) -> Table:
 def finding(frame: pl.DataFrame) -> Finding:
     words = {True: "passed", False: "failed", None: "not judged"}
     criteria = frame.unique(["model", "task", "criterion"], keep="first", maintain_order=True)
-    headline, details, _ = tested(
+    headline, details, *_ = tested(
         criteria.filter(criterion="gain over calibration"),
         "A head in place of calibration",
         GAIN_OR_HARM,
