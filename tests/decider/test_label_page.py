@@ -21,6 +21,7 @@ from labeller import QUESTION, add_photos, label, number_of, open_session, rows_
 from project import invoke
 from vlmcal import Decider
 from vlmcal.decider.encoding import Encoder, find_encoder
+from vlmcal.decider.labelling import advice
 from vlmcal.decider.labelling.learner import Learner
 from vlmcal.decider.labelling.server import make_app
 
@@ -232,6 +233,18 @@ def test_the_command_keeps_its_labels_when_killed_and_prints_a_fit_that_works(
     assert "40 photos, 34 labelled" in said
     invoke(*shlex.split(said.partition("Next: vlmcal")[2]))
     assert Decider.load("decider").question == QUESTION
+
+
+def test_the_random_yeses_that_the_page_asks_for_get_a_certificate(tmp_path, tiny_encoder):
+    add_photos(tmp_path, range(240))
+    session, said = open_session(tmp_path), ""
+    while " 22 yes," not in said:
+        assert label(session, 1)
+        said = advice.guarantee(session.labels(), session.table.question, 0.25, session.left())
+    flags = re.search(r"\((.*)\) takes about 22 random yeses", said)[1].split()
+    command = shlex.split(advice.fit_command(session, str(tiny_encoder)))[1:]
+    invoke(*command, *flags, "--out", tmp_path / "decider")
+    assert Decider.load(tmp_path / "decider").promises == [("answer", "miss", 0.1)]
 
 
 def test_bad_flags_get_a_clear_error_and_write_no_table(folder, monkeypatch):
