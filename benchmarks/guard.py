@@ -2,10 +2,12 @@
 
 Its settings were chosen on every other group of each set, so this reports on the remaining groups.
 The odd photos are seeded, so another run finds their features in the store.
+With `--hidden`, it measures a few photos in a small model's hidden state instead.
 """
 
 import os
 import re
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -20,9 +22,13 @@ from vlmcal import load_image
 from vlmcal.data.memo import DigestMemo
 from vlmcal.decider.encoding import Encoder, find_encoder
 from vlmcal.decider.guard import faults_out_of_fold, fit_guard, load_guard, save_guard
-from vlmcal.decider.looks import looks_of
+from vlmcal.decider.looks import LOOKS, looks_of
+from vlmcal.decider.models import find_model
 from vlmcal.decider.photos import read_photos
+from vlmcal.decider.reader import Reader
+from vlmcal.decider.readings import Asker
 from vlmcal.digests import file_digest
+from vlmcal.strategies.readouts import Swap
 
 DATA = Path(os.environ["VLMCAL_DATA"])
 DAY = r"^(?:IMG_)?(20\d{6})"
@@ -132,6 +138,28 @@ def costs(seen: Seen, file: Path, folder: Path) -> None:
         print(f"  {name}: {(time.process_time() - started) / times:.3f} CPU seconds")
 
 
+def in_hidden_state() -> None:
+    """Only the distance may flag here, since the looks are the same with any features."""
+    model = find_model(
+        {"id": "HuggingFaceTB/SmolVLM-256M-Instruct", "backend": "transformers"}, 640
+    )
+    reader = Reader(Asker(model, Swap.prompt, "Does this car have a broken or missing part?"))
+    kinds = {
+        "ordinary": spread(reported_half(sorted(DATA.glob("car_damage/*/*.jpg"))), 56),
+        "egg": spread(sorted(DATA.glob("eggs/*/*.jpg")), 8),
+        "scan": spread(sorted(DATA.glob("slake/imgs/*/source.jpg")), 8),
+        "diagram": spread(sorted(DATA.glob("puzzlevqa/images/**/*.png")), 8),
+    }
+    seen = {}
+    for kind, files in kinds.items():
+        ids = np.array([file_digest(file) for file in files])
+        hidden = reader.read_files(dict(zip(ids.tolist(), files, strict=True))).hidden
+        seen[kind] = Seen(hidden, np.zeros((len(ids), len(LOOKS))), ids, ids)
+    for size in (20, None):
+        found = rates(seen["ordinary"], seen, size)
+        print(f"{size or 'all'}:", ", ".join(f"{kind} {own:.1%}" for kind, own in found.items()))
+
+
 def main(folder: Path) -> None:
     files = {
         "cars": sorted(DATA.glob("car_damage/*/*.jpg")),
@@ -178,4 +206,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        in_hidden_state() if "--hidden" in sys.argv else main(Path(scratch))

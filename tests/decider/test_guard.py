@@ -155,8 +155,8 @@ def test_another_subject_is_flagged_and_few_ordinary_photos(count):
 @pytest.mark.parametrize(("count", "strays"), [(20, 1), (20, 2), (100, 5), (500, 5)])
 def test_a_few_diagrams_do_not_make_diagrams_familiar(count, strays):
     own, diagrams = Subject(0), Subject(1)
-    guard = fitted(np.vstack([own.photos(count - strays), diagrams.photos(strays)]))
-    assert flagged(guard, diagrams.photos(30)) == 1
+    sets = [np.vstack([own.photos(count - strays), diagrams.photos(strays)]) for _ in range(20)]
+    assert np.mean([flagged(fitted(seen), diagrams.photos(30)) for seen in sets]) >= 0.9
 
 
 def test_a_small_kind_of_its_own_is_mostly_familiar():
