@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from vlmcal import load_image
 from vlmcal.checksums import write_checked
@@ -111,6 +111,19 @@ def test_resolution_and_compression_hardly_move_the_looks(size, quality):
     for image in (street(0), candled(0)):
         image.resize(size or image.size).save(file := io.BytesIO(), "JPEG", quality=quality)
         assert looks_of(load_image(file.getvalue())) == pytest.approx(looks_of(image), abs=0.15)
+
+
+def test_the_looks_that_stored_guards_rely_on_do_not_change():
+    """The frame is black but for a band of level 200, which covers 40 of its 160 columns."""
+    pixels = np.zeros((160, 160), dtype=np.uint8)
+    pixels[:, 60:100] = 200
+    found = dict(zip(LOOKS, looks_of(Image.fromarray(pixels)), strict=True))
+    levels = [found[name] for name in ("dim_highlights", "dim_average", "pale_shadows")]
+    assert levels == pytest.approx(-np.log([200 + 4, 50 + 4, 255 + 4]))
+    assert found["softness"] == 0  # Nothing changes down the band, as if shaken that way.
+    row = gaussian_filter1d(pixels[0].astype(float), 3)
+    trend = np.polynomial.Polynomial.fit(range(160), row, 2)(np.arange(160))
+    assert found["flatness"] == pytest.approx(-np.log(np.ptp(row - trend) + 0.5))
 
 
 def test_strays_switch_no_look_off():

@@ -1,4 +1,8 @@
-"""How a photo was taken, in a few numbers that do not depend on its resolution."""
+"""How a photo was taken, in a few numbers that do not depend on its resolution.
+
+Stored guards hold limits on these numbers. Any change to them needs a new format version in
+guard.py, and the old numbers must then stay for the guards that were fitted with them.
+"""
 
 import math
 from typing import NamedTuple
