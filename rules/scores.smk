@@ -76,6 +76,7 @@ rule score:
         answers=expand("work/answers/{model}/{dataset}.parquet", model=MODELS, dataset=DATASETS),
         clusters="work/clusters.parquet" if plan.has_sampled_scores else [],
         imported=plan.frames("imported"),
+        overridden=plan.frames("overridden"),
     output:
         multiext("scores", ".parquet", ".prov.json"),
     log:
@@ -90,7 +91,35 @@ rule score:
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages.score {params.job:q}'
         " --judged {input.judged:q} --answers {input.answers:q} --clusters {input.clusters:q}"
-        " --imported {input.imported:q}"
+        " --imported {input.imported:q} --overridden {input.overridden:q}"
+        " --output {output:q} 2>&1 | tee {log:q} >&2"
+
+
+rule corrections:
+    """List the judge's verdicts, beside the user's checks and overrides."""
+    input:
+        graded=plan.files_of(["judged", "imported"]),
+        labels=plan.frames("all_items"),
+    output:
+        multiext(
+            "work/corrections",
+            ".verdicts.parquet",
+            ".unused.parquet",
+            ".overridden.parquet",
+            ".prov.json",
+        ),
+    log:
+        "logs/corrections.log",
+    cache: wiring.cached
+    localrule: True
+    conda:
+        "../envs/analysis.yaml"
+    params:
+        job=wiring.job("corrections"),
+        inputs=wiring.inputs,
+    shell:
+        '"$VLMCAL_PYTHON" -m vlmcal.stages.corrections {params.job:q}'
+        " --graded {input.graded:q} --items {input.labels:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 

@@ -208,6 +208,9 @@ HARMLESS = {
     "ImportedModel.label": setting("imports.theirs.models.c.label", "Model C"),
     "Judge.device": setting("judge.device", "cpu"),
     "Judge.batch_size": setting("judge.batch_size", 1),
+    "Judge.corrections": lambda p: (
+        (p.folder / "checks").mkdir() or edit(p, "judge.corrections", "checks")
+    ),
     "Review.sheets": setting("review.sheets", "done"),
     "image": rename_a_photo,
 }

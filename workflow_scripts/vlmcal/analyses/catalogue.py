@@ -31,6 +31,7 @@ STAGE_FRAMES = {
     ],
     *["rival_replies", "calibrated", "predictions", "head_fits", "views", "protocol", "settings"],
     *["imported", "all_items", "all_answers"],  # the last two have the imports' rows too
+    *["verdicts", "unused_corrections"],
 }
 
 

@@ -8,6 +8,7 @@ import typer
 from vlmcal.cli.decide import decide
 from vlmcal.cli.evaluate import evaluate
 from vlmcal.cli.fit import fit
+from vlmcal.cli.judge import judge
 from vlmcal.cli.label import label
 from vlmcal.cli.monitor import monitor
 from vlmcal.cli.serve import serve
@@ -23,6 +24,7 @@ protocol = typer.Typer(
     help="Pre-register a study, and keep its test split sealed.", no_args_is_help=True
 )
 app.add_typer(protocol, name="protocol")
+app.add_typer(judge, name="judge")
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (YAML).")]
 Results = Annotated[
     Path, typer.Option(metavar="DIR", help="The study's results are in DIR/<name>/.")

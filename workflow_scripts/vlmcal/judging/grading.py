@@ -54,7 +54,7 @@ def judge_answers(
             grade(rows, "all_draws_answer", judge)
         ),
     )
-    return rows.drop("references", "image", "draws", "all_draws_answer")
+    return rows.drop("references", "image", "draws")
 
 
 def grade(rows: pl.DataFrame, column: str, judge: Judge) -> pl.Series:

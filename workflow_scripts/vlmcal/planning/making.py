@@ -85,6 +85,7 @@ def make_plan(
         skipped=project.data.skipped,
         snapshots=project.data.snapshots,
         verdicts=digest(project.verdicts),
+        corrections=project.corrections,
         imports=project.imports,
         tasks=project.tasks,
         results=project.results,

@@ -10,6 +10,7 @@ from vlmcal.provenance.sidecar import Record
 
 GONE = "the study no longer makes it"
 _WORDS = {"content": "the data", "files": "the imported files"}
+_WORDS |= {"overrides": "the overrides", "checks": "the checks of the judge", "draw": "the sample"}
 
 
 def why_outdated(record: Record, plan: Plan) -> str | None:
@@ -75,6 +76,11 @@ def _frame_inputs(plan: Plan, rule: str, wildcards: dict[str, str]) -> dict[str,
             "answers": answers,
             "clusters": plan.frames("clusters"),
             "imported": plan.frames("imported"),
+            "overridden": plan.frames("overridden"),
+        },
+        "corrections": lambda: {
+            "graded": plan.files_of(["judged", "imported"]),
+            "items": plan.frames("all_items"),
         },
         "import_outputs": lambda: {"items": plan.joined_items(name)},
         "judge_import": lambda: {"items": plan.joined_items(name)},

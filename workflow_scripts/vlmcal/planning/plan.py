@@ -13,6 +13,7 @@ from vlmcal import registry
 from vlmcal.analyses import catalogue
 from vlmcal.calibration.setup import Setup
 from vlmcal.data.entries import DatasetSpec, Snapshot
+from vlmcal.digests import digest
 from vlmcal.engine.finished import was_lost
 from vlmcal.imports.summary import Summary, models_of, runs_of, scores_of, strategies_of
 from vlmcal.names import SHARING_RULES
@@ -22,6 +23,7 @@ from vlmcal.planning.loads import Load, plan_loads
 from vlmcal.planning.results import Results
 from vlmcal.planning.shards import ModelJob
 from vlmcal.planning.tasks import Tasks
+from vlmcal.protocol.corrections import CorrectionsSummary
 from vlmcal.protocol.review import blank_sheets
 from vlmcal.protocol.standing import Protocol
 from vlmcal.provenance.plugins import PluginRecord, describe
@@ -50,6 +52,7 @@ class Plan(BaseModel):
     skipped: dict[str, dict[str, int]] = {}  # for each reason in a data set's `skip`
     snapshots: dict[str, Snapshot] = {}  # of the data sets on the Hub
     verdicts: str  # the digest of the labels that a person has settled
+    corrections: CorrectionsSummary = CorrectionsSummary()  # of the judge's verdicts
     imports: dict[str, Summary] = {}
     tasks: Tasks
     results: Results
@@ -80,6 +83,12 @@ class Plan(BaseModel):
     @property
     def judge_rule(self) -> str:
         return "llm_judge" if self.models.judge and self.models.judge.kind == "llm" else "judge"
+
+    @property
+    def grader(self) -> str:
+        """The digest of all that makes the judge another one."""
+        judge = self.models.judge
+        return digest(judge and [judge.kind, judge.revision, judge.grade_prompt])
 
     @property
     def targets(self) -> list[str]:
@@ -278,6 +287,14 @@ class Plan(BaseModel):
         }
         files["imported"] = imported["scores"]
         files |= {f"all_{frame}": files[frame] + imported[frame] for frame in ("items", "answers")}
+        files["judged"] = ["work/judged.parquet"] if models else []
+        is_judged = "judge_check" in self.results.analyses
+        for frame, ending, is_made in [
+            ("verdicts", "verdicts", is_judged),
+            ("unused_corrections", "unused", is_judged),
+            ("overridden", "overridden", is_judged and self.corrections.overrides),
+        ]:
+            files[frame] = [f"work/corrections.{ending}.parquet"] if is_made else []
         if self.calibrated_imports:
             files["calibrated"].append("work/calibration/imported/all.calibrated.parquet")
         if source in catalogue.statistics_of("probe"):

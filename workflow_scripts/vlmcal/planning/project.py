@@ -17,6 +17,7 @@ from vlmcal.planning.inputs import Models, naming, resolve_models
 from vlmcal.planning.results import choose_results
 from vlmcal.planning.tasks import resolve_tasks
 from vlmcal.progress import say
+from vlmcal.protocol.corrections import Corrections
 from vlmcal.protocol.review import read_verdicts
 from vlmcal.protocol.seal import History, seen_test_items
 from vlmcal.protocol.standing import Protocol, is_sealed, locked_revisions, read_lock, too_early
@@ -71,6 +72,7 @@ class Project:
         )
         self.all_items = self.items | standing_alone
         self.verdicts = read_verdicts(study, file)
+        self.corrections = Corrections.of(study, file).summary
         if self.sealed and not any("test" in items["split"] for items in self.all_items.values()):
             raise InputError(f"{file}: there is no test split to seal. Set a data set's 'split'.")
         with naming(file, "heads.tasks"):
@@ -79,6 +81,9 @@ class Project:
             self.results = choose_results(
                 study, self.items, sealed=self.sealed, imports=self.imports
             )
+        is_checked = "judge_check" in (*self.results.analyses, *self.results.deferred)
+        if (self.corrections.overrides or self.corrections.checks) and not is_checked:
+            say(f"warning: {self.corrections.folder} is not used: no answer goes to a judge.")
 
     @property
     def judges_open_items(self) -> bool:
@@ -100,7 +105,9 @@ class Project:
 
     def protocol(self, revisions: dict[str, str]) -> Protocol:
         revisions = revisions | self.data.revisions
-        terms = StudyTerms.of(self.study, self.items, revisions, self.verdicts, self.imports)
+        terms = StudyTerms.of(
+            self.study, self.items, revisions, self.verdicts, self.imports, self.corrections
+        )
         seen = self.seen() if self.sealed or self.lock.events else []
         return Protocol(self.lock, self.sealed, terms, seen)
 

@@ -13,6 +13,7 @@ from vlmcal.paths import for_shell
 from vlmcal.protocol.lock import Lock, Terms
 from vlmcal.protocol.seen import Sighting
 from vlmcal.protocol.terms import (
+    CHECKS,
     FIRST_VERSION_LACKS,
     PLUGINS,
     REVIEWED,
@@ -47,7 +48,7 @@ class Protocol:
 
     def changes_since(self, earlier: Terms) -> list[str]:
         changes = self.present.changes_since(earlier)
-        return [key for key in changes if not (self.sealed and key == REVIEWED)]
+        return [key for key in changes if not (self.sealed and key in (REVIEWED, CHECKS))]
 
     @property
     def unrecorded(self) -> list[str]:

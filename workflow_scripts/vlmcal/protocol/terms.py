@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from vlmcal import registry
 from vlmcal.digests import digest
 from vlmcal.imports.summary import Summary
+from vlmcal.protocol.corrections import CorrectionsSummary
 from vlmcal.protocol.lock import Terms
 from vlmcal.provenance.code import plugin_digest
 from vlmcal.study.dataset import Dataset
@@ -26,8 +27,8 @@ from vlmcal.study.model import Model, Server
 from vlmcal.study.schema import SET_BY_NAME, Study
 
 # These say where and how a study runs. Whatever they lead to is locked by its content: items,
-# settled labels, the code and settings of each plug-in in use, and each model's revision, which for
-# a server covers its address and `extra_body`.
+# settled labels, corrections, the code and settings of each plug-in in use, and each model's
+# revision, which for a server covers its address and `extra_body`.
 UNLOCKED: dict[type[BaseModel], set[str]] = {
     Study: {"name", "note", "data_root", "shards", "protocol", "plugins", "settings"},
     Model: {"id", "label", "revision", "trust_code", "device", "batch_size", "fast_path"},
@@ -35,11 +36,12 @@ UNLOCKED: dict[type[BaseModel], set[str]] = {
     Dataset: {"path", "images", "download"},
     Import: {"path"},
     ImportedModel: {"label"},
-    Judge: {"device", "batch_size"},
+    Judge: {"device", "batch_size", "corrections"},
     Review: {"sheets"},
 }
 UNLOCKED_COLUMNS = {"image"}  # the file's name; `image_id` stands for its bytes
 REVIEWED = "reviewed_labels"  # which a person goes on settling until the test split is unsealed
+OVERRIDES, CHECKS = "judge_overrides", "judge_checks"  # which are terms only once there are any
 VERSION, NAMES, PRESENT = "terms_version", "(names)", "(set)"
 PLUGINS = "plugins"
 JUDGE, EMBEDDER = "(judge)", "(embedder)"  # under `revisions`, where no model can have these names
@@ -73,10 +75,14 @@ class StudyTerms:
         revisions: dict[str, str],
         verdicts: dict[str, str],
         imports: dict[str, Summary] | None = None,
+        corrections: CorrectionsSummary | None = None,
     ) -> "StudyTerms":
         settings = list(_settings(study, study.model_dump(mode="json"), None, ""))
         found: Terms = {f"revisions.{name}": revision for name, revision in revisions.items()}
         found |= _plugin_terms(study) | _import_terms(imports or {})
+        if corrections:
+            given = {OVERRIDES: corrections.overrides, CHECKS: corrections.checks}
+            found |= {key: own for key, own in given.items() if own}
         first_items = {}
         for key, part in _splits(items):
             found |= _column_digests(key, part)

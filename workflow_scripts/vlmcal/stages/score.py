@@ -6,6 +6,7 @@ import polars as pl
 
 from vlmcal import registry
 from vlmcal.imports.merging import merge_scores
+from vlmcal.judging.corrections import with_overrides
 from vlmcal.protocol import seen
 from vlmcal.protocol.lock import Lock
 from vlmcal.provenance.sidecar import now
@@ -32,6 +33,8 @@ def run(job: Job, settings: Settings) -> None:
     frames = [_own_scores(job, settings)] if job.inputs["judged"] else []
     if job.inputs["imported"]:
         frames = [merge_scores([*frames, job.read("imported")], settings.order)]
+    if job.inputs.get("overridden"):
+        frames = [with_overrides(frames[0], job.read("overridden"))]
     record_as_seen(frames[0], Path.cwd(), job.site)
     job.write(frames[0])
 

@@ -88,6 +88,7 @@ class Judge(Runnable):
     id: Text | None = None
     batch_size: PositiveInt = 32
     clustering: Annotated[str, OneOf(["representative", "transitive"])] = "representative"
+    corrections: Text | None = None  # a folder, by default <study file's stem>.corrections
 
 
 class Calibration(Section):
