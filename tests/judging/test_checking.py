@@ -1,6 +1,5 @@
 """The user's check of the judge: its sheets, its overrides, and what the report then says."""
 
-import json
 import shutil
 
 import polars as pl
@@ -26,6 +25,7 @@ from project import Project, invoke
 from small_models import save_judge
 from small_study import verify, why
 from synthetic import plan_of
+from vlmcal.digests import file_digest
 from vlmcal.errors import InputError
 from vlmcal.judging.corrections import overridden_rows, verdict_id, with_overrides
 from vlmcal.protocol.corrections import Corrections
@@ -367,5 +367,6 @@ def test_corrections_rerun_no_model_and_no_judge_and_have_provenance(sealed_run,
     assert not {"scores.parquet", "tables/judge_check.csv"} & verify(project.results).keys()
     changed = project.scores().filter(label_source="override")
     assert {*changed["correct"]} == {not verdict["accepted"]}
-    chain = json.dumps(why(project.results / "scores.parquet")["jobs"])
-    assert "study.corrections/overrides.csv, with the SHA-256" in chain
+    digest = file_digest(sheet_of(project, "overrides"))
+    chain = why(project.results / "scores.parquet")["summary"]
+    assert f"study.corrections/overrides.csv, with the SHA-256 {digest}" in chain["Corrections"]

@@ -47,6 +47,11 @@ def why_outdated(record: Record, plan: Plan) -> str | None:
     return f"the code of {rule} changed" if now["code_digest"] != record["code_digest"] else None
 
 
+def planned_inputs(plan: Plan, rule: str, wildcards: dict[str, str]) -> dict[str, list[str]]:
+    """The inputs that the study chooses for a job, each as often as the job is handed it."""
+    return _raw_inputs(plan, rule, wildcards) | _frame_inputs(plan, rule, wildcards)
+
+
 def _raw_inputs(plan: Plan, rule: str, wildcards: dict[str, str]) -> dict[str, list[str]]:
     """The model outputs that a rule reads, by role, as `rules/` wires them."""
     by_rule: dict[str, tuple[str, str, dict[str, str]]] = {

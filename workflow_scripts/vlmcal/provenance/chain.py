@@ -44,6 +44,7 @@ class Chain:
             "Steps": self._steps(),
             "Models": filter(None, map(_model, self.jobs)),
             "Judge": filter(None, map(_judge, self.jobs)),
+            "Corrections": (line for job in self.jobs for line in job.get("corrections", ())),
             "Plug-ins": (describe(own) for job in self.jobs for own in job.get("plugins", ())),
             "Prompts": (line for job in self.jobs for line in _prompts(job["params"])),
             "Seeds": (line for job in self.jobs for line in _seeds(job)),
