@@ -83,40 +83,43 @@ def kappa(sample: Sample, seed: int) -> Estimate | None:
     return Estimate(value, min(ends[0], value), max(ends[1], value))
 
 
-def mean_error(sample: Sample) -> Estimate:
-    """The share of the judged answers that were wrongly rejected, less that wrongly accepted."""
-    (_, missed, blank_rejected), (passed, _, blank_accepted) = sample.shares
-    value = (missed - passed) / (1 - blank_rejected - blank_accepted)
-    low = -_most_difference(sample, passed + blank_accepted, missed)
-    high = _most_difference(sample, missed + blank_rejected, passed)
-    return Estimate(float(value), low, high)
-
-
 def corrected_accuracy(sample: Sample, correct: Floats, group: Integers) -> Estimate:
     """The judge's accuracy plus its mean error (prediction-powered inference).
 
     `correct` has the judge's own grade of every answer, with no override. The interval joins
     two uncertainties: which verdicts were drawn, and which groups the study happens to hold.
     """
-    weight, error, rows = sample.judged / len(correct), mean_error(sample), len(correct)
+    (_, missed, blank_rejected), (passed, _, blank_accepted) = sample.shares
+    blank, weight = blank_rejected + blank_accepted, sample.judged / len(correct)
     graded, groups = float(correct.mean()), effective_groups(group)
-    value = float(np.clip(graded + weight * error.value, 0, 1))
     # The sample is too small to show how the errors cluster, so whole groups are taken to err.
     variance = graded * (1 - graded) / effective_rows(correct, group)
-    variance += weight * (1 - agreement(sample).value) / groups
-    effective = np.clip(value * (1 - value) / max(variance, 1e-300), groups, rows)
-    effective = effective if 0 < value < 1 and variance else groups
-    least, most = jeffreys_interval(value, float(effective))
-    down = np.hypot(weight * (error.value - error.low), value - least)
-    up = np.hypot(weight * (error.high - error.value), most - value)
-    return Estimate(value, max(value - float(down), 0), min(value + float(up), 1))
+    variance += weight * (missed + passed + blank) / groups
+
+    def accuracy(error: float) -> float:
+        return float(np.clip(graded + weight * error, 0, 1))
+
+    def end(outward: float, inward: float, sign: int) -> float:
+        """`outward` is the share of the errors that move the accuracy towards this end."""
+        centre = accuracy(sign * (outward - inward))
+        rows = np.clip(centre * (1 - centre) / max(variance, 1e-300), groups, len(correct))
+        of_groups = jeffreys_interval(centre, float(rows))[sign > 0] - centre
+        reach = np.hypot(weight * _reach(sample, outward, inward), of_groups)
+        return float(np.clip(centre + sign * reach, 0, 1))
+
+    low, high = end(passed + blank_accepted, missed, -1), end(missed + blank_rejected, passed, 1)
+    value = accuracy((missed - passed) / (1 - blank))
+    return Estimate(value, min(low, value), max(high, value))
 
 
-def _most_difference(sample: Sample, first: float, second: float) -> float:
-    """The upper end for the difference of two shares of one sample (Newcombe's square-and-add)."""
+def _reach(sample: Sample, first: float, second: float) -> float:
+    """How far above what was seen the difference of two shares of one sample may lie.
+
+    This is Newcombe's square-and-add, with the correlation of two shares that exclude each other.
+    """
     up, down = sample.ends(first)[1] - first, second - sample.ends(second)[0]
     opposed = np.sqrt(first * second / max((1 - first) * (1 - second), 1e-300))
-    return float(first - second + np.sqrt(up**2 + down**2 + 2 * opposed * up * down))
+    return float(np.sqrt(up**2 + down**2 + 2 * opposed * up * down))
 
 
 def _kappa(shares: Floats) -> Floats:
