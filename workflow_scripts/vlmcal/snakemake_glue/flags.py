@@ -12,7 +12,7 @@ MODEL_RULES = (*SHARING_RULES, "measure")
 # Model rules and `preprocess` keep their work in the store instead.
 CACHED_RULES = [
     *["ingest", "duplicates", "label", "sheet", "parse", "judge", "llm_judge", "cluster", "score"],
-    *["import_outputs", "judge_import", "calibrate_imports"],
+    *["import_outputs", "judge_import", "calibrate_imports", "corrections"],
     *["timings", "calibrate", "statistics", "views", "published", "features", "fit_heads"],
     *["apply_heads", "states", "rivals", "probe", "table", "figure", "report"],
 ]
