@@ -17,7 +17,7 @@ from vlmcal.digests import path_digest
 from vlmcal.provenance.code import imported_by
 
 PHOTOS = 400
-NOT_YES_NO = ["chance", "conformal", "position_bias", "seeds", "imports"]
+NOT_YES_NO = ["chance", "conformal", "position_bias", "seeds", "imports", "judge_check"]
 
 
 @pytest.fixture(scope="module")
