@@ -231,6 +231,7 @@ KINDS: dict[str, Registry[Any]] = {
 _loading: list[Source] = []
 _files: dict[Source, tuple[Path, bytes]] = {}  # the plug-in files that are loaded
 _folders: dict[Path, list[str]] = {}  # what each of them has put on `sys.path`
+_may_load_installed = True
 
 
 def load_files(names: list[str], folder: Path) -> None:
@@ -267,10 +268,16 @@ def import_folders(file: Path) -> list[Path]:
     return [Path(folder).absolute() for folder in _folders.get(file, [])]
 
 
+def refuse_installed() -> None:
+    """From now on, a name that vlmcal does not know loads no installed package in this process."""
+    global _may_load_installed
+    _may_load_installed = False
+
+
 @cache
 def load_installed() -> None:
     """Import every package that has an entry point in the group `vlmcal.plugins`."""
-    for point in metadata.entry_points(group=ENTRY_POINTS):
+    for point in metadata.entry_points(group=ENTRY_POINTS) if _may_load_installed else ():
         package = f"{point.dist.name} {point.dist.version}" if point.dist else point.name
         what = f"the plug-in '{point.name}' ({point.value}) of the installed package {package}"
         with _registering(Source(point.value, package), what, None):

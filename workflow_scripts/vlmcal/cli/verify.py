@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -31,7 +32,14 @@ _REMEDIES = {
 }
 
 
-def verify_results(results: Path, *, recompute: bool, study: Path | None = None) -> int:
+class Checked(NamedTuple):
+    plan: Plan | None  # None if the study cannot be planned
+    given: origin.Origin | None
+    found: Verification
+    faults: list[str]
+
+
+def check_results(results: Path, study: Path | None) -> Checked:
     signs = (origin.FILE, ledger.FOLDER, "scores.prov.json", *verify.FILES)
     if not any((results / name).exists() for name in signs):
         raise InputError(f"{results} holds no results. Give a study's folder, results/<name>.")
@@ -44,8 +52,13 @@ def verify_results(results: Path, *, recompute: bool, study: Path | None = None)
         lines.append(f"study: {verify.UNCHECKED}: {error}")
     found = _verify(results, plan)
     lines += [f"{name}: {fault}" for name, fault in sorted(found.faults.items())]
+    return Checked(plan, given, found, lines)
+
+
+def verify_results(results: Path, *, recompute: bool, study: Path | None = None) -> int:
+    plan, given, found, lines = check_results(results, study)
     if recompute:
-        lines += _recompute(results, may_find_none=bool(lines))
+        lines += _recompute(results.resolve(), may_find_none=bool(lines))
     if plan and not lines:
         print(*_passed(found, plan, given), sep="\n")
         return 0

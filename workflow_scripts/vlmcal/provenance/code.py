@@ -53,6 +53,11 @@ def plugin_digest(entry: registry.Registered) -> str:
     return digest(sorted(module.digest for module in _plugin_modules(entry).values()))
 
 
+def plugin_files(entry: registry.Registered) -> list[Path]:
+    """The files that a plug-in's digest covers."""
+    return list(_plugin_modules(entry))
+
+
 def unfollowed_loads(entry: registry.Registered) -> list[str]:
     """The places where a plug-in loads code that its digest may not cover."""
     modules = _plugin_modules(entry).items()

@@ -61,6 +61,7 @@ class Dataset(Section):
     source: Text | None = None
     paraphrase: Text | None = None
     definition: Text | None = None
+    credit: Text | None = None  # who made it, and under what terms
     split: (
         Annotated[
             dict[Split, Share],

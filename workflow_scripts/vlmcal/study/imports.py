@@ -59,7 +59,8 @@ class ImportedModel(Section):
 
 class Import(Outputs):
     models: dict[Text, ImportedModel] = {}  # by the name that the files give
+    credit: Text | None = None  # who made these outputs, and under what terms
 
     @property
     def outputs(self) -> Outputs:
-        return Outputs(**self.model_dump(exclude={"models"}))
+        return Outputs(**self.model_dump(exclude={"models", "credit"}))

@@ -67,7 +67,7 @@ def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> "Study
     """Read a study. This runs the plug-in files that it names."""
     from vlmcal.study.schema import Study  # which imports the built-ins, and so takes a while
 
-    given = _merged(_read_mapping(path, "study", ["name", "models", "datasets"]), overrides or {})
+    given = written_study(path, overrides)
     try:
         registry.load_files(
             _checked(_Plugins, {"plugins": given.get("plugins", [])}, path, "study").plugins,
@@ -76,6 +76,12 @@ def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> "Study
     except registry.PluginError as error:
         raise InputError(f"{path}, plugins: {error}") from None
     return _checked(Study, given, path, "study")
+
+
+def written_study(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """A study's keys as they are written, unchecked and without defaults."""
+    given = _read_mapping(path, "study", ["name", "models", "datasets"])
+    return dict(_merged(given, overrides or {}))
 
 
 def study_name(path: Path) -> str:

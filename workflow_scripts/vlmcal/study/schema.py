@@ -346,7 +346,7 @@ class Study(Section):
         given, heads = self.datasets[dataset], self.heads
         question = heads.shared_question if heads else None
         return DatasetSpec(
-            **given.model_dump(exclude={"download", "definition", "settings"}),
+            **given.model_dump(exclude={"download", "definition", "credit", "settings"}),
             settings=settings_of(registry.format, given.format, given.settings, "settings"),
             skip_unreadable=self.images.skip_unreadable,
             name=dataset,

@@ -32,6 +32,7 @@ ARCHIVES = "abo-listings.tar and abo-images-small.tar"
 
 @registry.format("abo")
 class AmazonBerkeleyObjects(Format):
+    credit = "Amazon Berkeley Objects, by Collins et al. (2022)"
     takes = ("question", "classes")
 
     @classmethod

@@ -27,6 +27,7 @@ class Format(registry.Extension):
     downloads: ClassVar[Sequence[Download]] = ()  # what `download: true` fetches
     contents: ClassVar[Contents | None] = None  # of that download
     is_on_hub: ClassVar[bool] = False  # whether `path` names a repository, which planning pins
+    credit: ClassVar[str | None] = None  # the makers of a published data set, for a deposit
     digest_memo = DigestMemo()  # for what is slow to find out about a file
 
     def read(self, path: Path, dataset: DatasetSpec) -> Iterable[Entry]:

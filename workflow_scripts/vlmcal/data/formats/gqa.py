@@ -12,6 +12,8 @@ NAMES = ["testdev_balanced_questions.json"]
 
 @registry.format("gqa")
 class Gqa(Format):
+    credit = "GQA, by Hudson and Manning (2019)"
+
     def image_folder(self, path: Path) -> Path:
         return (path if path.is_dir() else path.parent) / "images"
 

@@ -19,6 +19,7 @@ COLUMNS = {"ImageID": pl.String, "LabelName": pl.String, "Confidence": pl.Float6
 
 @registry.format("open_images")
 class OpenImages(Format):
+    credit = "Open Images, with its verified labels"
     needs = ("question", "classes")
 
     def image_folder(self, path: Path) -> Path:

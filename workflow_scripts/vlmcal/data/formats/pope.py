@@ -14,6 +14,8 @@ _OBJECT = re.compile(r"Is there (an? .+) in the \w+\?")
 
 @registry.format("pope")
 class Pope(Format):
+    credit = "POPE, by Li et al. (2023), on COCO's images"
+
     def image_folder(self, path: Path) -> Path:
         return (path if path.is_dir() else path.parent) / "val2014"
 

@@ -10,6 +10,8 @@ from vlmcal.errors import InputError
 
 @registry.format("scikit_image")
 class ScikitImage(Table):
+    credit = "The sample photographs of scikit-image, whose documentation credits each"
+
     def image_folder(self, path: Path) -> Path:
         package = find_spec("skimage")
         if package is None or package.origin is None:

@@ -14,6 +14,7 @@ SOURCE = f"https://huggingface.co/datasets/BoKelvin/SLAKE/resolve/{REVISION}"
 
 @registry.format("slake")
 class Slake(Format):
+    credit = "SLAKE, by Liu et al. (2021), https://www.med-vqa.com/slake/, CC BY 4.0"
     downloads = (
         Download(
             f"{SOURCE}/test.json",

@@ -17,6 +17,10 @@ IMAGES = "VQAMed2019Test/VQAMed2019_Test_Images"
 
 @registry.format("vqa_med_2019")
 class VqaMed2019(Format):
+    credit = (
+        "VQA-Med-2019, by Ben Abacha et al. (2019), https://github.com/abachaa/VQA-Med-2019, "
+        "CC BY 4.0"
+    )
     downloads = (
         Download(
             f"{SOURCE}/{ANSWERS}",

@@ -13,6 +13,7 @@ STORAGE = "https://files.osf.io/v1/resources/89kps/providers/osfstorage"
 
 @registry.format("vqa_rad")
 class VqaRad(Format):
+    credit = "VQA-RAD, by Lau et al. (2018), https://osf.io/89kps/"
     downloads = (
         Download(
             "https://osf.io/download/6qdas/",
