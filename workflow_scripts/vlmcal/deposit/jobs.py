@@ -34,6 +34,8 @@ class Made:
     @property
     def sort(self) -> str:
         """What its outputs are, for one that is not recomputed."""
+        if self.sidecar is None:
+            return "raw replies that were supplied from outside vlmcal"
         return "images" if self.stage in WITH_IMAGES else COPIED[self.stage]
 
 
