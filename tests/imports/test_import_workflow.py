@@ -10,6 +10,7 @@ import pytest
 
 from imported import imported_scores, importing, with_dataset, write_rows
 from locking import registry
+from deposited import round_trip
 from project import closed_project, invoke, write_table
 from small_study import verify, why
 from synthetic import plan_of
@@ -185,3 +186,7 @@ def test_an_imported_model_is_compared_with_a_local_one_on_their_shared_items(
     assert accuracy["n"] == 7
     assert json.dumps(accuracy).count("org/big") == 1
     assert verify(project.results) == {}
+
+
+def test_a_deposit_of_imports_rebuilds(alone, tmp_path):
+    assert list(round_trip(alone, tmp_path)["copied"]) == ["imported outputs and their grades"]

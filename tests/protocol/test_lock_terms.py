@@ -204,6 +204,8 @@ HARMLESS = {
     "Dataset.path": lambda p: moved(p, "cars.csv", "autos.csv", "datasets.cars.path"),
     "Dataset.images": lambda p: move_photos(p, "datasets.cars.images"),
     "Dataset.download": setting("datasets.cars.download", True),
+    "Dataset.credit": setting("datasets.cars.credit", "By the garage"),
+    "Import.credit": setting("imports.theirs.credit", "By another lab"),
     "Import.path": lambda p: moved(p, "theirs.csv", "other.csv", "imports.theirs.path"),
     "ImportedModel.label": setting("imports.theirs.models.c.label", "Model C"),
     "Judge.device": setting("judge.device", "cpu"),

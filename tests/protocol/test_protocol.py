@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from locking import registry
+from deposited import holders, members, round_trip
 from project import Project, invoke, write_table
 from simulated import fill_store, make_project, truth, write_items
 from synthetic import plan_of
@@ -262,3 +263,23 @@ def test_steps_out_of_order_and_edited_locks_are_refused(locked):
     file.unlink()
     with pytest.raises(InputError, match="not locked yet"):
         registry(locked).unseal()
+
+
+def test_a_deposit_keeps_the_seal(interim, tmp_path):
+    round_trip(interim, tmp_path)
+    files, items = members(tmp_path / "deposit.zip"), plan_of(interim).items["main"]
+    assert files["study/study.lock.json"] == (interim.folder / "study.lock.json").read_bytes()
+    assert holders(tmp_path / "deposit.zip", items.filter(split="dev")["image"][0])
+    assert holders(tmp_path / "deposit.zip", *items.filter(split="test")["image"]) == []
+    assert [name for name in files if name.endswith((".jpg", "sheet.csv"))] == []
+    review = pl.read_parquet(files["results/work/labels/main.review.parquet"]).filter(split="test")
+    assert (review.height, review["image_id"].count(), review["key"].count()) == (60, 0, 0)
+    checked = set()
+    for file in (tmp_path / "again").rglob("*.parquet"):  # which has the deposit's files too
+        frame = pl.read_parquet(file)
+        labels = {"references", "reference", "label", "correct"} & {*frame.columns}
+        if labels and "split" in frame.columns:
+            test = frame.filter(split="test")
+            assert [name for name in labels if test[name].count()] == []
+            checked |= {file.name} if test.height else set()
+    assert {"scores.parquet", "judged.parquet", "main.items.parquet"} <= checked

@@ -5,6 +5,7 @@ import json
 import polars as pl
 import pytest
 
+from deposited import round_trip
 from project import closed_project
 from specs import sliced
 from vlmcal.analyses.readouts import in_both_orders, native
@@ -79,3 +80,8 @@ def test_conformal_sets_and_position_bias_are_reported(project):
     ]
     rotations = project.scores()["rotation_answers"].drop_nulls()
     assert bias["changed"].item() == pytest.approx((rotations.list.n_unique() > 1).mean())
+
+
+@pytest.mark.slow
+def test_its_deposit_rebuilds(project, tmp_path):
+    assert "tables/conformal.csv" in round_trip(project, tmp_path)["equal"]

@@ -7,6 +7,7 @@ import venv
 
 import pytest
 
+from deposited import tables_of
 from project import REPOSITORY
 
 pytestmark = pytest.mark.install
@@ -39,6 +40,11 @@ def test_from_install_to_report(tmp_path):
     assert "match their provenance" in run("vlmcal", "verify", "results/my-study")
     assert "outside git" in run("vlmcal", "why", "results/my-study/figures/reliability.png")
     assert "Nothing would run" in run("vlmcal", "plan", "mine/study.yaml", "--profile", "slurm")
+    run("vlmcal", "export", "results/my-study", "--out", "deposit.zip")
+    (tmp_path / "results").rename(tmp_path / "away")
+    assert "The versions are the same." in run("vlmcal", "rebuild", "deposit.zip", "--out", "new")
+    assert tables_of(tmp_path / "new") == tables_of(tmp_path / "away/my-study") != {}
+    (tmp_path / "away").rename(tmp_path / "results")
     run("vlmcal", "init", "paper", "--study", "medical")
     assert "Qwen3-VL" in (tmp_path / "paper/study.yaml").read_text()
 

@@ -10,6 +10,7 @@ import pytest
 
 import vlmcal
 from plugged import METHODS, plugged_project
+from deposited import export, members, pack, round_trip
 from project import MODEL_RULES, command, invoke, write_table
 from small_study import replace_in, verify, why
 from synthetic import plan_of
@@ -267,3 +268,24 @@ def test_a_registered_calibrator_serves_the_calibrate_command(project):
     registry.load_files(["methods.py"], project.folder)
     with pytest.raises(ValueError, match="no longer gives the results"):
         vlmcal.CalibrationPipeline.load(out / "calibrator.json")
+
+
+def test_a_deposits_plugins_run_only_with_consent(finished, tmp_path):
+    assert "tables/tally.csv" in round_trip(finished, tmp_path, "--trust-plugins")["equal"]
+    files = members(tmp_path / "deposit.zip")
+    assert files["study/plugins/1/methods.py"].decode() == METHODS
+    files["study/plugins/1/methods.py"] += f"open({str(tmp_path / 'ran')!r}, 'w')".encode()
+    marked = pack(tmp_path / "marked.zip", files, resum=True)
+    said = invoke("rebuild", marked, "--out", tmp_path / "out", status=2).stderr
+    assert "study/plugins/1/methods.py" in said
+    assert "--trust-plugins" in said
+    assert not (tmp_path / "ran").exists()
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_plugin_that_holds_a_private_value_is_not_deposited(finished, tmp_path):
+    project = finished.copy(tmp_path / "copy")
+    edit(project, "import math", "import math  # as in /mnt/lab/notes.txt")
+    said = export(project.results, tmp_path / "no.zip", status=2).stderr
+    assert "methods.py: the absolute path '/mnt/lab/notes.txt'" in said
+    assert not (tmp_path / "no.zip").exists()

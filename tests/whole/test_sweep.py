@@ -6,6 +6,7 @@ from collections import Counter
 import polars as pl
 import pytest
 
+from deposited import round_trip
 from project import closed_project
 from small_study import verify
 
@@ -72,6 +73,11 @@ def test_the_report_and_the_provenance_tell_the_entries_apart(swept):
         assert said in page
     assert f"sampling: &#39;{TERSE}&#39;" in page
     assert "1 in sample" in page
+
+
+@pytest.mark.slow
+def test_its_deposit_rebuilds(swept, tmp_path):
+    assert "tables/seeds.csv" in round_trip(swept, tmp_path)["equal"]
 
 
 def test_a_new_entry_reruns_none_of_the_others_work(swept):

@@ -46,7 +46,7 @@ _REST = r"[^\s\"'<>,;()\[\]{}|]*"  # of a path or an address
 _ROOTS = "home|Users|root|tmp|mnt|media|scratch|data|work|opt|var|srv|usr|gpfs|lustre|nfs|Volumes"
 _REAL_PATH = rf"(?<![\w.<~-])(?:/(?:{_ROOTS})/|[A-Za-z]:\\+(?=\w+\\))\w{_REST}"
 _ANY_PATH = rf"(?<![\w./:<>~*)\]}}-])(?:~[\w.-]+|/[\w.@+-]+)/[\w.]{_REST}"
-_WHOLE_PATH = re.compile(r"(?:/[^/\s][^/\n]*/|~[\w.-]+/|[A-Za-z]:[\\/])[^\n]+")
+_WHOLE_PATH = re.compile(r"(?:/[^/\s]+/|~[\w.-]+/|[A-Za-z]:[\\/]\w[\w .-]*[\\/])[^\n]+")
 
 
 class Found(NamedTuple):
