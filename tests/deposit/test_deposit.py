@@ -159,7 +159,10 @@ def test_it_meets_the_musts_of_the_ro_crate_profile(planted, files):
 def test_it_holds_no_image_unless_asked(planted, tmp_path):
     assert holders(planted.zip, *JPEG) == []
     assert [name for name in members(planted.zip) if "perturbed_views" in name] == []
-    assert "An image and its perturbed views" not in members(planted.zip)["results/report.html"].decode()
+    assert (
+        "An image and its perturbed views"
+        not in members(planted.zip)["results/report.html"].decode()
+    )
 
     export(planted.project.results, asked := tmp_path / "asked.zip", "--images")
     assert "results/report.html" in holders(asked, *JPEG)
@@ -179,7 +182,10 @@ def test_a_rebuild_elsewhere_gives_the_same_bytes(planted, rebuilt, files):
 
 def test_a_rebuild_names_what_it_copied_and_its_results_keep_their_provenance(rebuilt):
     copied = json.loads((rebuilt.out / "rebuild.json").read_text())["copied"]
-    assert copied["questions and labels"] == ["deposit/results/work/labels/mine.items.parquet", *copied["questions and labels"][1:]]
+    assert copied["questions and labels"] == [
+        "deposit/results/work/labels/mine.items.parquet",
+        *copied["questions and labels"][1:],
+    ]
     assert {"raw replies", "questions and labels"} == copied.keys()
     assert "raw replies (3)" in rebuilt.said
     traced = why(rebuilt.out / "figures/reliability.png")
@@ -225,7 +231,9 @@ def test_a_changed_reply_reaches_the_tables_and_other_versions_are_named(files, 
     assert "tables/overconfidence.csv: " in said
     assert "scores.parquet: its rows differ" in said
     assert "by at most 3 where both are numbers" in said.partition("tables/datasets.csv: ")[2]
-    assert (tmp_path / "out/tables/datasets.csv").read_bytes() == files["results/tables/datasets.csv"]
+    assert (tmp_path / "out/tables/datasets.csv").read_bytes() == files[
+        "results/tables/datasets.csv"
+    ]
     assert "report.html: no step of the deposit computes it" in said
     assert not (tmp_path / "out/report.html").exists()
     assert "here, and was 0.1" in said.partition("scipy is ")[2]

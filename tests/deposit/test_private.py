@@ -66,7 +66,14 @@ def test_settings_get_stand_ins(private, given, plain):
 @pytest.mark.parametrize(
     "text",
     [
-        *["Qwen/Qwen3-VL-8B", "yes/no/unclear", "1/2/2020", "</b>", "/no_think yes/no", "../store/a/b"],
+        *[
+            "Qwen/Qwen3-VL-8B",
+            "yes/no/unclear",
+            "1/2/2020",
+            "</b>",
+            "/no_think yes/no",
+            "../store/a/b",
+        ],
         *["https://makers.example.org/data/set", "https://api.example.org/v1", "/usr/bin/env"],
         *["the aortic root", "zeldaqs", "12345678", "{a}/b/c", "A:\\n B", "task-" + "x" * 30],
     ],

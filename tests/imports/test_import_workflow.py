@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from deposited import round_trip
 from imported import imported_scores, importing, with_dataset, write_rows
 from locking import registry
-from deposited import round_trip
 from project import closed_project, invoke, write_table
 from small_study import verify, why
 from synthetic import plan_of

@@ -6,8 +6,8 @@ import shutil
 import polars as pl
 import pytest
 
-from locking import registry
 from deposited import holders, members, round_trip
+from locking import registry
 from project import Project, invoke, write_table
 from simulated import fill_store, make_project, truth, write_items
 from synthetic import plan_of

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import vlmcal
-from plugged import METHODS, plugged_project
 from deposited import export, members, pack, round_trip
+from plugged import METHODS, plugged_project
 from project import MODEL_RULES, command, invoke, write_table
 from small_study import replace_in, verify, why
 from synthetic import plan_of

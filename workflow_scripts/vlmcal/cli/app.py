@@ -7,10 +7,12 @@ import typer
 
 from vlmcal.cli.decide import decide
 from vlmcal.cli.evaluate import evaluate
+from vlmcal.cli.export import export
 from vlmcal.cli.fit import fit
 from vlmcal.cli.judge import judge
 from vlmcal.cli.label import label
 from vlmcal.cli.monitor import monitor
+from vlmcal.cli.rebuild import rebuild
 from vlmcal.cli.serve import serve
 from vlmcal.errors import exit_on_input_error
 
@@ -170,7 +172,7 @@ def calibrate(
         calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
-for command in (label, fit, decide, evaluate, serve, monitor):
+for command in (export, rebuild, label, fit, decide, evaluate, serve, monitor):
     app.command()(command)
 
 

@@ -40,7 +40,9 @@ def _lines(found: "Rebuilt") -> Iterator[str]:
         yield "Its test split is sealed, so these results are interim."
     for sort in (*SORTS.values(), "Scores, heads and pages"):
         equal, different = (
-            sum(SORTS.get(name.partition("/")[0], "Scores, heads and pages") == sort for name in own)
+            sum(
+                SORTS.get(name.partition("/")[0], "Scores, heads and pages") == sort for name in own
+            )
             for own in (found.equal, found.different)
         )
         if equal or different:

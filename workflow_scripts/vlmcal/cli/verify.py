@@ -78,7 +78,7 @@ def _verify(results: Path, plan: Plan | None) -> Verification:
         found.check_results(verify.FILES)
         return found
     found.check_results(plan.result_files)
-    found.check_intermediates(model_files(plan))
+    found.check_intermediates([*model_files(plan), "report.findings.json"])
     found.faults |= dict(store_faults(plan))
     for name in found.checked - {*plan.result_files, *found.faults}:
         found.faults[name] = Fault(verify.STALE, GONE)

@@ -52,9 +52,10 @@ def export(
     private.learn_from([written, plan.study.model_dump(mode="json"), plan.protocol.lock.events])
     private.learn_from(records)
 
-    with atomic(out, replace=False) as packed, tempfile.TemporaryDirectory(
-        prefix=".vlmcal-export-", dir=out.parent
-    ) as folder:
+    with (
+        atomic(out, replace=False) as packed,
+        tempfile.TemporaryDirectory(prefix=".vlmcal-export-", dir=out.parent) as folder,
+    ):
         draft = Draft(Path(folder).resolve(), private)
         plugins = study_files.add_plugins(draft, plan)
         changed = _add_outputs(draft, jobs, plan)

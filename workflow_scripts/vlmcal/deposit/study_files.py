@@ -10,11 +10,11 @@ from typing import Any
 import yaml
 
 from vlmcal import registry
-from vlmcal.data.tables import read_table
 from vlmcal.deposit.draft import Draft
 from vlmcal.deposit.manifest import PLUGINS, STUDY
 from vlmcal.paths import with_home
 from vlmcal.planning.plan import Plan
+from vlmcal.protocol.corrections import DRAWS, read_sheet
 from vlmcal.provenance.code import plugin_files
 
 STUDY_FILE, LOCK = f"{STUDY}/study.yaml", f"{STUDY}/study.lock.json"
@@ -67,14 +67,15 @@ def add_lock(draft: Draft, plan: Plan) -> None:
 
 def add_corrections(draft: Draft, plan: Plan) -> None:
     """A workbook also holds its author's name and its own path, so only its cells are taken."""
-    folder = plan.file.parent / with_home(plan.corrections.folder)
+    folder = plan.file.parent / plan.corrections.folder
     for name in plan.corrections.files:
         file, target = folder / name, f"{CORRECTIONS}/{name}"
-        if file.suffix == ".json":
+        if name == DRAWS:
             draft.copy_json(target, file, json.loads(file.read_bytes()))
             continue
         kinds: set[str] = set()
-        text = _as_csv(file, draft, kinds)
+        if not (text := _as_csv(file, draft, kinds)):
+            continue
         target += "" if file.suffix == ".csv" else ".csv"
         draft.write(target, text, kinds)
         if text.encode() != file.read_bytes():
@@ -82,8 +83,8 @@ def add_corrections(draft: Draft, plan: Plan) -> None:
 
 
 def _as_csv(file: Path, draft: Draft, kinds: set[str]) -> str:
-    rows = draft.private.scrubbed([dict(row) for _, row in read_table(file, ["id"])], kinds)
+    rows = draft.private.scrubbed([dict(row) for _, row in read_sheet(file)], kinds)
     writer = csv.DictWriter(text := io.StringIO(), [*{key: 0 for row in rows for key in row}])
     writer.writeheader()
     writer.writerows(rows)
-    return text.getvalue()
+    return text.getvalue() if rows else ""
