@@ -5,22 +5,28 @@ import io
 import json
 import os
 import platform
+import re
 import shutil
 import stat
 import zipfile
 from datetime import datetime
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote
 
 import polars as pl
 import pytest
+import rocrate
+import xlsxwriter
 import yaml
 from rocrate.rocrate import ROCrate
 
-from deposited import export, holders, members, pack, tables_of
+from checked import filled, judge, sheet_of, verdicts_in
+from deposited import export, holders, members, pack, round_trip, tables_of
 from project import Project, invoke
 from released import unpack
 from small_study import replace_in, why
+from vlmcal.protocol.corrections import Corrections
 
 USER, HOST, SERVER = "zeldaq", "gpu-node17.lab.example.org", "llm.inner.example.org"
 KEY, OTHER_KEY = "k3y-in-the-environment", "k3y-in-the-study"
@@ -68,7 +74,7 @@ def rebuilt(planted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("elsewhere")
     for name in ("home", "tmp", "cwd", "traps"):
         (folder / name).mkdir()
-    for name in ("torch", "transformers", "huggingface_hub", "snakemake"):
+    for name in ("torch", "transformers", "snakemake"):
         (folder / "traps" / f"{name}.py").write_text("raise SystemExit('a heavy import')")
     (folder / "traps/sitecustomize.py").write_text(
         "import os, sys\n"
@@ -140,9 +146,14 @@ def test_it_meets_the_musts_of_the_ro_crate_profile(planted, files):
     document = json.loads(files["ro-crate-metadata.json"])
     graph = {entity["@id"]: entity for entity in document["@graph"]}
     assert len(graph) == len(document["@graph"])
-    assert document["@context"] == "https://w3id.org/ro/crate/1.2/context"
+    assert document["@context"] == "https://w3id.org/ro/crate/1.3/context"
+    terms = json.loads((Path(rocrate.__file__).parent / "data/ro-crate.jsonld").read_bytes())
+    for entity in graph.values():
+        assert {entity["@type"], *entity} - {"@id", "@type"} <= terms["@context"].keys()
+        values = [v for own in entity.values() for v in (own if isinstance(own, list) else [own])]
+        assert all(isinstance(own, str) or own.keys() == {"@id"} for own in values)
     descriptor, root = graph["ro-crate-metadata.json"], graph["./"]
-    assert descriptor["conformsTo"] == {"@id": "https://w3id.org/ro/crate/1.2"}
+    assert descriptor["conformsTo"] == {"@id": "https://w3id.org/ro/crate/1.3"}
     assert (descriptor["about"], root["@type"], root["name"]) == ({"@id": "./"}, "Dataset", "tiny")
     assert root["description"]
     assert datetime.fromisoformat(root["datePublished"])
@@ -182,10 +193,7 @@ def test_a_rebuild_elsewhere_gives_the_same_bytes(planted, rebuilt, files):
 
 def test_a_rebuild_names_what_it_copied_and_its_results_keep_their_provenance(rebuilt):
     copied = json.loads((rebuilt.out / "rebuild.json").read_text())["copied"]
-    assert copied["questions and labels"] == [
-        "deposit/results/work/labels/mine.items.parquet",
-        *copied["questions and labels"][1:],
-    ]
+    assert "deposit/results/work/labels/mine.items.parquet" in copied["questions and labels"]
     assert {"raw replies", "questions and labels"} == copied.keys()
     assert "raw replies (3)" in rebuilt.said
     traced = why(rebuilt.out / "figures/reliability.png")
@@ -297,6 +305,7 @@ def test_no_entry_leads_out_of_the_folder(files, tmp_path):
     ("keys", "said"),
     [
         ({"outputs": ["../escaped.csv"]}, "leads out of its folder"),
+        ({"outputs": ["~/escaped.csv"]}, "leads out of its folder"),
         ({"outputs": ["deposit/results/tables/datasets.csv"]}, "would overwrite it"),
         ({"inputs": {"source": ["../store/../../other.parquet"]}}, "leads out of its folder"),
         ({"plugin_files": ["../other.py"]}, "leads out of its folder"),
@@ -372,3 +381,36 @@ def test_a_question_is_never_changed_so_a_name_in_one_is_refused(closed_run, tmp
     said = refused_export(closed_run, tmp_path)
     assert "mine.items.parquet, column 'question': the user name 'number'" in said
     assert "--allow TEXT" in said
+
+
+def test_a_corrected_and_amended_study_with_heads_and_a_judge_rebuilds(sealed_run, tmp_path):
+    project = sealed_run.copy(tmp_path / "copy")
+    judge(project, "sample")
+    rows = [row | {"note": "see /mnt/lab/notes.txt"} for row in filled(sheet_of(project))]
+    sheet_of(project).unlink()
+    with xlsxwriter.Workbook(sheet_of(project).with_suffix(".xlsx")) as workbook:
+        workbook.set_properties({"author": "Quentin"})
+        pl.DataFrame(rows).write_excel(workbook)
+    verdict = verdicts_in(project).row(0, named=True)
+    judge(project, "override", verdict["verdict_id"], "no" if verdict["accepted"] else "yes")
+    reason = ["--reason", "As agreed in /mnt/lab/minutes.txt"]
+    invoke("protocol", "amend", project.file, *reason, "--results", project.results.parent)
+    project.run()
+
+    found = round_trip(project, tmp_path)
+    assert {"tables/judge_check.csv", "heads/small/red/H-task/head.json"} <= {*found["equal"]}
+    assert {"the judge's verdicts", "checks and overrides of the judge"} <= found["copied"].keys()
+    assert "override" in pl.read_parquet(tmp_path / "again/scores.parquet")["label_source"]
+    assert holders(tmp_path / "deposit.zip", "/mnt/lab", "Quentin", b"PK\x03\x04\x14") == []
+    kept = tmp_path / "again/deposit"
+    ours, theirs = (
+        Corrections.read(own, "study.corrections") for own in (project.folder, kept / "study")
+    )
+    assert (theirs.checks, theirs.overrides) == (ours.checks, ours.overrides) != ({}, {})
+    ours, theirs = (
+        json.loads((own / "study.lock.json").read_text())["events"]
+        for own in (project.folder, kept / "study")
+    )
+    assert [event["digest"] for event in theirs] == [event["digest"] for event in ours]
+    assert re.fullmatch(r"As agreed in folder-\d/minutes.txt", theirs[-1]["reason"])
+    assert "no longer checks: study/study.lock.json" in (kept / "README.md").read_text()

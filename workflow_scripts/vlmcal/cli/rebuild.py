@@ -1,6 +1,7 @@
 """`vlmcal rebuild`, which imports what it needs when it runs."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,15 +39,9 @@ def _lines(found: "Rebuilt") -> Iterator[str]:
     yield f"Every file matches its checksum. The deposit's SHA-256 is {found.deposit_sha256}"
     if found.sealed:
         yield "Its test split is sealed, so these results are interim."
-    for sort in (*SORTS.values(), "Scores, heads and pages"):
-        equal, different = (
-            sum(
-                SORTS.get(name.partition("/")[0], "Scores, heads and pages") == sort for name in own
-            )
-            for own in (found.equal, found.different)
-        )
-        if equal or different:
-            yield f"{sort} computed again: {equal} of {equal + different} equal the deposit's."
+    equal, different = (Counter(map(_sort, own)) for own in (found.equal, found.different))
+    for sort, count in sorted((equal + different).items(), reverse=True):
+        yield f"{sort} computed again: {equal[sort]} of {count} equal the deposit's."
     copied = [f"{sort} ({len(names)})" for sort, names in found.copied.items()]
     yield f"Copied, and not computed again:{bullets(copied)}"
     if found.different:
@@ -63,3 +58,7 @@ def _lines(found: "Rebuilt") -> Iterator[str]:
         )
     else:
         yield "The versions are the same."
+
+
+def _sort(name: str) -> str:
+    return SORTS.get(name.partition("/")[0], "Scores, heads and pages")

@@ -23,7 +23,7 @@ _UNREADABLE = (
 
 def is_plain_name(name: str) -> bool:
     """Whether a relative path stays inside its folder on every system."""
-    is_odd = re.search(r"[\\\x00-\x1f]|^[A-Za-z]:", name)
+    is_odd = re.search(r"[\\\x00-\x1f]|^[A-Za-z]:|^~", name)
     return not (is_odd or {"", ".", ".."} & set(name.split("/")))
 
 

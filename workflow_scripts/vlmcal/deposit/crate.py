@@ -18,7 +18,7 @@ from vlmcal.planning.plan import Plan
 from vlmcal.provenance.sidecar import Record
 
 README, REQUIREMENTS, METADATA = "README.md", "requirements.txt", "ro-crate-metadata.json"
-PROFILE = "1.2"
+PROFILE = "1.3"
 NO_LICENCE = "No licence was stated, so ask the authors before reusing anything."
 MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {
     ".parquet": "application/vnd.apache.parquet",

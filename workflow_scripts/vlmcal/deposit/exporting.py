@@ -11,6 +11,9 @@ from typing import Any
 import polars as pl
 
 from vlmcal.atomic import atomic
+from vlmcal.data.datasets import locate_images
+from vlmcal.data.embedded import ImageFile, map_images
+from vlmcal.data.hashed import load_hashed
 from vlmcal.deposit import archive, crate, manifest, study_files
 from vlmcal.deposit.comparing import difference
 from vlmcal.deposit.draft import Draft
@@ -20,7 +23,6 @@ from vlmcal.deposit.manifest import IN_STORE, RESULTS, Manifest, Step
 from vlmcal.deposit.private import HOST, STAND_INS, Private
 from vlmcal.deposit.replay import Order, replay
 from vlmcal.digests import file_digest, path_digest, visible_files
-from vlmcal.engine.prepared import PreparedImages
 from vlmcal.errors import InputError
 from vlmcal.planning.plan import Plan
 from vlmcal.provenance import ledger, sidecar
@@ -177,16 +179,19 @@ def _add_records(draft: Draft, jobs: list[Made], records: list[Record]) -> None:
 
 def _add_images(draft: Draft, plan: Plan) -> None:
     """The images as the models saw them, which carry none of a camera's metadata."""
-    prepared = PreparedImages(plan.site.store, plan.study.images.max_side)
-    for items in plan.items.values():
+    ids: dict[str, str] = {}
+    for name, items in plan.items.items():
+        folder = locate_images(plan.spec_of(name).location, plan.site.data_roots)
         shown = items.filter(pl.col("split").ne_missing("test")) if plan.protocol.sealed else items
-        for image_id in shown["image_id"].unique():
-            if not (file := prepared.stored(image_id)).exists():
-                raise InputError(
-                    f"the store lacks the image {image_id}, as it does where all outputs were "
-                    "imported or its images were deleted. Export without --images."
-                )
-            draft.add(f"images/{image_id}.png").write_bytes(prepared.checked(file)[0])
+        ids |= {str(folder / file): own for file, own in shown.select("image", "image_id").rows()}
+
+    def save(file: ImageFile) -> None:
+        image = load_hashed(file, ids[str(file)], plan.study.images.max_side)
+        image.info.clear()
+        image.save(draft.add(f"images/{ids[str(file)]}.png"))
+
+    once = {image_id: Path(file) for file, image_id in ids.items()}
+    list(map_images(save, once.values()))
 
 
 def _step(job: Made, private: Private, plugins: dict[str, str]) -> Step:

@@ -86,7 +86,8 @@ def _run(step: Step, deposit: Path, site: Site) -> bool:
     inputs = {
         role: [_place(name, deposit) for name in names] for role, names in step.inputs.items()
     }
-    outputs = {Path(name).name: Path(name) for name in step.outputs}
+    # polars would take some relative names for addresses.
+    outputs = {Path(name).name: Path(name).absolute() for name in step.outputs}
     for output in outputs.values():
         if output.is_dir():
             shutil.rmtree(output)
@@ -99,7 +100,7 @@ def _run(step: Step, deposit: Path, site: Site) -> bool:
 
 def _place(name: str, deposit: Path) -> Path:
     is_raw = name.startswith(IN_STORE)
-    return deposit / STORE / name.removeprefix(IN_STORE) if is_raw else Path(name)
+    return deposit / STORE / name.removeprefix(IN_STORE) if is_raw else Path(name).absolute()
 
 
 def _digests(step: Step) -> set[tuple[str, str]]:
