@@ -77,6 +77,7 @@ bench-comparisons: $(READY)
 	$(BIN)/python benchmarks/comparisons.py
 
 bench-decider: $(READY)
+	$(BIN)/python benchmarks/probe.py
 	$(BIN)/python benchmarks/decider.py
 
 bench-guard: $(READY)

@@ -29,7 +29,7 @@ def cars(damage: str, question: str, data: Path) -> Task:
     (category,) = (own["id"] for own in coco["categories"] if own["name"] == damage)
     damaged = {own["image_id"] for own in coco["annotations"] if own["category_id"] == category}
     label = {folder / own["file_name"]: own["id"] in damaged for own in coco["images"]}
-    return _task(question, label, str)
+    return _task(question, label, lambda file: file.relative_to(data).as_posix())
 
 
 def eggs(stage: str, question: str, data: Path) -> Task:
@@ -45,7 +45,7 @@ def eggs(stage: str, question: str, data: Path) -> Task:
 def slake(key: str, value: str, question: str, data: Path) -> Task:
     records = json.loads((data / "slake/test.json").read_text(encoding="utf-8"))
     label = {data / "slake/imgs" / own["img_name"]: own[key] == value for own in records}
-    return _task(question, label, str)
+    return _task(question, label, lambda file: file.relative_to(data).as_posix())
 
 
 def plane(answer: str, question: str, data: Path) -> Task:
@@ -56,7 +56,7 @@ def plane(answer: str, question: str, data: Path) -> Task:
         for name, kind, _, given in (line.split("|") for line in lines)
         if kind == "plane"
     }
-    return _task(question, label, str)
+    return _task(question, label, lambda file: file.relative_to(data).as_posix())
 
 
 def _task(question: str, label: dict[Path, bool], group_of: Callable[[Path], str]) -> Task:

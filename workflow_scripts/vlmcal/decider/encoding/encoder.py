@@ -17,7 +17,7 @@ from vlmcal.decider.models import own_store
 from vlmcal.errors import InputError
 from vlmcal.models.snapshots import model_folder
 from vlmcal.models.weights import Weights
-from vlmcal.progress import Progress
+from vlmcal.progress import Progress, say
 from vlmcal.stats.arrays import Floats
 
 if TYPE_CHECKING:
@@ -59,15 +59,15 @@ class Encoder:
             return self._store.read(image_ids)
 
     def summary(self, features: Floats) -> Floats:
-        """The columns in which photos of like subjects lie near: the pooled output, of length 1."""
-        return features[..., : self.spec.width]
+        """The columns in which photos of like subjects lie near: the mean patch, of length 1."""
+        return features[..., -self.spec.summary_width :]
 
     def prior(self, question: str, class_name: str | None = None) -> Floats | None:
         """Weights under which `features @ prior` rises with yes, or with the named class.
 
         They come from the encoder's text side, and are None if it has none.
         """
-        if not self.spec.has_text:
+        if not self._has_text:
             return None
         with self._computing, self._weights.unchanged():
             return self._finite(self._text_side.weights_for(class_name or question))
@@ -87,6 +87,13 @@ class Encoder:
     @cached_property
     def _folder(self) -> Path:
         return model_folder(self.spec.id, self.spec.revision, Path.cwd())
+
+    @cached_property
+    def _has_text(self) -> bool:
+        if self.spec.has_text and not (self._folder / "tokenizer_config.json").is_file():
+            say(f"warning: '{self.spec.id}' has no tokenizer, so the question's words are not used")
+            return False
+        return self.spec.has_text
 
     @cached_property
     def _weights(self) -> Weights:

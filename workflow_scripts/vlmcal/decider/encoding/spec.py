@@ -19,7 +19,7 @@ DEFAULT = Pinned(
 )
 # Stores and deciders hold this number. Any change to the features needs a new one, and the old
 # recipe must then stay for the deciders that were fitted with it.
-RECIPE = 0
+RECIPE = 1
 PRECISION = "float32"  # on every device, so that a decider and its store can move between them
 WITH_TEXT = ("siglip", "siglip2", "clip")
 MODEL_TYPES = (
@@ -33,7 +33,7 @@ class EncoderSpec(NamedTuple):
     id: str  # on the Hub, or an absolute path
     revision: str  # a commit, or the digest of a folder's files
     model_type: str
-    width: int  # of the pooled output, which is the features' first block
+    summary_width: int  # of the features' last block, which the head leaves to the guard
 
     @property
     def has_text(self) -> bool:
@@ -89,11 +89,6 @@ def find_encoder(id_or_folder: str | None = None, revision: str | None = None) -
         raise InputError(f"'{name}' is a '{kind}' model, which cannot be the encoder. {remedy}")
     finder.download_weights()
     memo.save()
-    return EncoderSpec(name, revision, kind, _pooled_width(config))
-
-
-def _pooled_width(config: dict[str, Any]) -> int:
-    """A checkpoint leaves out the sizes that are the defaults of transformers."""
-    if config["model_type"] == "clip":
-        return int(config.get("projection_dim", 512))
-    return int(config.get("vision_config", config).get("hidden_size", 768))
+    # A checkpoint leaves out the sizes that are the defaults of transformers.
+    width = config.get("vision_config", config).get("hidden_size", 768)
+    return EncoderSpec(name, revision, kind, width)
