@@ -50,11 +50,12 @@ TASKS = {
 }
 COUNTS = np.array([10, 20, 30, 40, 50, 65, 80, 100, 125, 150, 200, 250])
 BUDGETS, SHUFFLES = (100, 200), 3
+LABELS_PER_FIT = 3  # to save time. The page fits again after each, where it can keep up
 ENCODED_PER_LABEL = 3  # for a person who starts at once, while the encoder works behind the page
 FOLDERS, PRESSES, SECONDS_PER_LABEL = (200, 20_000), 100, 0.7
 
 
-def replay(features, label, prior, pool, seed, encoded_per_label):
+def replay(spec, features, label, prior, pool, seed, encoded_per_label):
     """The photos in the order shown. As on the page, each was chosen before the last few labels."""
     order = Order({str(row): str(row) for row in pool}, seed, RANDOM_SHARE)
     shown = []
@@ -63,9 +64,9 @@ def replay(features, label, prior, pool, seed, encoded_per_label):
         steering = [int(name) for name in answered if not order.is_reserved(name)]
         encoded = order.others[: (encoded_per_label or len(pool)) * len(answered)]
         candidates = [int(name) for name in encoded if int(name) not in steering]
-        if candidates and not order.is_reserved(order.next({*shown}, ())):
+        if candidates and (len(shown) % LABELS_PER_FIT == 0 or not order.picks):
             rows = features[steering + candidates].astype(np.float32)
-            chosen = pick(rows, (1 - label[steering]).astype(int), [prior])
+            chosen = pick(rows, (1 - label[steering]).astype(int), [prior], spec.summary_width)
             order.picks = [str(candidates[index]) for index in chosen]
         shown.append(order.next({*shown}, ()))
     return np.array(shown, dtype=int), np.array([*map(order.is_reserved, shown)])
@@ -100,7 +101,7 @@ def learning_curves(encoder, source, yes, question, seeds):
         shuffled = [curve(random.permutation(pool), tested) for _ in range(SHUFFLES)]
         curves["random order"].append(np.mean(shuffled, axis=0))
         for arm, pace in (("folder encoded", None), ("encoding behind", ENCODED_PER_LABEL)):
-            shown, is_random = replay(features, label, prior, pool, seed, pace)
+            shown, is_random = replay(encoder.spec, features, label, prior, pool, seed, pace)
             curves[arm].append(own := curve(shown, tested))
         for budget in BUDGETS:
             rows = shown[:budget]

@@ -96,11 +96,12 @@ class Learner:
             return False
         self._ranked, taken = state, {own.name for own in labels}
         names = [name for name in order.others if name in self._features and name not in taken]
-        if names:
+        if names and self._encoder:
             chosen = pick(
                 self._stack([*(own.name for own in steering), *names]),
                 self._indices(steering),
                 self._priors,
+                self._encoder.spec.summary_width,
             )
             order.picks = [names[index] for index in chosen]
         return True

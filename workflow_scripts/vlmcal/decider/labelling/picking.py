@@ -22,18 +22,25 @@ YES_AT_FIRST = 0.3  # people mostly ask about the rarer thing
 DOUBT_SCALE, LEAST_DOUBT = 0.05, 0.01
 
 
-def pick(features: Floats, answers: Sequence[int], priors: Sequence[Floats | None]) -> list[int]:
+def pick(
+    features: Floats,
+    answers: Sequence[int],
+    priors: Sequence[Floats | None],
+    summary_width: int = 0,
+) -> list[int]:
     """The positions of the most useful candidates, the best first.
 
     `features` has a row for each of the `answers`, and then one for each candidate. An answer is
     the index of a class, or 0 for yes and 1 for no, or -1 for "can't tell". `priors` has the text's
-    weights for each class, or else one entry for yes.
+    weights for each class, or else one entry for yes. The last `summary_width` columns are left
+    out, as the head leaves them out.
     """
     features, answer = features[max(0, len(answers) - MOST_LABELS) :], np.array(answers, dtype=int)
     answer = answer[-MOST_LABELS:]
     text = np.column_stack([np.zeros(len(features)) if p is None else features @ p for p in priors])
     text = TEXT_WEIGHT * _standardised(text)
-    scaled = _standardised(features) / features.shape[1] ** 0.5
+    used = features.shape[1] - summary_width
+    scaled = _standardised(features[:, :used]) / used**0.5
     shared = np.column_stack([text / len(priors) ** 0.5, np.full(len(text), OFFSET**0.5)])
     points = np.hstack([scaled, shared], dtype=np.float32)
     if len(priors) == 1:
