@@ -9,7 +9,7 @@ SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
 .PHONY: test-vllm bench-decider bench-scale gpu-check bench-store bench-streaming setup
-.PHONY: bench-guard bench-labelling bench-log bench-monitor
+.PHONY: bench-guard bench-labelling bench-log bench-monitor bench-judge
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -91,6 +91,9 @@ bench-log: $(READY)
 
 bench-monitor: $(READY)
 	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/monitor.py
+
+bench-judge: $(READY)
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/judge.py
 
 bench-scale: $(READY)
 	$(BIN)/python benchmarks/scale.py
