@@ -65,6 +65,7 @@ rule report:
     input:
         statistics=plan.files_of(plan.results.statistics),
         figures=expand("figures/{name}.png", name=plan.results.figures),
+        figure_pdfs=expand("figures/{name}.pdf", name=plan.results.figures),
         figure_data=expand("figures/{name}.csv", name=plan.results.figures),
         tables=expand("tables/{name}.csv", name=plan.results.tables),
     output:
@@ -81,7 +82,8 @@ rule report:
     shell:
         '"$VLMCAL_PYTHON" -m vlmcal.stages.report {params.job:q}'
         " --statistics {input.statistics:q} --figures {input.figures:q}"
-        " --figure_data {input.figure_data:q} --tables {input.tables:q}"
+        " --figure_pdfs {input.figure_pdfs:q} --figure_data {input.figure_data:q}"
+        " --tables {input.tables:q}"
         " --output {output:q} 2>&1 | tee {log:q} >&2"
 
 

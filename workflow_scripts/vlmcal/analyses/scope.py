@@ -7,6 +7,7 @@ from vlmcal.analyses.settings import MainStrategies
 from vlmcal.analyses.verdicts import LEAST_READ
 from vlmcal.names import POOLED
 from vlmcal.reporting.finding import listed
+from vlmcal.reporting.terms import title
 
 SUBJECTS = ("model", "model_a", "model_b", "smaller", "larger")  # say whom a row is about
 
@@ -37,23 +38,26 @@ def _preferred(frame: pl.DataFrame, is_wanted: pl.Expr) -> pl.DataFrame:
     return frame.filter(is_wanted | ~(is_wanted.any().over(keys) if keys else is_wanted.any()))
 
 
-def lead(frame: pl.DataFrame) -> pl.DataFrame:
-    """The broadest rows of one strategy, chosen without a look at any result.
+def by_strategy(frame: pl.DataFrame) -> list[pl.DataFrame]:
+    """The broadest rows of each strategy, in an order that owes nothing to any result.
 
-    It is the one whose replies could be read in most rows: sampling, or else the study's first.
+    First comes one whose replies could be read in most of its rows, and in the most rows: sampling,
+    or else the study's first. Where none could be read, it is the one that was read best.
     """
-    rows = across_kinds(pooled(frame))
-    if rows.is_empty():
-        return rows
-    read = (pl.col("read_share") >= LEAST_READ).sum().alias("read")
-    ranked = rows.group_by("strategy", maintain_order=True).agg(read)
-    ranked = ranked.sort(
-        "read",
-        pl.col("strategy").is_in(registry.strategy.names(lambda own: own.leads)),
-        descending=True,
-        maintain_order=True,
-    )
-    return rows.filter(strategy=ranked["strategy"][0])
+    leading = registry.strategy.names(lambda own: own.leads)
+
+    def rank(rows: pl.DataFrame) -> tuple[bool, int, float, bool]:
+        shares = rows["read_share"].drop_nulls().to_numpy()
+        read = int((shares >= LEAST_READ).sum())
+        best = 0 if read else shares.max(initial=0)
+        return 2 * read > len(shares), read, best, rows["strategy"][0] in leading
+
+    return sorted(across_kinds(pooled(frame)).partition_by("strategy"), key=rank, reverse=True)
+
+
+def lead(frame: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the strategy that heads a finding."""
+    return next(iter(by_strategy(frame)), frame.clear())
 
 
 def left_out(frame: pl.DataFrame) -> list[str]:
@@ -63,7 +67,7 @@ def left_out(frame: pl.DataFrame) -> list[str]:
     if others.is_empty():
         return []
     return [
-        f"Not counted here, for lack of the strategy {led['strategy'][0]}: "
+        f"Not counted here, for lack of the strategy {title(led['strategy'][0])}: "
         f"{listed(others['model'].unique(maintain_order=True))}. The table has their results."
     ]
 

@@ -7,11 +7,22 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from vlmcal.reporting.terms import KINDS, title
+
 Row = dict[str, Any]
 NO_CLEAR_DIFFERENCE = "no clear difference"
 TOO_LITTLE = ", but the evidence was too little for any verdict"  # where every test is in doubt
+UNCLEAR = ("inconclusive", "no clear gap")  # verdicts
 MOST_DETAILS = 12  # a larger family is summed up, and its tests are left to the table
 MOST_NAMES, MOST_NOTES = 8, 3
+# What the first screen answers, in its order. An analysis may add a question of its own.
+QUESTIONS = ANY_GOOD, WHICH_MODEL, HOW_FAR, WHICH_METHOD, ABSTAINING = (
+    "Better than guessing?",
+    "Which model?",
+    "Can confidence be believed?",
+    "Which method helps?",
+    "Does abstaining help?",
+)
 
 
 class Finding(NamedTuple):
@@ -31,8 +42,9 @@ def of(count: int, total: int, noun: str) -> str:
 
 def questions(kind: str) -> str:
     """The words for the questions of one kind."""
-    special = {"choice": "multiple-choice questions", "unknown": "questions of unknown kind"}
-    return special.get(kind, f"{kind} questions")
+    if kind == "unknown":
+        return "questions of unknown kind"
+    return f"{KINDS.get(kind, kind)} questions"
 
 
 def listed(names: Iterable[str], most: int = MOST_NAMES) -> str:
@@ -49,8 +61,43 @@ def span(values: Iterable[float], style: str) -> str:
     return " to ".join(dict.fromkeys(format(end, style) for end in (ordered[0], ordered[-1])))
 
 
+def in_points(row: Row, name: str) -> str:
+    """A difference of two shares, with its interval."""
+    value, low, high = (100 * row[name + end] for end in ("", "_low", "_high"))
+    ends = f"95% interval {low:+z.1f} to {high:+z.1f}"
+    return f"{value:+z.1f} points, {ends}{_unconfirmed(row, name)}"
+
+
+def with_interval(test: Row) -> str:
+    low, high = test["difference_low"], test["difference_high"]
+    ends = f"95% interval {low:+z.3f} to {high:+z.3f}"
+    return f"{test['difference']:+z.3f}, {ends}{_unconfirmed(test, 'difference')}"
+
+
+def _unconfirmed(test: Row, name: str) -> str:
+    """An interval that leaves out zero must not pass for a verdict that was not given."""
+    if test["verdict"] not in UNCLEAR or test[f"{name}_low"] <= 0 <= test[f"{name}_high"]:
+        return ""
+    if test["note"]:
+        return f"; {title(test['note'], 'note').partition(';')[0]}"
+    return "; not clear once the number of tests is allowed for"
+
+
+def strongest(tests: pl.DataFrame, verdicts: Iterable[str]) -> Row | None:
+    """The largest difference with one of these verdicts, or else the largest with an interval."""
+    is_clear = pl.col("verdict").is_in(list(verdicts))
+    ranked = tests.drop_nulls(["verdict", "difference_low"])
+    ranked = ranked.sort(is_clear, pl.col("difference").abs(), maintain_order=True)
+    return ranked.row(-1, named=True) if ranked.height else None
+
+
 def tested(
-    tests: pl.DataFrame, subject: str, ways: dict[str, str], noun: str, detail: Callable[[Row], str]
+    tests: pl.DataFrame,
+    subject: str,
+    ways: dict[str, str],
+    noun: str,
+    detail: Callable[[Row], str],
+    question: str | None = None,  # noqa: PT028, as this is no test
 ) -> Finding:
     """What one family of tests shows. `ways` words the verdicts of a gain and of a harm."""
 
@@ -59,7 +106,35 @@ def tested(
 
     is_short = tests.height <= MOST_DETAILS
     details = list(map(in_full, tests.to_dicts())) if is_short else _summary(tests, ways, in_full)
-    return Finding(f"{subject} {counted(tests, ways, noun)}.", details)
+    answer = headline = f"{subject} {counted(tests, ways, noun)}."
+    if example := strongest(tests, ways):
+        largest = "Largest change: " if tests.height > 1 else ""
+        answer += f" {largest}{detail(example).removesuffix('.')} ({with_interval(example)})."
+    return Finding(headline, details, question=question, answer=answer)
+
+
+def across_strategies(
+    families: list[pl.DataFrame], clear: Iterable[str], word: Callable[[pl.DataFrame], Finding]
+) -> Finding:
+    """The finding of the first strategy, and what each other one shows with a `clear` verdict.
+
+    The answer tells of another strategy in full where that has a verdict which the first lacks.
+    """
+    (first, *others), verdicts = families, set(clear)
+    finding, told = word(first), verdicts & set(first["verdict"])
+    details, answer, alike = list(finding.details), [finding.answer or finding.headline], []
+    for rows in others:
+        if found := verdicts & set(rows["verdict"]):
+            other = word(rows)
+            details.append(other.answer or other.headline)
+            if found - told:
+                answer.append(details[-1])
+            else:
+                alike.append(title(rows["strategy"][0]))
+            told |= found
+    if alike:
+        answer.append(f"There are clear results with {listed(alike, 4)} confidence too.")
+    return finding._replace(details=details, answer=" ".join(answer))
 
 
 def counted(tests: pl.DataFrame, ways: dict[str, str], noun: str) -> str:
@@ -83,6 +158,8 @@ def _summary(tests: pl.DataFrame, ways: dict[str, str], in_full: Callable[[Row],
             )
         elif sizes:
             details.append(in_full(own.row(0, named=True)))
+    if not details and (example := strongest(tests, ways)):
+        details.append(f"The largest change is {in_full(example)}")
     if unclear := tests.filter(~pl.col("verdict").is_in(list(ways))).height:
         details.append(f"In {unclear} there is {NO_CLEAR_DIFFERENCE}.")
     if "unshared" in tests.columns and (partial := tests.filter(pl.col("unshared") > 0)).height:
@@ -90,7 +167,7 @@ def _summary(tests: pl.DataFrame, ways: dict[str, str], in_full: Callable[[Row],
     notes = tests.drop_nulls("note").group_by("note", maintain_order=True)
     for (note,), own in islice(notes, MOST_NOTES):
         untested = "" if own["verdict"].count() else ", which were not tested"
-        details.append(f"In {own.height}{untested}: {note}.")
+        details.append(f"In {own.height}{untested}: {title(str(note), 'note')}.")
     return [*details, f"The table has all {tests.height}."]
 
 
@@ -103,7 +180,7 @@ def on_shared_items(tests: pl.DataFrame) -> str:
 def reading(test: Row, ways: dict[str, str]) -> str:
     """A test's difference, its interval, and what may be concluded."""
     if test["verdict"] is None:
-        return f"Not tested: {test['note']}."
+        return f"Not tested: {title(test['note'], 'note')}."
     words = f"it {ways[test['verdict']]}" if test["verdict"] in ways else NO_CLEAR_DIFFERENCE
     low, high = test["difference_low"], test["difference_high"]
     if test["note"]:

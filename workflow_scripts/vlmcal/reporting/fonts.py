@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
+from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib import font_manager
@@ -31,25 +32,50 @@ def drawable(labels: Labels) -> dict[str, str]:
     """The labels as a figure can show them. A key says more than a row of boxes."""
     found = {}
     for key, label in labels.items():
-        if lacking := [character for character in label if not _family_with(character)]:
-            say(
-                f"warning: no installed font has the '{lacking[0]}' in the label of {key}, so the "
-                "figure shows its key. Install one, delete matplotlib's list of fonts in "
-                f"{mpl.get_cachedir()}, and run with --forcerun figure."
-            )
+        if not can_draw(label):
+            _warn(label, f"in the label of {key}, so the figure shows its key")
             label = f"[{key}]" if key in labels.values() else key
         # A legend that finds its own entries leaves out those that begin with an underscore.
         found[key] = JOINER + label if label.startswith("_") else label
     return found
 
 
+def spelt_out(names: Iterable[str]) -> dict[str, str]:
+    """The names that no font can draw, each with the numbers of the characters that are lacking."""
+    found = {}
+    for name in names:
+        if not can_draw(name):
+            _warn(name, f"in {name!r}, so the figure shows its number in Unicode")
+            found[name] = "".join(own if can_draw(own) else f"<U+{ord(own):04X}>" for own in name)
+    return found
+
+
+def _warn(text: str, consequence: str) -> None:
+    lacking = next(character for character in text if not can_draw(character))
+    say(
+        f"warning: no installed font has the '{lacking}' {consequence}. Install one, such as Noto "
+        "Sans for that script, and run with --forcerun figure."
+    )
+
+
 @cache
 def _family_with(character: str) -> str | None:
     if character.isascii() or unicodedata.category(character) == "Cf":
         return OWN_FONT
-    installed = {font.name for font in font_manager.fontManager.ttflist if font.weight == REGULAR}
-    for family in sorted(installed, key=lambda name: (name != OWN_FONT, "Sans" not in name, name)):
+    for family in _families():
         file = font_manager.findfont(font_manager.FontProperties(family=[family]))
-        if BOXES not in family and font_manager.get_font(file).get_char_index(ord(character)):
+        if font_manager.get_font(file).get_char_index(ord(character)):
             return family
     return None
+
+
+@cache
+def _families() -> list[str]:
+    """The installed fonts, with those that are newer than matplotlib's own list of them."""
+    manager = font_manager.fontManager
+    for file in sorted({*font_manager.findSystemFonts()} - {own.fname for own in manager.ttflist}):
+        with suppress(OSError, RuntimeError):  # matplotlib passes over such files too
+            manager.addfont(file)
+    usable = (own for own in manager.ttflist if own.weight == REGULAR and Path(own.fname).exists())
+    names = {font.name for font in usable if BOXES not in font.name}
+    return sorted(names, key=lambda name: (name != OWN_FONT, "Sans" not in name, name))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from vlmcal.reporting.labels import Labels, labelled
+from vlmcal.reporting.terms import title
 from vlmcal.stats.decisions import at
 
 UNDEFINED = "\u2013"
@@ -54,7 +55,14 @@ class Table:
 
 def text(name: str, header: str | None = None) -> Column:
     header = header or ("Data set" if name == "dataset" else name.replace("_", " ").capitalize())
-    return Column(header, lambda row: "" if row[name] is None else str(row[name]), numeric=False)
+
+    def write(row: Row) -> str:
+        is_strategy = name == "rival" and "strategy" in row  # elsewhere a rival is a model
+        return (
+            "" if row[name] is None else title(str(row[name]), "strategy" if is_strategy else name)
+        )
+
+    return Column(header, write, numeric=False)
 
 
 def number(name: str, header: str, style: str = ".3f") -> Column:
@@ -113,7 +121,7 @@ DECISION_QUALITY = [
 PASS_OR_FAIL = ("pass", "fail")
 
 
-def paired_test(frame: pl.DataFrame, title: str, caption: str, first: str, second: str) -> Table:
+def paired_test(frame: pl.DataFrame, heading: str, caption: str, first: str, second: str) -> Table:
     """The tests behind a finding that sets one value, headed `first`, against another."""
     caption += " Intervals are 95%, from a paired bootstrap."
     if "a_floor" in frame.columns:
@@ -121,5 +129,5 @@ def paired_test(frame: pl.DataFrame, title: str, caption: str, first: str, secon
     labels = frame.select(pl.col(pl.String).exclude("metric", "verdict", "note")).columns
     columns = [*map(text, labels), *COUNTS[: 1 + ("parse_rate" in frame.columns)]]
     return Table(
-        title, caption, frame, [*columns, estimate("a", first), estimate("b", second), *TEST]
+        heading, caption, frame, [*columns, estimate("a", first), estimate("b", second), *TEST]
     )

@@ -3,7 +3,15 @@
 import polars as pl
 
 from vlmcal.analyses.settings import Thresholds
-from vlmcal.reporting.finding import MOST_DETAILS, Finding, Row, change, tested
+from vlmcal.reporting.finding import (
+    ANY_GOOD,
+    MOST_DETAILS,
+    WHICH_METHOD,
+    Finding,
+    Row,
+    change,
+    tested,
+)
 from vlmcal.reporting.table import (
     DECISION_QUALITY,
     FLOOR_NOTE,
@@ -95,11 +103,13 @@ def summary_finding(frame: pl.DataFrame) -> Finding | None:
     low, high = (end(row["auroc"] for row in rows) for end in (min, max))
     span = f"is {high:.3f}" if len(rows) == 1 else f"runs from {low:.3f} to {high:.3f}"
     details = [f"{row['model']}: {row['auroc']:.3f} ({_auroc_interval(row)})." for row in rows]
+    highest = details[[row["auroc"] for row in rows].index(high)]
     if len(rows) > MOST_DETAILS:
-        details = [f"The table has each of the {len(rows)} models, with its interval."]
+        details = [f"{highest} The table has each of the {len(rows)} models, with its interval."]
     if len(rows) > 1:
         details.append("This is no ranking: only a declared comparison tests a difference.")
-    return Finding(f"On the {rows[0]['split']} split, pooled AUROC {span}.", details)
+    headline = f"On the {rows[0]['split']} split, pooled AUROC {span}."
+    return Finding(headline, details, question=ANY_GOOD, answer=f"{headline} {highest}")
 
 
 def _auroc_interval(row: Row) -> str:
@@ -117,6 +127,7 @@ def shared_finding(frame: pl.DataFrame) -> Finding | None:
         {"lower": "lowered the ECE", "higher": "raised the ECE"},
         "model",
         lambda row: change(row, f"{row['model']}, ECE"),
+        WHICH_METHOD,
     )
 
 

@@ -4,8 +4,9 @@ import polars as pl
 
 from vlmcal.analyses.scope import lead, left_out
 from vlmcal.analyses.verdicts import too_few_resamples
-from vlmcal.reporting.finding import MOST_DETAILS, Finding, Row, listed, of
+from vlmcal.reporting.finding import ANY_GOOD, MOST_DETAILS, Finding, Row, listed, of
 from vlmcal.reporting.table import CELL, TEST, N, Table, estimate, number
+from vlmcal.reporting.terms import title
 
 IS_ABOVE = pl.col("verdict").eq_missing("above chance")
 NOT_ABOVE = "not clearly better than chance"
@@ -35,7 +36,9 @@ def finding(frame: pl.DataFrame) -> Finding | None:
     if rows.is_empty():
         return None
     above, weak = rows.filter(IS_ABOVE), rows.filter(~IS_ABOVE)
-    subject = f"With {rows['strategy'][0]}, accuracy on multiple-choice questions is"
+    subject = (
+        f"With the {title(rows['strategy'][0])} strategy, accuracy on multiple-choice questions is"
+    )
     headline = f"{subject} above chance in {of(above.height, rows.height, 'model')}."
     if weak.height:
         headline = f"{subject} {NOT_ABOVE} in {of(weak.height, rows.height, 'model')}."
@@ -45,6 +48,7 @@ def finding(frame: pl.DataFrame) -> Finding | None:
             *too_few_resamples(rows),
             f"Accuracy runs from {min(rows['a']):.1%} to {max(rows['a']):.1%}, and chance is "
             f"{listed(dict.fromkeys(f'{chance:.1%}' for chance in rows['b']), 3)}.",
+            _model(rows.sort("a", maintain_order=True).row(0, named=True)),
             *([f"It is {NOT_ABOVE} in {listed(weak['model'])}."] if weak.height else []),
         ]
     if (lucky := above.filter(pl.col("a_low") <= pl.col("commonest"))).height:
@@ -54,10 +58,15 @@ def finding(frame: pl.DataFrame) -> Finding | None:
         )
     if (others := frame.join(rows, on=KEY, how="anti").filter(~IS_ABOVE)).height:
         named = (
-            f"{model} ({dataset}, {strategy})" for model, dataset, strategy in others[KEY].rows()
+            f"{model} ({dataset}, {title(strategy)})"
+            for model, dataset, strategy in others[KEY].rows()
         )
         details.append(f"In other rows of the table it is {NOT_ABOVE}: {listed(named)}.")
-    return Finding(headline, [*details, *left_out(frame)])
+    finding = Finding(headline, [*details, *left_out(frame)])
+    if weak.is_empty():
+        return finding
+    answer = f"{headline} {_model(weak.row(0, named=True))}"
+    return finding._replace(question=ANY_GOOD, answer=answer)
 
 
 def _model(row: Row) -> str:

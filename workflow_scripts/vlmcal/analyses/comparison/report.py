@@ -1,22 +1,39 @@
 """The table, finding and cautions of the analysis `comparison`."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import polars as pl
 
 from vlmcal.analyses.comparison import ACROSS, METRICS
-from vlmcal.analyses.scope import lead
+from vlmcal.analyses.scope import by_strategy
 from vlmcal.analyses.verdicts import NO_VERDICT, notes_on_verdicts, too_few_resamples
 from vlmcal.reporting.finding import (
     MOST_NAMES,
     NO_CLEAR_DIFFERENCE,
     TOO_LITTLE,
+    WHICH_MODEL,
     Finding,
+    Row,
+    across_strategies,
+    in_points,
     listed,
     of,
     on_shared_items,
+    strongest,
+    with_interval,
 )
 from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, TEST, Table, estimate, number, text
+from vlmcal.reporting.terms import title
+
+MOST_LEADERS = 3  # that the first screen names
+DECIDED = ["A better", "B better"]
+# The metrics that the first screen tells of, by what they are good for.
+USES = {
+    "accuracy": "For right answers",
+    "ece": "For confidence that matches accuracy (ECE)",
+    "auroc": "For knowing when it is wrong (AUROC)",
+}
 
 
 def table(frame: pl.DataFrame) -> Table:
@@ -50,76 +67,145 @@ def table(frame: pl.DataFrame) -> Table:
 def finding(frame: pl.DataFrame) -> Finding:
     """The tests of the leading strategy, and then those between models that share no strategy."""
     is_across = pl.col("strategy").str.contains(ACROSS)
-    own, across = lead(frame.filter(~is_across)), frame.filter(is_across)
-    basis = "confidence" if own["parse_rate"].sum() else "answers"
-    subjects = (f"With {own['strategy'].first()!s} {basis}", "Across strategies")
-    families = [
-        _family(rows, subject)
-        for rows, subject in zip((own, across), subjects, strict=True)
-        if rows["verdict"].count()
-    ]
+    within = [own for own in by_strategy(frame.filter(~is_across)) if own["verdict"].count()]
+    across = frame.filter(is_across)
+    families = [across_strategies(within, DECIDED, _family)] if within else []
+    families += [_family(across)] if across["verdict"].count() else []
     if not families:
-        return Finding("There was too little data to compare the models.", _reach(frame, frame))
-    (headline, details), *others = families
-    details += [sentence for first, rest in others for sentence in (first, *rest)]
-    return Finding(headline, [*details, *_reach(pl.concat([own, across]), frame)])
+        headline = "There was too little data to compare the models."
+        return Finding(headline, _reach(frame, frame), question=WHICH_MODEL)
+    first, *others = families
+    details = [said for own in others for said in (own.headline, *own.details)]
+    return first._replace(
+        details=[*first.details, *details, *_reach(pl.concat([*within[:1], across]), frame)],
+        answer=" ".join(own.answer or own.headline for own in families),
+    )
 
 
-def _family(rows: pl.DataFrame, subject: str) -> tuple[str, list[str]]:
-    decided = rows.filter(pl.col("verdict").str.ends_with("better"))
+def _family(rows: pl.DataFrame) -> Finding:
+    basis = "confidence" if rows["parse_rate"].sum() else "answers"
+    subject = f"With {title(rows['strategy'][0])} {basis}"
+    if ACROSS in rows["strategy"][0]:
+        subject = "Across strategies"
+    decided = rows.filter(pl.col("verdict").is_in(DECIDED))
     if decided.is_empty():
         tests = f"{rows.height} paired test{'s' * (rows.height != 1)}"
         none = f"{tests} found {NO_CLEAR_DIFFERENCE} between the models"
         notes = rows.drop_nulls("verdict")["note"].fill_null("")
         none += TOO_LITTLE if notes.str.starts_with(NO_VERDICT).all() else ""
-        return f"{subject}, {none}.", too_few_resamples(rows)
+        headline, widest = f"{subject}, {none}.", _widest(rows.filter(metric="accuracy"))
+        details = [*too_few_resamples(rows), *widest]
+        return Finding(
+            headline, details, question=WHICH_MODEL, answer=" ".join([headline, *widest])
+        )
     headline = (
         f"{subject}, {of(decided.height, rows.height, 'paired test')} found a difference between "
         "models, after Holm's correction."
     )
-    if len(_models(rows)) > 2:
-        return headline, [_leaders(own) for own in rows.partition_by("metric")]
-    winner = pl.when(verdict="A better").then("model_a").otherwise("model_b")
-    wins = decided.group_by(winner.alias("winner"), maintain_order=True).agg(pl.len(), "metric")
-    return headline, [f"{name} was better in {n} ({', '.join(on)})." for name, n, on in wins.rows()]
+    metrics = {own["metric"][0]: own for own in rows.partition_by("metric")}
+    details = [f"In {METRICS[name]}, {_leaders(own)}" for name, own in metrics.items()]
+    told = [name for name in USES if name == "accuracy" or name in decided["metric"]]
+    if decided["metric"].is_in(told).not_().all():
+        told.append(decided["metric"][0])
+    most_accurate = _Standing.of(metrics["accuracy"]).leaders[:1]
+    uses = (
+        f"{USES.get(name, f'In {METRICS[name]}')}, {_in_brief(metrics[name], most_accurate)}"
+        for name in told
+    )
+    answer = " ".join([*uses, f"This is {subject[0].lower()}{subject[1:]}."])
+    return Finding(headline, details, question=WHICH_MODEL, answer=answer)
+
+
+class _Standing(NamedTuple):
+    """The models that no other beats on one metric, with the most victories first.
+
+    Every pair was tested and corrected for, so this allows for picking the best after the fact: the
+    truly best model is missing from the leaders only if one of the family's verdicts is false.
+    """
+
+    sound: pl.DataFrame  # the tests that allow a verdict
+    models: list[str]
+    leaders: list[str]
+    victories: Counter[str]
+
+    @classmethod
+    def of(cls, tests: pl.DataFrame) -> "_Standing":
+        in_doubt = pl.col("note").str.starts_with(NO_VERDICT).fill_null(value=False)
+        sound = tests.filter(pl.col("verdict").is_not_null(), ~in_doubt)
+        wins = [
+            (a, b) if verdict == "A better" else (b, a)
+            for a, b, verdict in sound.select("model_a", "model_b", "verdict").rows()
+            if verdict in DECIDED
+        ]
+        models, beaten = _models(sound), {loser for _, loser in wins}
+        victories = Counter(winner for winner, _ in wins)
+        leaders = sorted((m for m in models if m not in beaten), key=lambda m: -victories[m])
+        return cls(sound, models, leaders if wins else [], victories)
+
+
+def _in_brief(tests: pl.DataFrame, most_accurate: list[str]) -> str:
+    """Of many leaders, say only whether the most accurate model is one."""
+    _, models, leaders, _ = _Standing.of(tests)
+    if len(leaders) <= MOST_LEADERS or tests["metric"][0] == "accuracy":
+        return _leaders(tests)
+    among = (
+        f", {name} among them" if name in leaders else f", but not {name}" for name in most_accurate
+    )
+    return f"{of(len(leaders), len(models), 'model')} cannot be told from the best{''.join(among)}."
+
+
+def _widest(tests: pl.DataFrame) -> list[str]:
+    """The pair that lies furthest apart, whose interval shows what may have been missed."""
+    if (row := strongest(tests, ())) is None:
+        return []
+    return [
+        f"In accuracy, {row['model_a']} has {row['a']:.1%} and {row['model_b']} {row['b']:.1%} "
+        f"({in_points(row, 'difference')})."
+    ]
 
 
 def _leaders(tests: pl.DataFrame) -> str:
-    """Name the models that no other beats on one metric.
-
-    Every pair was tested and corrected for, so this allows for picking the best after the fact: the
-    truly best model is missing from the list only if one of the family's verdicts is false.
-    """
-    metric = METRICS[tests["metric"][0]]
-    in_doubt = pl.col("note").str.starts_with(NO_VERDICT).fill_null(value=False)
-    sound = tests.filter(pl.col("verdict").is_not_null(), ~in_doubt)
-    models = _models(sound)
-    wins = [
-        (a, b) if verdict == "A better" else (b, a)
-        for a, b, verdict in sound.select("model_a", "model_b", "verdict").rows()
-        if verdict.endswith("better")
-    ]
-    if not models:
-        return f"In {metric}, no pair could be tested."
-    if not wins:
-        return f"In {metric}, there is {NO_CLEAR_DIFFERENCE} among {len(models)} models."
-    beaten, victories = {loser for _, loser in wins}, Counter(winner for winner, _ in wins)
-    leaders = sorted((m for m in models if m not in beaten), key=lambda m: -victories[m])
+    sound, models, leaders, victories = _Standing.of(tests)
+    if (widest := strongest(sound, ())) is None:
+        return "no pair could be tested."
+    if not victories:
+        return f"there is {NO_CLEAR_DIFFERENCE} among {len(models)} models ({_pair(widest)})."
     if not leaders:  # which can happen where each pair shares other items
-        return f"In {metric}, each of {len(models)} models is beaten by another."
-    if victories[leaders[0]] == len(models) - 1:
+        return f"each of {len(models)} models is beaten by another ({_pair(widest)})."
+    best = leaders[0]
+    own = sound.filter((pl.col("model_a") == best) | (pl.col("model_b") == best))
+    closest = _pair(own.sort(pl.col("difference").abs()).row(0, named=True), best)
+    if victories[best] == len(models) - 1:
         others = "the other model" if len(models) == 2 else f"all {len(models) - 1} others"
-        return f"In {metric}, {leaders[0]} is the best: it beats {others}."
+        return f"{best} is the best: it beats {others} ({closest})."
     if len(leaders) == 1:
         return (
-            f"In {metric}, only {leaders[0]} is beaten by no other. It beats "
-            f"{victories[leaders[0]]} of the other {len(models) - 1}."
+            f"only {best} is beaten by no other. It beats {victories[best]} of the other "
+            f"{len(models) - 1} ({closest})."
         )
-    names = listed(leaders)
+    names, beaten = listed(leaders), [model for model in models if model not in leaders]
     if len(leaders) > max(len(beaten), MOST_NAMES):
-        names = f"all but {listed(model for model in models if model in beaten)}"
+        names = f"all but {listed(beaten)}"
     share = of(len(leaders), len(models), "model")
-    return f"In {metric}, {share} cannot be told from the best, as no other beats them: {names}."
+    return f"{share} cannot be told from the best, as no other beats them: {names} ({closest})."
+
+
+def _pair(row: Row, first: str | None = None) -> str:
+    """One row of the table, turned round if `first` is its model B."""
+    if row["model_b"] == first:
+        row = row | {
+            "model_a": first,
+            "model_b": row["model_a"],
+            "a": row["b"],
+            "b": row["a"],
+            "difference": -row["difference"],
+            "difference_low": -row["difference_high"],
+            "difference_high": -row["difference_low"],
+        }
+    is_share = row["metric"] == "accuracy"
+    a, b = (format(row[side], ".1%" if is_share else ".3f") for side in "ab")
+    difference = in_points(row, "difference") if is_share else with_interval(row)
+    return f"{row['model_a']} has {a} and {row['model_b']} {b}: {difference}"
 
 
 def _reach(tests: pl.DataFrame, frame: pl.DataFrame) -> list[str]:
@@ -140,4 +226,4 @@ def _models(tests: pl.DataFrame) -> list[str]:
 
 
 def cautions(frame: pl.DataFrame) -> list[str]:
-    return notes_on_verdicts(frame, "comparison")
+    return notes_on_verdicts(frame, "paired comparisons")

@@ -5,6 +5,7 @@ import polars as pl
 from vlmcal.analyses.conformal import OTHER_FOLDS
 from vlmcal.reporting.finding import MOST_DETAILS, MOST_NOTES, Finding, of, span
 from vlmcal.reporting.table import N, Table, estimate, number, text
+from vlmcal.reporting.terms import title
 
 SHARED_GROUPS = (
     "The guarantee is for exchangeable items. Items of one group are not, so here it holds only "
@@ -78,4 +79,11 @@ def _describe(rows: pl.DataFrame) -> str:
         f"{span(own['coverage'], '.1%')}"
         for own in rows.partition_by("method")
     ]
-    return f"On {rows['dataset'][0]} with {rows['strategy'][0]}, {'; '.join(methods)}."
+    where = f"On {rows['dataset'][0]} with {title(rows['strategy'][0])} confidence"
+    said = f"{where}, {'; '.join(methods)}."
+    for row in rows.drop_nulls("coverage_low").sort("coverage").head(1).to_dicts():
+        said += (
+            f" The lowest coverage, of {row['model']} with {row['method']}, has a 95% interval of "
+            f"{row['coverage_low']:.1%} to {row['coverage_high']:.1%}."
+        )
+    return said

@@ -6,6 +6,7 @@ import polars as pl
 
 from vlmcal.analyses.scope import across_kinds, pooled
 from vlmcal.data.skipping import REASONS
+from vlmcal.reporting.terms import title
 
 FEW_IMAGES = 100
 REPLY_CHECKS = {
@@ -40,7 +41,7 @@ def unusable_readouts(frame: pl.DataFrame) -> str | None:
     """The warning that stands above the findings, if any readout had almost no mass."""
     replies = across_kinds(pooled(frame)).filter(pl.col("low_mass_rate") > 0)
     listed = [
-        f"{model}, {strategy}: {round(share * count)} of {count:.0f}"
+        f"{model}, {title(strategy)}: {round(share * count)} of {count:.0f}"
         for model, strategy, share, count in replies.select(
             "model", "strategy", "low_mass_rate", "replies"
         ).rows()
@@ -71,7 +72,7 @@ def reply_examples(frame: pl.DataFrame) -> list[Examples]:
                 for turn, text in enumerate(texts)
             )
             if turns:
-                shown = [(strategy, text) for _, strategy, text in turns[:MOST_EXAMPLES]]
+                shown = [(title(strategy), text) for _, strategy, text in turns[:MOST_EXAMPLES]]
                 found.append(Examples(str(model), fault, shown))
     return found
 
@@ -101,7 +102,8 @@ def on_replies(frame: pl.DataFrame) -> list[str]:
         listed = []
         for (model,), rows in replies.filter(worrying).group_by("model", maintain_order=True):
             shares = (
-                f"{name} {share:.0%}" for name, share in rows.select("strategy", column).rows()
+                f"{title(name)} {share:.0%}"
+                for name, share in rows.select("strategy", column).rows()
             )
             listed.append(f"{model} ({', '.join(shares)})")
         if listed:

@@ -4,9 +4,10 @@ import polars as pl
 
 from vlmcal.data.skipping import REASONS
 from vlmcal.reporting.table import CELL, COUNTS, Row, Table, number, text
+from vlmcal.reporting.terms import title
 
 KINDS = {
-    "closed": "closed (yes/no)",
+    "closed": "yes/no",
     "open": "open",
     "choice": "multiple-choice",
     "unknown": "imported",
@@ -23,12 +24,12 @@ def size_in_words(size: Row) -> str:
 
 def datasets_table(frame: pl.DataFrame) -> Table:
     caption = (
-        "A question is closed if its reference answer is yes or no. An image that two data sets "
+        "A yes/no question has yes or no as its reference answer. An image that two data sets "
         "share counts once in the pooled row. A question that failed was skipped, because its "
         "image is unreadable."
     )
     explained = {
-        "choice": "A choice is a question with options.",
+        "choice": "A multiple-choice question has options.",
         "unknown": "An imported question is of unknown kind if its table does not show the kind.",
     }
     others = [kind for kind in explained if frame[kind].sum()]
@@ -42,7 +43,10 @@ def datasets_table(frame: pl.DataFrame) -> Table:
         caption += " Questions that do not have exactly one image were skipped too."
     columns = [
         text("dataset"),
-        *(number(name, name.capitalize(), "d") for name in (*units, "open", "closed", *others)),
+        *(
+            number(name, title(name, "kind").capitalize(), "d")
+            for name in (*units, "open", "closed", *others)
+        ),
         number("n", "Questions", "d"),
         number("failed", "Failed", "d"),
         *(number(reason, REASONS[reason].capitalize(), "d") for reason in skipped),

@@ -3,13 +3,14 @@
 import polars as pl
 
 from vlmcal.analyses.verdicts import notes_on_verdicts
-from vlmcal.reporting.finding import Finding, change, questions, tested
+from vlmcal.reporting.finding import WHICH_METHOD, Finding, change, questions, tested
 from vlmcal.reporting.table import CELL, COUNTS, TEST, Table, estimate, number, text
+from vlmcal.reporting.terms import capitalised, title
 
 
 def test_table(frame: pl.DataFrame) -> Table:
     caption = (
-        "The mean within-fold AUROC of hac_platt_confidence, against the uncalibrated confidence. "
+        "The mean within-fold AUROC of HAC on raw confidence, against the uncalibrated confidence. "
         "Intervals are 95%, from a paired bootstrap over groups, and Holm's correction covers all "
         "rows."
     )
@@ -30,7 +31,11 @@ def correlation_table(frame: pl.DataFrame) -> Table:
         "hallucination score negative."
     )
     signals = frame.columns[frame.columns.index("confidence") : frame.columns.index("note")]
-    columns = [*CELL, *COUNTS, *(number(name, name, "+.2f") for name in signals)]
+    columns = [
+        *CELL,
+        *COUNTS,
+        *(number(name, capitalised(title(name, "score")), "+.2f") for name in signals),
+    ]
     return Table("Correlation with correctness", caption, frame, columns)
 
 
@@ -55,17 +60,20 @@ def finding(frame: pl.DataFrame) -> Finding:
         return Finding("There was too little data to test hallucination-aware calibration.", [])
     finding = tested(
         frame,
-        f"Adding {frame['score'][0]} to the calibrator (HAC)",
+        f"Adding {title(frame['score'][0], 'score')} to the calibrator (HAC)",
         {"HAC better": "raised AUROC", "HAC worse": "lowered AUROC"},
         "test",
-        lambda row: change(row, f"{row['model']}, {row['strategy']}, {questions(row['kind'])}"),
+        lambda row: change(
+            row, f"{row['model']}, {title(row['strategy'])}, {questions(row['kind'])}"
+        ),
+        WHICH_METHOD,
     )
     if hollow := frame.filter(pl.col("a") <= 0.5, verdict="HAC better").height:
-        finding.details.append(
-            f"In {hollow} of the gains, the ranking is still no better than chance."
-        )
+        caveat = f"In {hollow} of the gains, the ranking is still no better than chance."
+        finding.details.append(caveat)
+        return finding._replace(answer=f"{finding.answer} {caveat}")
     return finding
 
 
 def cautions(frame: pl.DataFrame) -> list[str]:
-    return notes_on_verdicts(frame, "hac_test")
+    return notes_on_verdicts(frame, "HAC test")

@@ -6,7 +6,7 @@ from vlmcal.analyses.deciding import parts
 from vlmcal.analyses.settings import Thresholds
 from vlmcal.analyses.verdicts import GAIN_OR_HARM
 from vlmcal.names import DECISIVE
-from vlmcal.reporting.finding import MOST_DETAILS, Finding, change, of, tested
+from vlmcal.reporting.finding import MOST_DETAILS, WHICH_METHOD, Finding, change, of, tested
 from vlmcal.reporting.table import (
     DECISION_QUALITY,
     FLOOR_NOTE,
@@ -87,13 +87,15 @@ def differences_table(frame: pl.DataFrame) -> Table:
 def finding(frame: pl.DataFrame) -> Finding:
     words = {True: "passed", False: "failed", None: "not judged"}
     criteria = frame.unique(["model", "task", "criterion"], keep="first", maintain_order=True)
-    headline, details, *_ = tested(
+    gains = tested(
         criteria.filter(criterion="gain over calibration"),
         "A head in place of calibration",
         GAIN_OR_HARM,
         "test",
         lambda row: change(row, f"{row['model']}, {row['task']}, AUROC"),
+        WHICH_METHOD,
     )
+    details = gains.details
     details.append(
         "The declared criteria are rules on point estimates and uncorrected intervals, not tests."
     )
@@ -102,7 +104,7 @@ def finding(frame: pl.DataFrame) -> Finding:
             f"{key['criterion']} passed in {of(rows.filter('passed').height, rows.height, 'head')}"
             for key, rows in parts(criteria, "criterion")
         )
-        return Finding(headline, [*details, f"By those rules, {'; '.join(counts)}."])
+        return gains._replace(details=[*details, f"By those rules, {'; '.join(counts)}."])
     details += [
         f"By those rules, {key['model']}, {key['task']}: "
         + "; ".join(
@@ -111,4 +113,4 @@ def finding(frame: pl.DataFrame) -> Finding:
         + "."
         for key, rows in parts(criteria, "model", "task")
     ]
-    return Finding(headline, details)
+    return gains

@@ -3,6 +3,7 @@
 import polars as pl
 
 from vlmcal.data.assignment import SPLITS
+from vlmcal.reporting.origin import without_folders
 from vlmcal.reporting.table import N, Table, number, text
 
 
@@ -25,7 +26,9 @@ def table(frame: pl.DataFrame) -> Table:
         number("accuracy", "Accuracy"),
         *map(text, ("file", "digest")),
     ]
-    return Table("Imported outputs", caption, frame.drop("warnings", *unused), columns)
+    files = pl.Series([", ".join(map(without_folders, own.split(", "))) for own in frame["file"]])
+    rows = frame.drop("warnings", *unused).with_columns(file=files)
+    return Table("Imported outputs", caption, rows, columns)
 
 
 def cautions(frame: pl.DataFrame) -> list[str]:

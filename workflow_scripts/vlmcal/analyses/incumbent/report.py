@@ -3,7 +3,7 @@
 import polars as pl
 
 from vlmcal.analyses.verdicts import notes_on_verdicts
-from vlmcal.reporting.finding import Finding
+from vlmcal.reporting.finding import MOST_DETAILS, WHICH_MODEL, Finding, with_interval
 from vlmcal.reporting.table import TEST, N, Table, text
 
 
@@ -25,10 +25,17 @@ def table(frame: pl.DataFrame) -> Table:
 
 def finding(frame: pl.DataFrame) -> Finding:
     incumbent, chosen = frame.select("incumbent", "chosen").row(0)
-    if chosen != incumbent:
-        return Finding(f"{chosen} replaces {incumbent}: its AURC is significantly lower.", [])
     count = frame["verdict"].count()
-    return Finding(f"{incumbent} stays: no challenger clearly beat it ({count} tested).", [])
+    headline = f"{incumbent} stays: no challenger clearly beat it ({count} tested)."
+    if chosen != incumbent:
+        headline = f"{chosen} replaces {incumbent}: its AURC is significantly lower."
+    ranked = frame.drop_nulls("difference_low").sort(pl.col("challenger") != chosen, "difference")
+    details = [
+        f"AURC of {row['challenger']} less {incumbent} is {with_interval(row)}."
+        for row in ranked.head(MOST_DETAILS).to_dicts()
+    ]
+    answer = " ".join([headline, *details[:1]])
+    return Finding(headline, details, question=WHICH_MODEL, answer=answer)
 
 
 def cautions(frame: pl.DataFrame) -> list[str]:

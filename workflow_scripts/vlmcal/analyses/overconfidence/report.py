@@ -4,15 +4,19 @@ from statistics import median
 
 import polars as pl
 
-from vlmcal.analyses.scope import across_kinds, lead, left_out, pooled
+from vlmcal.analyses.scope import across_kinds, by_strategy, lead, left_out, pooled
 from vlmcal.analyses.verdicts import too_few_resamples
 from vlmcal.reporting.finding import (
+    ABSTAINING,
+    HOW_FAR,
     MOST_DETAILS,
     NO_CLEAR_DIFFERENCE,
     TOO_LITTLE,
     Finding,
     Row,
+    across_strategies,
     change,
+    in_points,
     listed,
     of,
     tested,
@@ -28,6 +32,10 @@ from vlmcal.reporting.table import (
     paired_test,
     text,
 )
+from vlmcal.reporting.terms import title
+
+CLEAR_GAPS = ["overconfident", "underconfident"]
+WAYS = {"lower": "lowered the error rate", "higher": "raised the error rate"}
 
 
 def gap_table(frame: pl.DataFrame) -> Table:
@@ -42,7 +50,7 @@ def gap_table(frame: pl.DataFrame) -> Table:
         *CELL,
         *COUNTS,
         estimate("accuracy", "Accuracy"),
-        number("scored_accuracy", "Acc., parsed"),
+        number("scored_accuracy", "Accuracy, parsed"),
         number("confidence", "Confidence"),
         estimate("gap", "Gap", "+.3f"),
         text("verdict"),
@@ -67,7 +75,34 @@ def abstention_test_table(frame: pl.DataFrame) -> Table:
 def gap_finding(frame: pl.DataFrame) -> Finding:
     rows = lead(frame)
     if not rows["gap"].count():
-        return Finding("No answer had a confidence that could be read.", _accuracies(rows))
+        headline = "No answer had a confidence that could be read."
+        return Finding(headline, _accuracies(rows), question=HOW_FAR)
+    families = by_strategy(frame)
+    finding = across_strategies(families, CLEAR_GAPS, _gaps)
+    finding.details.extend(left_out(frame))
+    return finding._replace(limits=tuple(_limits(families)))
+
+
+def _limits(families: list[pl.DataFrame]) -> list[str]:
+    """Which models and strategies allow no verdict, and why."""
+    doubted, found = pl.concat(families).drop_nulls("doubt"), []
+    for (why,), own in doubted.group_by("doubt", maintain_order=True):
+        models, strategies = (own[key].unique(maintain_order=True) for key in ("model", "strategy"))
+        which = f"{listed(map(title, strategies), 4)} confidence of {listed(models, 4)}"
+        if own.height < len(models) * len(strategies):
+            which = "confidence of " + listed(
+                (f"{model} ({title(name)})" for model, name in own["model", "strategy"].rows()), 4
+            )
+        found.append(f"There is no verdict on the {which}, as {why}.")
+    if len(families) > 1:
+        found.append(
+            f"Each of the {len(families)} strategies is tested on its own, so a result that only "
+            "one of them shows is weaker evidence."
+        )
+    return found
+
+
+def _gaps(rows: pl.DataFrame) -> Finding:
     counts = {side: rows.filter(verdict=f"{side}confident").height for side in ("over", "under")}
     said = [
         f"{side}confidence is clear in {of(count, rows.height, 'model')}"
@@ -79,10 +114,26 @@ def gap_finding(frame: pl.DataFrame) -> Finding:
         headline += TOO_LITTLE
     is_short = rows.height <= MOST_DETAILS
     details = list(map(_gap, rows.to_dicts())) if is_short else _gaps_in_brief(rows)
-    details = [*too_few_resamples(rows), *details]
-    return Finding(
-        f"With {rows['strategy'][0]} confidence, {headline}.", [*details, *left_out(frame)]
-    )
+    headline = f"With {title(rows['strategy'][0])} confidence, {headline}."
+    answer = " ".join([headline, *_gap_examples(rows)])
+    return Finding(headline, [*too_few_resamples(rows), *details], question=HOW_FAR, answer=answer)
+
+
+def _gap_examples(rows: pl.DataFrame) -> list[str]:
+    """The largest gap, and beside a clear one the smallest, as the range that a reader needs."""
+    measured = rows.drop_nulls("gap_low").filter(pl.col("doubt").is_null())
+    is_clear = pl.col("verdict").is_in(CLEAR_GAPS)
+    ranked = measured.sort(is_clear, pl.col("gap").abs(), maintain_order=True).to_dicts()
+    if not ranked:
+        return []
+    most, least = ranked[-1], ranked[0]
+    said = [
+        f"{most['model']} claims {most['confidence']:.1%} and is right on "
+        f"{most['scored_accuracy']:.1%} ({in_points(most, 'gap')})."
+    ]
+    if least is not most and most["verdict"] in CLEAR_GAPS:
+        said.append(f"For {least['model']} the gap is {in_points(least, 'gap')}.")
+    return said
 
 
 def _accuracies(rows: pl.DataFrame) -> list[str]:
@@ -95,20 +146,21 @@ def _gaps_in_brief(rows: pl.DataFrame) -> list[str]:
     """The models under each verdict, with the size of their gaps."""
     details = []
     rows = rows.sort(pl.col("gap").abs(), descending=True, nulls_last=True, maintain_order=True)
-    for verdict in ("overconfident", "underconfident"):
+    for verdict in CLEAR_GAPS:
         own = rows.filter(verdict=verdict)
         points = (own["gap"].abs() * 100).to_list()
         if len(points) > 1:
             details.append(
                 f"The {len(points)} {verdict} models are so by {points[-1]:.1f} to {points[0]:.1f} "
                 f"points, with a median of {median(points):.1f}. From the largest gap down, they "
-                f"are {listed(own['model'])}."
+                f"are {listed(own['model'])}. {_gap(own.row(0, named=True))}"
             )
         elif points:
             details.append(_gap(own.row(0, named=True)))
     is_tested = pl.col("verdict").is_not_null() & pl.col("doubt").is_null()
     if (unclear := rows.filter(is_tested, verdict="no clear gap")).height:
-        details.append(f"There is no clear gap in {listed(unclear['model'])}.")
+        widest = _gap(unclear.row(0, named=True))
+        details.append(f"There is no clear gap in {listed(unclear['model'])}. {widest}")
     reason = pl.coalesce("doubt", "note").alias("reason")
     for (why,), own in rows.filter(~is_tested).group_by(reason, maintain_order=True):
         details.append(f"There is no finding on {listed(own['model'])}, as {why}.")
@@ -149,9 +201,10 @@ def _gap(row: Row) -> str:
         reading = f"95% interval {low:+.0f} to {high:+.0f}: {row['verdict']}"
         if row["verdict"] == "no clear gap" and (low > 0 or high < 0):
             reading += " once the number of tests is allowed for"
+    read = f" (those of {row['n']} with a confidence)" if row["parse_rate"] < 1 else ""
     return (
         f"{row['model']} was right on {row['scored_accuracy']:.0%} of "
-        f"{round(row['n'] * row['parse_rate'])} questions, with a mean confidence of "
+        f"{round(row['n'] * row['parse_rate'])} questions{read}, with a mean confidence of "
         f"{row['confidence']:.0%}. The gap is {row['gap'] * 100:+.0f} points ({reading})."
     )
 
@@ -160,12 +213,25 @@ def abstention_finding(frame: pl.DataFrame) -> Finding | None:
     rows = lead(frame)
     if not rows["a"].count():
         return None
-    finding = tested(
-        rows,
-        f"Answering only the more confident half, by {rows['strategy'][0]},",
-        {"lower": "lowered the error rate", "higher": "raised the error rate"},
-        "model",
-        lambda row: change(row, f"{row['model']}, error rate"),
-    )
+    finding = across_strategies(by_strategy(frame), WAYS, _abstaining)
     finding.details.extend(left_out(frame))
     return finding
+
+
+def _abstaining(rows: pl.DataFrame) -> Finding:
+    finding = tested(
+        rows,
+        f"Answering only the more confident half, by {title(rows['strategy'][0])} confidence,",
+        WAYS,
+        "model",
+        lambda row: change(row, f"{row['model']}, error rate"),
+        ABSTAINING,
+    )
+    if (helped := rows.filter(verdict="lower")).is_empty():
+        return finding
+    best = helped.sort("a", maintain_order=True).row(0, named=True)
+    answer = (
+        f"{finding.headline} {best['model']} then errs on {best['a']:.1%} instead of "
+        f"{best['b']:.1%} ({in_points(best, 'difference')})."
+    )
+    return finding._replace(answer=answer)

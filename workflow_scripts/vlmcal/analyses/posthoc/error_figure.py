@@ -7,15 +7,18 @@ from vlmcal.analyses.posthoc import ErrorFigure
 from vlmcal.analyses.scope import by_kind, main_strategies, pooled
 from vlmcal.names import UNCALIBRATED
 from vlmcal.reporting import dots
+from vlmcal.reporting.terms import title
 
 METRICS = ["ece", "ace"]
 
 
 def describe(settings: ErrorFigure) -> tuple[str, str]:
+    methods = " and ".join(title(name, "method") for name in _shown(settings))
     return "Calibration error before and after calibration", (
         "Mean and standard deviation over the folds, before and after "
-        f"{' and '.join(_shown(settings))}. An error near its noise floor cannot be told from "
-        "perfect calibration."
+        f"{methods}. An error near its noise floor cannot be told from "
+        "perfect calibration. A fold is small, so these errors are usually higher than those of "
+        "all folds together, which the findings give."
     )
 
 

@@ -9,13 +9,15 @@ from vlmcal.analyses.posthoc import (
 from vlmcal.analyses.scope import main_strategies
 from vlmcal.reporting import style
 from vlmcal.reporting.curves import draw_reliability
+from vlmcal.reporting.terms import title
 
 MOST_STRATEGIES = 4
 
 
 def describe(settings: HeadlineFigure) -> tuple[str, str]:
+    method = title(settings.headline, "method")
     return "Reliability before and after calibration", (
-        f"Before and after {settings.headline}, fitted on the other folds. Points on the "
+        f"Before and after {method}, fitted on the other folds. Points on the "
         "diagonal are calibrated. Bins are 0.1 wide, and one with under ten answers joins its "
         "neighbour. Bars are 95% intervals, which allow for answers that share a group."
     )
@@ -41,8 +43,9 @@ def draw(table: pl.DataFrame, settings: HeadlineFigure) -> Figure:
         )
         axes.set_aspect("auto")  # a fixed one lets the layout push a long title off the figure
     figure.supylabel("Accuracy", fontsize="medium")
-    key = style.key(f"after {settings.headline}, in the model's colour", color="k", linestyle="-")
+    method = title(settings.headline, "method")
+    key = style.key(f"after {method}, in the model's colour", color="k", linestyle="-")
     if style.are_many(settings.models):
-        key = style.key(f"after {settings.headline}", linestyle="-", **style.nth_look(0))
+        key = style.key(f"after {method}", linestyle="-", **style.nth_look(0))
     style.legend(figure, [], [style.key("before", **before), key])
     return figure

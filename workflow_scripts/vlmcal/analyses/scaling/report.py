@@ -2,10 +2,12 @@
 
 import polars as pl
 
-from vlmcal.analyses.scope import lead
-from vlmcal.reporting.finding import Finding, change, tested
+from vlmcal.analyses.scope import by_strategy, lead
+from vlmcal.reporting.finding import Finding, across_strategies, change, tested
 from vlmcal.reporting.table import COUNTS, FLOOR_NOTE, Table, estimate, number, paired_test, text
+from vlmcal.reporting.terms import title
 
+WAYS = {"lower": "lowered the ACE", "higher": "raised the ACE"}
 ONE_ENTRY = "Of entries that vary a model's seed or prompts, one stands for each size."
 
 
@@ -41,13 +43,16 @@ def table(frame: pl.DataFrame) -> Table:
 
 
 def finding(frame: pl.DataFrame) -> Finding | None:
-    rows = lead(frame)
-    if not rows["verdict"].count():
+    if not lead(frame)["verdict"].count():
         return None
+    return across_strategies(by_strategy(frame), WAYS, _steps)
+
+
+def _steps(rows: pl.DataFrame) -> Finding:
     return tested(
         rows,
-        f"With {rows['strategy'][0]} confidence, taking the next larger model",
-        {"lower": "lowered the ACE", "higher": "raised the ACE"},
+        f"With {title(rows['strategy'][0])} confidence, taking the next larger model",
+        WAYS,
         "step",
         lambda row: change(row, f"{row['smaller']} to {row['larger']}, ACE"),
     )

@@ -7,6 +7,7 @@ from vlmcal.analyses.seeds import METRICS, NO_DRAWS
 from vlmcal.analyses.verdicts import LEAST_READ
 from vlmcal.reporting.finding import MOST_DETAILS, Finding, Row
 from vlmcal.reporting.table import COUNTS, UNDEFINED, Column, Table, estimate, number, text
+from vlmcal.reporting.terms import title
 
 FEW_SEEDS = 5  # with fewer, the interval of a standard deviation spans more than a factor of five
 
@@ -45,7 +46,7 @@ def _span(low: str, high: str, header: str) -> Column:
 def finding(frame: pl.DataFrame) -> Finding:
     """It describes the seeds that were run and tests nothing, so it is not shown in bold."""
     is_fixed = pl.col("why_same").eq_missing(NO_DRAWS)
-    fixed = ", ".join(frame.filter(is_fixed)["strategy"].unique(maintain_order=True))
+    fixed = ", ".join(map(title, frame.filter(is_fixed)["strategy"].unique(maintain_order=True)))
     rows = lead(frame.filter(~is_fixed))
     if rows.is_empty():
         headline = f"The seeds say nothing here, because no strategy draws anything ({fixed})."
@@ -78,7 +79,7 @@ def _headline(rows: pl.DataFrame) -> str:
     else:
         width = 100 * (row["interval_high"] - row["interval_low"])
         beside = f"One run's 95% sampling interval is {width:.1f} points wide"
-    return f"With {row['strategy']} confidence, {seeds} {moved}. {beside}."
+    return f"With {title(row['strategy'])} confidence, {seeds} {moved}. {beside}."
 
 
 def _detail(row: Row) -> str:

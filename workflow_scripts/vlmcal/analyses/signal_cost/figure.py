@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from vlmcal.analyses.analysis import FigureSettings
 from vlmcal.reporting.dots import Dots, draw_ranges, share_x
 from vlmcal.reporting.style import GREY, distinct
+from vlmcal.reporting.terms import title
 
 
 def describe(settings: FigureSettings) -> tuple[str, str]:
@@ -31,7 +32,7 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
     shown = list(product(strategies, [*kinds, None]))  # the last panel of a row has the cost
     priced = table.filter(pl.col("kind") == pl.col("kind").last().over("strategy", "model"))
     titles = [
-        f"{name}, {kind or ' or '.join(distinct(priced.filter(strategy=name), 'kind'))}"
+        f"{name}, {_named([kind] if kind else distinct(priced.filter(strategy=name), 'kind'))}"
         for name, kind in shown
     ]
     figure, panels = dots.panels(titles, 2.6, across)
@@ -44,3 +45,7 @@ def draw(table: pl.DataFrame, settings: FigureSettings) -> Figure:
         axes.set_xlabel("Gain in AUROC" if kind else "Seconds a question")
     dots.legend(figure)
     return figure
+
+
+def _named(kinds: list[str]) -> str:
+    return " or ".join(title(kind, "kind") for kind in kinds)

@@ -7,7 +7,7 @@ from vlmcal.reporting.table import CELL, COUNTS, TEST, Table, estimate, number, 
 
 def table(frame: pl.DataFrame) -> Table:
     caption = (
-        "The gain in mean within-fold AUROC from giving each score to hac_platt_confidence, and "
+        "The gain in mean within-fold AUROC from giving each score to HAC on raw confidence, and "
         "the model's seconds for one question. Requests that shared a batch share its time. "
         "Intervals are 95%, from a bootstrap over groups, and Holm's correction covers all rows."
     )

@@ -7,7 +7,7 @@ from vlmcal.reporting.table import CELL, COUNTS, FLOOR_NOTE, QUALITY, Table, tex
 
 def table(frame: pl.DataFrame) -> Table:
     caption = (
-        "Mean and standard deviation over the tested data set's folds, for hac_platt_confidence. "
+        "Mean and standard deviation over the tested data set's folds, for HAC on raw confidence. "
         "No fit saw the answers that it is tested on. " + FLOOR_NOTE
     )
     columns = [text("dataset", "Tested on"), text("fitted_on"), *CELL[1:], *COUNTS, *QUALITY]

@@ -4,7 +4,7 @@ import polars as pl
 
 from vlmcal.analyses.deciding import parts
 from vlmcal.analyses.usability import Bar
-from vlmcal.reporting.finding import Finding, of
+from vlmcal.reporting.finding import ABSTAINING, Finding, Row, of
 from vlmcal.reporting.table import PASS_OR_FAIL, N, Table, estimate, flag, text
 
 
@@ -38,8 +38,18 @@ def finding(frame: pl.DataFrame) -> Finding | None:
     ]
     if not counts:
         return None
-    return Finding(
-        "The usability bar, a declared rule on point estimates, was passed by "
-        f"{'; '.join(counts)}.",
-        ["It is no test: the intervals in its table show how sure each pass is."],
+    headline = (
+        f"The usability bar, a declared rule on point estimates, was passed by {'; '.join(counts)}."
     )
+    measured = frame.drop_nulls(["coverage_low", "accuracy_low"]).sort("meets_bar", "coverage")
+    example = [
+        f"In the {row['arm']} arm, {row['model']} answers {_share(row, 'coverage')} of the family "
+        f"{row['family']}, and is right on {_share(row, 'accuracy')} of those."
+        for row in measured.tail(1).to_dicts()
+    ]
+    details = [*example, "It is no test: the intervals in its table show how sure each pass is."]
+    return Finding(headline, details, question=ABSTAINING, answer=" ".join([headline, *example]))
+
+
+def _share(row: Row, name: str) -> str:
+    return f"{row[name]:.1%} (95% interval {row[f'{name}_low']:.1%} to {row[f'{name}_high']:.1%})"
