@@ -36,6 +36,11 @@ def _tiles(figure: "Figure", rows: list[list["Axes"]]) -> Iterator[Tile]:
     for text in figure.texts:
         if text not in side:
             yield _whole(figure, text.get_window_extent())
+    for legend in figure.legends:  # first, since the last panel may lie many screens down
+        for text in legend.texts:
+            box = text.get_window_extent()
+            reach = (legend.handlelength + legend.handletextpad) * text.get_fontsize()
+            yield [_piece(figure, box.x0 - reach * figure.dpi / 72, box.y0, box.x1, box.y1)]
     for row in rows:
         for column, axes in enumerate(row):
             foot = rows[-1][column] if column < len(rows[-1]) else axes
@@ -44,11 +49,6 @@ def _tiles(figure: "Figure", rows: list[list["Axes"]]) -> Iterator[Tile]:
     for axes in figure.axes:
         if axes.get_label() == "<colorbar>":
             yield _whole(figure, _extent(axes))
-    for legend in figure.legends:
-        for text in legend.texts:
-            box = text.get_window_extent()
-            reach = (legend.handlelength + legend.handletextpad) * text.get_fontsize()
-            yield [_piece(figure, box.x0 - reach * figure.dpi / 72, box.y0, box.x1, box.y1)]
 
 
 def _panel(figure: "Figure", axes: "Axes", first: "Axes", foot: "Axes") -> Tile:

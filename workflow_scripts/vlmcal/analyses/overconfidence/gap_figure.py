@@ -70,7 +70,7 @@ def _in_rows(table: pl.DataFrame) -> Figure:
     gap = (pl.col("confidence") - pl.col("scored_accuracy")).mean().over("model")
     models = style.distinct(table.sort(gap, descending=True, maintain_order=True), "model")
     shown = style.distinct(table, "strategy", "kind")
-    width = 4.5 if len(shown) == 1 else 2.6
+    width = 3.4 if len(shown) == 1 else 2.6
     figure, panels = dots.model_rows(len(shown), models, width, 0.23)
     dots.share_x(panels)
     for axes, (strategy, kind) in zip(panels, shown, strict=True):
