@@ -10,6 +10,7 @@ import pytest
 
 from deposited import round_trip
 from project import Project
+from report_page import INTERVAL, check_report
 from simulated import fill_store, make_project, write_items
 from specs import MEDICAL, built_in, sliced, statistic
 from vlmcal.analyses.deciding import describe_at
@@ -110,6 +111,13 @@ def test_a_model_that_fails_a_gate_is_named_with_the_remedy(project):
     assert not dull["passed"]
     page = (project.results / "report.html").read_text()
     assert re.search(r"dull failed a gate.*between two runs.*letter_prefix", page)
+
+
+def test_the_report_answers_in_plain_words(project):
+    findings, summary = check_report(project.results)
+    assert [own for own in findings if not INTERVAL.search(own)] == []
+    assert len(findings) == 7
+    assert "sharp is better" in summary["findings"][1]["answer"]
 
 
 def test_the_usability_bar_and_the_incumbent_rule(project):

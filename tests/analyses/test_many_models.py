@@ -45,7 +45,7 @@ def test_325_pairs_give_a_sentence_for_each_metric_and_no_false_verdict():
     details = finding("comparison", tests).details
     assert len(details) == 6
     assert details[0].startswith("In accuracy, 2 of 26 models cannot be told from the best")
-    assert details[0].endswith("m0 and m1.")
+    assert ": m0 and m1 (m0 has " in details[0]
     assert ["extrapolated" in caution for caution in cautions({"comparison": tests})] == [True]
 
 
@@ -82,7 +82,7 @@ def test_each_calibrator_is_told_by_how_many_it_helps():
     study = {"resamples": 1000, "methods": METHODS}
     said = finding("calibrator_test", computed("calibrator_test", planted(), **study))
     assert "lowered the ECE in 10 of 26 models" in said.headline
-    assert said.details[0].startswith("platt lowered the ECE in 10 of 26 models")
+    assert said.details[0].startswith("Platt scaling lowered the ECE in 10 of 26 models")
     assert len(finding("posthoc_test", computed("posthoc_test", planted(), **study)).details) <= 5
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from project import MODEL_RULES
+from report_page import INTERVAL, check_in_print, check_report, opened
 from specs import medical, statistic
 from synthetic import fill_store, make_project
+from vlmcal.analyses.judge_check.report import QUESTION
 from vlmcal.digests import file_digest
+from vlmcal.reporting.finding import QUESTIONS
 
 GAPS = {"honest": 0.0, "boastful": 0.25}
 SIZES = {"first": (100, 200, 200), "second": (100, 200, 200)}
@@ -170,16 +174,35 @@ def test_each_result_matches_its_sidecar(project):
 
 def test_the_report_is_self_contained_and_opens_with_the_findings(project):
     page = (project.results / "report.html").read_text()
-    assert re.findall(r"<h2[^>]*>(.*?)</h2>", page)[0] == "Findings"
+    findings, summary = check_report(project.results)
+    assert [own for own in findings if not INTERVAL.search(own)] == []
+    assert len(findings) == 9
+    assert [own["question"] for own in summary["findings"]] == [*QUESTIONS, QUESTION]
+    assert re.findall(r"<h2[^>]*>(.*?)</h2>", page)[:5] == list(QUESTIONS)
     assert "overconfidence is clear in 1 of 2 models" in page
     assert "raised AUROC in 8 of 8 tests" in page
-    assert "<script" not in page
-    assert set(re.findall(r'(?:src|href)="(#|data:|)', page)) == {"#", "data:"}
+    assert "<script>alert" not in page
     for name in medical("figures"):
         assert (
             base64.b64encode((project.results / f"figures/{name}.png").read_bytes()).decode()
             in page
         )
+
+
+def test_the_report_works_alone_on_a_phone_and_in_print(project, tmp_path):
+    with opened(shutil.copyfile(project.results / "report.html", tmp_path / "mailed.html")) as page:
+        page.get_by_role("link", name="See the table").first.click()
+        assert page.locator(":target").inner_text() == "Accuracy against a constant answer"
+        with page.expect_download() as saved:
+            page.locator(":target + p").get_by_role("link", name="Save as CSV").click()
+        table = project.results / "tables" / saved.value.suggested_filename
+        assert saved.value.path().read_bytes() == table.read_bytes()
+        assert page.locator(".picture:not(.drawn)").count() == 1  # the photo keeps its colours
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        overflows = "all => all.filter(own => own.scrollWidth > own.clientWidth).length"
+        assert page.locator(".picture").evaluate_all(overflows) == 0
+        check_in_print(page)
 
 
 def test_settings_rerun_only_what_uses_them(project):

@@ -52,7 +52,7 @@ def test_readouts_of_low_mass_are_counted_as_unread():
     chances = [0.4, 0.4, 0.4, 1e-5]
     found = replies("logit", [{"option_logprobs": [math.log(p)] * 2} for p in chances])
     assert found.select("parse_rate", "low_mass_rate").row(0) == (0.75, 0.25)
-    assert "m, logit: 1 of 4" in unusable_readouts(found)
+    assert "m, token-probability: 1 of 4" in unusable_readouts(found)
 
 
 def test_the_report_warns_and_shows_a_reply_as_text(tmp_path):
@@ -64,7 +64,7 @@ def test_the_report_warns_and_shows_a_reply_as_text(tmp_path):
         "datasets": statistic("datasets", items, failed=plan.failed),
         "replies": pl.concat([unread, faint]),
     }
-    page = report.write_page(found, {}, report.Settings.of(plan))
-    assert "Share parsed: m (sampling 0%, logit 0%)" in page
+    page, _ = report.write_page(found, {}, {}, report.Settings.of(plan))
+    assert "Share parsed: m (sampling 0%, token-probability 0%)" in page
     assert "Unusable readouts" in page
-    assert ("&lt;script&gt;alert(1)" in page, "<script>" in page) == (True, False)
+    assert ("&lt;script&gt;alert(1)" in page, "<script>alert" in page) == (True, False)

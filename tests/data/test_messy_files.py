@@ -170,7 +170,7 @@ def test_users_text_does_no_harm_anywhere(tmp_path, tiny_folder):
     (output,) = project.folder.glob("results/store/readout/*.parquet")
     assert all(prompt.count(HOSTILE) == 1 for prompt in pl.read_parquet(output)["prompt"])
     page = (project.results / "report.html").read_text()
-    assert ("<script" in page, "&lt;script&gt;alert(1)" in page) == (False, True)
+    assert ("<script>alert" in page, "&lt;script&gt;alert(1)" in page) == (False, True)
     for folder in ("tables", "figures"):
         assert set(pl.read_csv(project.results / folder / "usability.csv")["family"]) == {
             f"'{HOSTILE}"

@@ -77,7 +77,8 @@ def test_the_interim_scores_the_dev_split_alone(interim):
     }
     assert not (interim.results / "tables/dev_vs_test.csv").exists()
     assert (
-        "These analyses wait for it: dev_vs_test" in (interim.results / "report.html").read_text()
+        "These analyses wait for it: Development against test"
+        in (interim.results / "report.html").read_text()
     )
 
 

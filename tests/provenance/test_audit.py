@@ -5,10 +5,12 @@ import json
 import re
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from project import closed_rows, command, reinstall, write_table
+from report_page import check_report
 from vlmcal.digests import file_digest
 
 FIGURE = "results/tiny/figures/risk_coverage"
@@ -178,7 +180,12 @@ def test_each_figure_of_the_report_opens_to_its_data_and_provenance(closed_run):
     data = base64.b64decode(re.search(r'text/csv;base64,([^"]*)', figure)[1])
     assert data == (closed_run.folder / f"{FIGURE}.csv").read_bytes()
     assert f"Provenance: {found['id']}" in figure
-    assert found["summary"]["Models"][0] in figure
+    folder, _, revision = found["summary"]["Models"][0].partition(" at revision ")
+    assert f"<dd>{Path(folder).name} at revision {revision}</dd>" in figure
+    assert found["summary"]["Data"][0].rpartition(" ")[2] in figure
+    assert f"<dd>{found['summary']['Code'][0]}</dd>" in figure
+    assert "Resamples for each interval: 99" in figure
+    check_report(closed_run.results)
 
 
 def test_snakemakes_own_report_has_captions_and_categories(project):

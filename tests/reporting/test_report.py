@@ -10,6 +10,7 @@ from synthetic import make_project, plan_of
 from vlmcal.data.entries import Snapshot
 from vlmcal.digests import file_digest
 from vlmcal.reporting.report import render_report
+from vlmcal.reporting.summary import Summary
 from vlmcal.reporting.table import Table, number, text
 from vlmcal.stages import report
 
@@ -27,8 +28,9 @@ def imported(tmp_path_factory):
 def page_of(plan, **tables):
     facts = report.Settings.of(plan).model_dump(exclude={"figures", "tables"})
     section = {"name": "s", "title": "S", "figures": [], "tables": list(tables), "standing": None}
-    nothing = ["size", "findings", "cautions", "unusable_readouts", "reply_examples"]
-    return render_report({}, tables, **facts | dict.fromkeys(nothing, "") | {"sections": [section]})
+    nothing = ["size", "findings", "cautions", "reply_examples"]
+    facts |= {"sections": [section], "summary": Summary.of({}, [], ["d"])}
+    return render_report({}, tables, {}, **facts | dict.fromkeys(nothing, ""))
 
 
 def test_the_account_names_imported_models_and_files_and_no_setting_that_played_no_part(imported):
@@ -38,7 +40,12 @@ def test_the_account_names_imported_models_and_files_and_no_setting_that_played_
     assert (
         f"made.csv</dt><dd>SHA-256 <code>{file_digest(imported.file.with_name('made.csv'))}" in page
     )
-    assert re.findall(r"<li>(\w+): <code>", page) == ["seed", "calibration", "metrics", "bootstrap"]
+    assert re.findall(r"<li><b>(\w+)\.</b>", page) == [
+        "Seed",
+        "Calibration",
+        "Metrics",
+        "Bootstrap",
+    ]
     assert "Judge" not in page
 
 
@@ -59,9 +66,9 @@ def test_a_very_long_table_is_cut_and_loses_no_row(imported):
     columns = [*map(text, ("dataset", "metric", "verdict")), number("value", "Value", "d")]
     page = page_of(imported, long=Table("Long", "", frame, columns))
     assert re.findall(r"<summary>(d, .*?)</summary>", page) == [
-        "d, ece: 100 rows",
-        "d, auroc: 200 rows",
+        "d, ECE: 100 rows",
+        "d, AUROC: 200 rows",
     ]
-    assert "In every row: Data set <b>d</b>; Metric <b>ece</b>" in page
+    assert "In every row: Data set <b>d</b>; Metric <b>ECE</b>" in page
     values = re.findall(r'<tr><td class="text">lower</td><td>(\d+)</td></tr>', page)
     assert sorted(map(int, values)) == list(range(300))

@@ -63,4 +63,4 @@ def test_all_six_kinds_work_in_one_study(tmp_path):
     assert row["wrong_low"] < row["wrong"] < row["wrong_high"]
     calibrated = pl.read_parquet(project.results / "work/calibration/blind.calibrated.parquet")
     assert calibrated.filter(strategy="logit")["beta"].count() == 16
-    assert "figures/confident_errors" in (project.results / "report.html").read_text()
+    assert 'download="confident_errors.pdf"' in (project.results / "report.html").read_text()

@@ -72,7 +72,7 @@ def test_the_report_and_the_provenance_tell_the_entries_apart(swept):
     for said in ("4 entries of 1 checkpoint", "the 2 seeds of Ours", "with seed 1", TERSE):
         assert said in page
     assert f"sampling: &#39;{TERSE}&#39;" in page
-    assert "1 in sample" in page
+    assert "<dd>Seed: 1</dd>" in page
 
 
 @pytest.mark.slow

@@ -75,11 +75,11 @@ def with_interval(test: Row) -> str:
 
 
 def _unconfirmed(test: Row, name: str) -> str:
-    """An interval that leaves out zero must not pass for a verdict that was not given."""
+    """An interval must not pass for a verdict that was not given."""
+    if test["verdict"] == "inconclusive" and test["note"]:
+        return f"; {title(test['note'], 'note').partition(';')[0]}"
     if test["verdict"] not in UNCLEAR or test[f"{name}_low"] <= 0 <= test[f"{name}_high"]:
         return ""
-    if test["note"]:
-        return f"; {title(test['note'], 'note').partition(';')[0]}"
     return "; not clear once the number of tests is allowed for"
 
 

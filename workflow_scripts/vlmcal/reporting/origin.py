@@ -60,6 +60,7 @@ def origin(chain: Chain) -> dict[str, list[str]]:
         "Data": [line for job in jobs for line in _data(job)],
         "Models": models or [NOT_ON_RECORD] * any("model" in job["wildcards"] for job in jobs),
         "Judge": [line for job in jobs for line in _weights(job["params"].get("judge"))],
+        "Corrections": [*map(without_paths, summary.get("Corrections", ()))],
         "Embedder": [line for job in jobs for line in _weights(job["params"].get("embedder"))],
         "Settings": [line for job in jobs for line in _settings(job["params"])],
         "Prompts": [line for job in jobs for line in _prompts(job["params"])],

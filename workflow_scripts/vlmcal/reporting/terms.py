@@ -52,7 +52,7 @@ _ALL = {name: words for names in _WORDS.values() for name, words in names.items(
 _WORDS |= {"kind": KINDS, "metric": METRICS}
 # A name that is also an ordinary word is left alone in a sentence.
 _UNMISTAKABLE = [name for name in _ALL if "_" in name or name in ("vase", "radflag", "platt")]
-_IN_SENTENCE = re.compile(rf"(?<![\w'./-])({'|'.join(_UNMISTAKABLE)})(?![\w'/-])")
+_IN_SENTENCE = re.compile(rf"(?<![\w'./-])({'|'.join(_UNMISTAKABLE)})(?![\w'/-]|\.\w)")
 _ENDINGS = {"_low": ", lower end", "_high": ", upper end", "_sd": ", sd", "_floor": ", noise floor"}
 _HEADINGS = {"dataset": "data set", "parse_rate": "share parsed", "p_holm": "Holm p"}
 

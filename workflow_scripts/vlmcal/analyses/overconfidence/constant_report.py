@@ -93,7 +93,4 @@ def _model(row: Row) -> str:
     said = f"{row['model']} is right on {row['a']:.1%}, against {row['b']:.1%} for that answer"
     if row["verdict"] is None:
         return f"{said} (not tested: {row['note']})"
-    reading = READINGS.get(row["verdict"], "")
-    if row["difference_low"] <= 0 <= row["difference_high"] and row["note"]:
-        reading = f"; {row['note']}"
-    return f"{said} ({in_points(row, 'difference')}{reading})"
+    return f"{said} ({in_points(row, 'difference')}{READINGS.get(row['verdict'], '')})"
