@@ -212,7 +212,7 @@ def test_the_findings_lead_with_a_strategy_that_could_be_read(random, group):
     unread = answers(random, group).with_columns(read_share=0.2)
     rows = pl.concat([unread, answers(random, group, strategy="swap")])
     assert headline("overconfidence", statistic("overconfidence", rows, **ALL)).startswith(
-        "With swap"
+        "With option-swap"
     )
 
 

@@ -83,7 +83,7 @@ def test_each_calibrator_is_told_by_how_many_it_helps():
     said = finding("calibrator_test", computed("calibrator_test", planted(), **study))
     assert "lowered the ECE in 10 of 26 models" in said.headline
     assert said.details[0].startswith("Platt scaling lowered the ECE in 10 of 26 models")
-    assert len(finding("posthoc_test", computed("posthoc_test", planted(), **study)).details) <= 5
+    assert len(finding("posthoc_test", computed("posthoc_test", planted(), **study)).details) <= 6
 
 
 @cache
@@ -153,6 +153,10 @@ def test_the_yes_no_findings_do_not_list_26_models():
     assert len(finding("benchmark", models).details) == 2
     heads = made_up(names(26), {"task": ["t"], "criterion": ["gain over calibration"]}, [])
     heads = heads.with_columns(
-        passed=pl.int_range(26) < 3, verdict=pl.lit("inconclusive"), difference=0.0, note=None
+        passed=pl.int_range(26) < 3,
+        verdict=pl.lit("inconclusive"),
+        difference=0.0,
+        difference_low=None,
+        note=None,
     )
     assert finding("head_criteria", heads).details[-1].endswith("passed in 3 of 26 heads.")

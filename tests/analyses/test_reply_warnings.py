@@ -39,7 +39,7 @@ def test_the_commonest_unread_and_cut_off_replies_are_shown_briefly():
 def test_a_confidence_without_an_answer_is_unread_too():
     reply = "Answer: No image was provided.\nConfidence: 90%"
     assert reply_examples(replies("vanilla", [{"text": reply}])) == [
-        Examples("m", "could not be read", [("vanilla", reply)])
+        Examples("m", "could not be read", [("stated", reply)])
     ]
 
 

@@ -87,7 +87,7 @@ def test_the_finding_says_how_little_three_seeds_show(three):
     said = " ".join(finding.details)
     assert "sd 0.020, which may be 0.010 to 0.126" in said
     assert "outside their range up to 50% of the time" in said
-    assert said.endswith("the same for every seed: swap.")
+    assert said.endswith("the same for every seed: option-swap.")
 
 
 def test_a_strategy_that_draws_nothing_has_no_spread_to_show(three):
