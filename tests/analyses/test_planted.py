@@ -19,6 +19,7 @@ from vlmcal.digests import file_digest
 from vlmcal.reporting.finding import QUESTIONS
 
 GAPS = {"honest": 0.0, "boastful": 0.25}
+PHOTO = "perturbed_views"  # which the report holds only if the study asks
 SIZES = {"first": (100, 200, 200), "second": (100, 200, 200)}
 
 
@@ -174,7 +175,7 @@ def test_each_result_matches_its_sidecar(project):
 
 def test_the_report_is_self_contained_and_opens_with_the_findings(project):
     page = (project.results / "report.html").read_text()
-    findings, summary = check_report(project.results)
+    findings, summary = check_report(project.results, left_out=[PHOTO])
     assert [own for own in findings if not INTERVAL.search(own)] == []
     assert len(findings) == 9
     assert [own["question"] for own in summary["findings"]] == [*QUESTIONS, QUESTION]
@@ -183,10 +184,8 @@ def test_the_report_is_self_contained_and_opens_with_the_findings(project):
     assert "raised AUROC in 8 of 8 tests" in page
     assert "<script>alert" not in page
     for name in medical("figures"):
-        assert (
-            base64.b64encode((project.results / f"figures/{name}.png").read_bytes()).decode()
-            in page
-        )
+        image = base64.b64encode((project.results / f"figures/{name}.png").read_bytes()).decode()
+        assert (image in page) == (name != PHOTO)
 
 
 def test_the_report_works_alone_on_a_phone_and_in_print(project, tmp_path):
@@ -197,7 +196,6 @@ def test_the_report_works_alone_on_a_phone_and_in_print(project, tmp_path):
             page.locator(":target + p").get_by_role("link", name="Save as CSV").click()
         table = project.results / "tables" / saved.value.suggested_filename
         assert saved.value.path().read_bytes() == table.read_bytes()
-        assert page.locator(".picture:not(.drawn)").count() == 1  # the photo keeps its colours
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         overflows = "all => all.filter(own => own.scrollWidth > own.clientWidth).length"

@@ -41,8 +41,11 @@ class Page(HTMLParser):
             self.texts.append((self._tag, data))
 
 
-def check_report(results, own_names=()):
-    """`own_names` are the user's, which are shown as they were written."""
+def check_report(results, own_names=(), left_out=()):
+    """`own_names` are the user's, which are shown as they were written.
+
+    `left_out` are the figures that hold a photo.
+    """
     html = (results / "report.html").read_text()
     page = Page(html)
     text = "\n".join(own for _, own in page.texts)
@@ -51,11 +54,12 @@ def check_report(results, own_names=()):
 
     assert len(page.ids) == len(set(page.ids))
     assert {link for link in page.links if not link.startswith("data:")} <= {
-        "errors.html",
-        *(f"#{name}" for name in page.ids),
+        f"#{name}" for name in page.ids
     }
     saved = [*results.glob("tables/*.csv"), *results.glob("figures/*.[cp][sd][vf]")]
-    assert sorted(page.files) == sorted((file.name, file.read_bytes()) for file in saved)
+    assert sorted(page.files) == sorted(
+        (file.name, file.read_bytes()) for file in saved if file.stem not in left_out
+    )
     assert not re.search(rf"\b{re.escape(socket.gethostname())}\b", text)
     for content in (text.encode(), *(content for _, content in page.files)):
         assert str(results.parents[2]).encode() not in content

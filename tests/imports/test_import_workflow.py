@@ -12,6 +12,7 @@ from deposited import round_trip
 from imported import imported_scores, importing, with_dataset, write_rows
 from locking import registry
 from project import closed_project, invoke, write_table
+from report_page import check_report
 from small_study import verify, why
 from synthetic import plan_of
 from vlmcal.errors import InputError
@@ -59,6 +60,7 @@ def alone(tmp_path_factory):
 def test_imports_alone_load_no_torch_and_reach_a_report(alone):
     assert not any((alone.folder / name).exists() for name in HEAVY)
     assert "Imported outputs" in (alone.results / "report.html").read_text()
+    check_report(alone.results)
 
 
 def test_a_models_name_stays_text(alone):

@@ -41,7 +41,7 @@ def test_two_random_models_are_said_not_to_beat_always_answering_no(random):
     assert tests["a"].to_list() == [own["correct"].mean() for own in rows]
     said = finding("constant_answer", tests).answer
     assert "neither model clearly beats always answering \u201cno\u201d" in said
-    assert "Nothing here supports relying on any of them" in said
+    assert "no reason to rely on any of them" in said
 
 
 def test_a_lead_over_a_constant_answer_needs_the_exact_test_too(random):
@@ -61,6 +61,20 @@ def test_a_coin_on_even_labels_gets_a_verdict_no_more_often_than_chance_allows(r
         rows = yes_no(random, np.arange(120), label, label == says_yes)
         verdicts.append(computed("constant_answer", rows, resamples=199)["verdict"].item())
     assert 150 - verdicts.count("inconclusive") <= binom.ppf(0.99, 150, 0.05)
+
+
+def test_each_strategy_may_show_the_gap_of_another_model(random):
+    group = draw_groups(random, 150)
+    rows = [
+        answers(random, group, model=model, strategy=strategy, mean=0.4).with_columns(
+            pl.col("confidence") + (0.25 if model == bold else 0)
+        )
+        for strategy, bold in (("sampling", "a"), ("vanilla", "b"), ("top_k", "a"))
+        for model in "ab"
+    ]
+    said = finding("overconfidence", computed("overconfidence", pl.concat(rows), resamples=499))
+    assert "stated confidence, overconfidence is clear in 1 of 2 models. b claims" in said.answer
+    assert said.answer.endswith("There are clear results with top-guess confidence too.")
 
 
 def test_a_gap_under_another_strategy_reaches_the_first_screen(random):

@@ -7,6 +7,7 @@ import pytest
 
 from deposited import round_trip
 from project import closed_project
+from report_page import check_report
 from specs import sliced
 from vlmcal.analyses.readouts import in_both_orders, native
 from vlmcal.analyses.settings import Readouts
@@ -54,6 +55,10 @@ def test_each_item_has_its_own_row_under_each_strategy(project):
         assert (row["options"], len(chances), row["reference"]) == (options, len(options), "B")
         assert row["answer"] == "ABC"[chances.index(row["confidence"])]
         assert row["correct"] == (row["answer"] == "B")
+
+
+def test_the_report_shows_no_internal_name(project):
+    check_report(project.results)
 
 
 def test_no_judge_or_embedder_is_sought(project):

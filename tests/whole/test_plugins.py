@@ -12,6 +12,7 @@ import vlmcal
 from deposited import export, members, pack, round_trip
 from plugged import METHODS, plugged_project
 from project import MODEL_RULES, command, invoke, write_table
+from report_page import check_report
 from small_study import replace_in, verify, why
 from synthetic import plan_of
 from vlmcal import registry
@@ -55,6 +56,8 @@ def test_plugins_appear_in_tables_and_figures_like_built_ins(finished):
 def test_a_plugins_finding_is_not_shown_as_a_tested_one(finished):
     page = (finished.results / "report.html").read_text()
     assert "<li>There are 48 rows." in page
+    check_report(finished.results, own_names=["base_rate", "first_token"])
+    assert '<td class="text">first_token</td>' in page
     assert "vlmcal has not tested them" in page
     assert ("A &lt;b&gt;tally" in page, "<b>tally" in page) == (True, False)
 

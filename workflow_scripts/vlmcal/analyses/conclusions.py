@@ -34,7 +34,7 @@ def findings(statistics: Statistics, *, by_item: bool) -> dict[str, Finding]:
 
 
 def _too_few_resamples(tests: pl.DataFrame) -> list[str]:
-    return [TOO_FEW] if "note" in tests.columns and too_few_resamples(tests) else []
+    return [TOO_FEW] if tests.schema.get("note") == pl.String and too_few_resamples(tests) else []
 
 
 def cautions(statistics: Statistics) -> list[str]:

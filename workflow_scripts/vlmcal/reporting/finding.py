@@ -15,6 +15,8 @@ TOO_LITTLE = ", but the evidence was too little for any verdict"  # where every 
 UNCLEAR = ("inconclusive", "no clear gap")  # verdicts
 MOST_DETAILS = 12  # a larger family is summed up, and its tests are left to the table
 MOST_NAMES, MOST_NOTES = 8, 3
+MOST_STRATEGIES = 2  # that one answer tells of in full
+CLAIM = "^(model|model_[ab]|smaller|larger|method|metric|verdict)$"  # the columns that make one
 # What the first screen answers, in its order. An analysis may add a question of its own.
 QUESTIONS = ANY_GOOD, WHICH_MODEL, HOW_FAR, WHICH_METHOD, ABSTAINING = (
     "Better than guessing?",
@@ -120,20 +122,24 @@ def across_strategies(
 
     The answer tells of another strategy in full where that has a verdict which the first lacks.
     """
-    (first, *others), verdicts = families, set(clear)
-    finding, told = word(first), verdicts & set(first["verdict"])
-    details, answer, alike = list(finding.details), [finding.answer or finding.headline], []
+    (first, *others), is_clear = families, pl.col("verdict").is_in(list(clear))
+
+    def verdicts(rows: pl.DataFrame) -> set[tuple[str, ...]]:
+        return set(rows.filter(is_clear).select(CLAIM).rows())
+
+    finding, told = word(first), verdicts(first)
+    details, answer, rest = list(finding.details), [finding.answer or finding.headline], []
     for rows in others:
-        if found := verdicts & set(rows["verdict"]):
+        if found := verdicts(rows):
             other = word(rows)
             details.append(other.answer or other.headline)
-            if found - told:
+            if found - told and len(answer) < MOST_STRATEGIES:
                 answer.append(details[-1])
+                told |= found
             else:
-                alike.append(title(rows["strategy"][0]))
-            told |= found
-    if alike:
-        answer.append(f"There are clear results with {listed(alike, 4)} confidence too.")
+                rest.append(title(rows["strategy"][0]))
+    if rest:
+        answer.append(f"There are clear results with {listed(rest, 4)} confidence too.")
     return finding._replace(details=details, answer=" ".join(answer))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib import font_manager
@@ -20,8 +21,12 @@ JOINER = "\u2060"  # draws nothing
 
 def fonts_for(names: Iterable[str]) -> AbstractContextManager[None]:
     """Let text fall back on installed fonts, for the characters of these names."""
-    families = (_family_with(character) for name in names for character in name)
-    return mpl.rc_context({"font.family": [*dict.fromkeys([OWN_FONT, *filter(None, families)])]})
+    needed = (_family_with(character) for name in names for character in name)
+    families = [*dict.fromkeys([OWN_FONT, *filter(None, needed)])]
+    settings: dict[Any, Any] = {"font.family": families}
+    if not all(_file_of(family).lower().endswith(".ttf") for family in families):
+        settings["pdf.fonttype"] = 3  # matplotlib would embed other outlines as if TrueType
+    return mpl.rc_context(settings)
 
 
 def can_draw(text: str) -> bool:
@@ -63,10 +68,13 @@ def _family_with(character: str) -> str | None:
     if character.isascii() or unicodedata.category(character) == "Cf":
         return OWN_FONT
     for family in _families():
-        file = font_manager.findfont(font_manager.FontProperties(family=[family]))
-        if font_manager.get_font(file).get_char_index(ord(character)):
+        if font_manager.get_font(_file_of(family)).get_char_index(ord(character)):
             return family
     return None
+
+
+def _file_of(family: str) -> str:
+    return font_manager.findfont(font_manager.FontProperties(family=[family]))
 
 
 @cache
@@ -77,5 +85,5 @@ def _families() -> list[str]:
         with suppress(OSError, RuntimeError):  # matplotlib passes over such files too
             manager.addfont(file)
     usable = (own for own in manager.ttflist if own.weight == REGULAR and Path(own.fname).exists())
-    names = {font.name for font in usable if BOXES not in font.name}
+    names = {own.name for own in usable if own.style == "normal" and BOXES not in own.name}
     return sorted(names, key=lambda name: (name != OWN_FONT, "Sans" not in name, name))

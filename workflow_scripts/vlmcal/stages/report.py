@@ -37,6 +37,7 @@ class Section(Slice):
     figures: list[str]
     tables: list[str]
     standing: str | None
+    shows_photos: bool  # the report is shared, so it does only where the study names the analysis
 
 
 def _sections(plan: "Plan") -> list[Section]:
@@ -47,6 +48,7 @@ def _sections(plan: "Plan") -> list[Section]:
             figures=list(own.figures),
             tables=list(own.tables),
             standing=plan.protocol.standing(own.name),
+            shows_photos=own.name in (plan.study.analyses or ()),
         )
         for own in map(registry.analysis.__getitem__, plan.results.analyses)
     ]

@@ -5,6 +5,7 @@ import polars as pl
 from vlmcal.analyses.scope import pooled
 from vlmcal.reporting.finding import MOST_DETAILS, Finding, Row, listed
 from vlmcal.reporting.table import CELL, N, Table, estimate, number
+from vlmcal.reporting.terms import title
 
 COMMAND = "'vlmcal judge sample'"
 QUESTION = "Can the grades be trusted?"
@@ -44,8 +45,8 @@ def finding(frame: pl.DataFrame) -> Finding | None:
         models.filter(pl.col("corrected").is_null() == own) for own in (False, True)
     )
     details = [
-        f"On open questions, {row['model']} with {row['strategy']} is right on "
-        f"{row['accuracy']:.1%} by the judge, and on {_with_ends(row, 'corrected', '.1%')} once "
+        f"On open questions, {row['model']} with the {title(row['strategy'])} strategy is right "
+        f"on {row['accuracy']:.1%} by the judge, and on {_with_ends(row, 'corrected', '.1%')} once "
         "corrected."
         for row in corrected.head(MOST_DETAILS).to_dicts()
     ]

@@ -51,7 +51,7 @@ def finding(frame: pl.DataFrame) -> Finding | None:
         if better and rows.filter(BETTER).is_empty():
             answers += [_headline(better[0], is_only=False), f"{_example(better[0])}."]
         elif rows["verdict"].count() and rows.filter(BETTER).is_empty():
-            answers.append(f"Nothing here supports relying on {_subject(rows)} for these.")
+            answers.append(f"Accuracy gives no reason to rely on {_subject(rows)} here.")
         details += too_few_resamples(rows)
         if rows.height <= MOST_DETAILS:
             details += [f"{_model(row)}." for row in rows.to_dicts()]
