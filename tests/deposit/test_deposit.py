@@ -56,6 +56,7 @@ def planted(closed_run, tmp_path_factory):
     )
     project.file.write_text(project.file.read_text() + "# Ask colleague Quentin for access.\n")
     project.run()
+    (project.results / "errors.html").write_bytes(JPEG[1])  # as `vlmcal errors` leaves it
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOGNAME", USER)
         patch.setenv("MY_SERVER", KEY)

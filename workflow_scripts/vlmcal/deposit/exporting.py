@@ -126,7 +126,7 @@ def _add_outputs(draft: Draft, jobs: list[Made], plan: Plan) -> set[str]:
     for job in jobs:
         for output in job.outputs:
             source, name = place_of(output, plan), _name(output)
-            if not source.exists():  # beside those that other jobs read, which are there
+            if not source.exists():  # no other job reads it, and a rebuild makes it again
                 continue
             if source.is_dir():
                 for own in visible_files(source):

@@ -68,7 +68,13 @@ def jobs_behind(plan: Plan, *, with_images: bool) -> list[Made]:
 
     for name in plan.result_files:
         visit(name)
-    return list(found.values()) if with_images else _without_images(list(found.values()), plan)
+    jobs = list(found.values()) if with_images else _without_images(list(found.values()), plan)
+    # What only a model's job read stays out: a list of questions names each image, sealed or not.
+    read = {name for job in jobs for names in job.inputs.values() for name in names}
+    return [
+        job if job.is_recomputed else replace(job, outputs=[n for n in job.outputs if n in read])
+        for job in jobs
+    ]
 
 
 def _maker(name: str, plan: Plan) -> Made:
