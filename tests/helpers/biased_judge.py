@@ -1,7 +1,6 @@
 """Simulated studies whose true accuracy is known, graded by a judge that errs one way."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -88,7 +87,7 @@ def simulate(case, seed):
         overrides = (
             dict(errors.filter(is_seen)["verdict_id", "truth"].rows()) if case.overrides else {}
         )
-        given = Corrections("", Path(), {}, [], set(), checks, overrides)
+        given = Corrections(checks=checks, overrides=overrides)
         scores = rows.with_columns(correct=pl.coalesce(looked_up(overrides), "correct"))
         settings = Settings(seed=seed, is_exact=False, looks=looks, is_other_judge=False)
         frames = beside_corrections(judged, given, (seed, threshold))

@@ -370,3 +370,10 @@ def test_corrections_rerun_no_model_and_no_judge_and_have_provenance(sealed_run,
     digest = file_digest(sheet_of(project, "overrides"))
     chain = why(project.results / "scores.parquet")["summary"]
     assert f"study.corrections/overrides.csv, with the SHA-256 {digest}" in chain["Corrections"]
+
+
+def test_a_sheet_that_is_saved_during_a_run_stops_its_job(project):
+    planned = corrections_of(project).summary
+    fill(project)
+    with pytest.raises(InputError, match="changed after this run began"):
+        corrections_of(project).refuse_a_change(checks=planned.checks)

@@ -53,13 +53,15 @@ class CorrectionsSummary:
 
 @dataclass(frozen=True)
 class Corrections:
-    name: str
-    folder: Path
-    files: dict[str, str]
-    draws: list[Draw]
-    listed: set[str]  # the verdicts in a sample's sheet, whether answered or not
-    checks: dict[str, bool | None]  # None is unclear
-    overrides: dict[str, bool]
+    """What the user has said of verdicts, each of which is known by its id."""
+
+    name: str = ""
+    folder: Path = Path()
+    files: dict[str, str] = field(default_factory=dict)
+    draws: list[Draw] = field(default_factory=list)
+    listed: set[str] = field(default_factory=set)  # in a sample's sheet, whether answered or not
+    checks: dict[str, bool | None] = field(default_factory=dict)  # None is unclear
+    overrides: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: "Study", study_file: Path, *, must_exist: bool = True) -> Self:

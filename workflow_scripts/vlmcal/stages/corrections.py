@@ -20,7 +20,10 @@ COLUMNS = [*ANSWER, "question", "kind", "answer", "correct"]
 
 
 class Settings(Slice):
-    folder: str = taken(lambda plan: plan.corrections.folder)
+    # While it is empty its name decides nothing, and so the study file may be renamed.
+    folder: str | None = taken(
+        lambda plan: plan.corrections.folder if plan.corrections.files else None
+    )
     overrides: str | None = taken(lambda plan: plan.corrections.overrides)  # their digest
     graded: list[Graded] = taken(
         lambda plan: [
@@ -38,7 +41,8 @@ class Settings(Slice):
 
 
 def run(job: Job, settings: Settings) -> None:
-    corrections = Corrections.read(job.site.study_folder, settings.folder)
+    folder = settings.folder
+    corrections = Corrections.read(job.site.study_folder, folder) if folder else Corrections()
     corrections.refuse_a_change(overrides=settings.overrides, checks=settings.checks)
     rows, items = job.scan("graded").filter(kind="open").collect(), job.read("items")
     if "all_draws_answer" not in rows.columns:
@@ -52,8 +56,7 @@ def run(job: Job, settings: Settings) -> None:
     job.write(verdicts.with_columns(grader=pl.lit(settings.grader)), ".verdicts.parquet")
     job.write(unused, ".unused.parquet")
     job.facts["corrections"] = [
-        f"{settings.folder}/{name}, with the SHA-256 {own}"
-        for name, own in corrections.files.items()
+        f"{folder}/{name}, with the SHA-256 {own}" for name, own in corrections.files.items()
     ]
 
 
