@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vlmcal.cli.decide import decide
+from vlmcal.cli.errors import errors
 from vlmcal.cli.evaluate import evaluate
 from vlmcal.cli.export import export
 from vlmcal.cli.fit import fit
@@ -172,7 +173,7 @@ def calibrate(
         calibrate_table(table, out, method, bins, seed, plugin or [])
 
 
-for command in (export, rebuild, label, fit, decide, evaluate, serve, monitor):
+for command in (errors, export, rebuild, label, fit, decide, evaluate, serve, monitor):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""The error browser: single answers, with all that lies behind their grades."""
