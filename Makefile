@@ -9,7 +9,7 @@ SITE := import site; print(site.getsitepackages()[0])
 
 .PHONY: run test test-slow test-cluster test-install lint format bench bench-parsers bench-analysis bench-comparisons
 .PHONY: test-vllm bench-decider bench-scale gpu-check bench-store bench-streaming setup
-.PHONY: bench-guard bench-labelling bench-log bench-monitor bench-judge
+.PHONY: bench-guard bench-labelling bench-log bench-monitor bench-judge bench-errors
 
 run: $(READY)
 	@$(BIN)/vlmcal run config.yaml
@@ -85,6 +85,9 @@ bench-guard: $(READY)
 
 bench-labelling: $(READY)
 	$(BIN)/python benchmarks/labelling.py
+
+bench-errors: $(READY)
+	PYTHONPATH=tests/helpers $(BIN)/python benchmarks/errors.py
 
 bench-log: $(READY)
 	$(BIN)/python benchmarks/log.py

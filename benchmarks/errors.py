@@ -27,8 +27,11 @@ def answers(items: int) -> Answers:
         replies=pl.concat_list(pl.struct(text=pl.lit(words).list.join(" "), count=1)),
         confidence=np.linspace(1, 0, count),
         draws=1,
-        strategy=pl.lit("vanilla"), kind=pl.lit("closed"), dataset=pl.lit("made up"),
-        outcome=pl.lit("wrong"), wording=pl.lit("original"),
+        strategy=pl.lit("vanilla"),
+        kind=pl.lit("closed"),
+        dataset=pl.lit("made up"),
+        outcome=pl.lit("wrong"),
+        wording=pl.lit("original"),
     )
     return Answers(rows, 0, 0)
 

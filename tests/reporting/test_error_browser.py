@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import re
+from contextlib import chdir
 
 import polars as pl
 import pytest
@@ -57,6 +58,8 @@ def test_each_answer_has_its_own_replies_reference_and_image(closed_run, tmp_pat
     assert len(held(browser_of(project, "--images", "2"), "picture")) == 2
     assert held(browser_of(project, "--images", "0"), "picture") == {}
     invoke("verify", project.results)
+    with chdir(project.folder):
+        assert "results/tiny/errors.html" in invoke("errors", "study.yaml").stdout
 
     (project.results / "errors.html").write_text("my notes")
     assert "Rename it" in invoke("errors", project.results, status=2).stderr

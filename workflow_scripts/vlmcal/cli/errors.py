@@ -10,7 +10,9 @@ from vlmcal.paths import for_shell
 
 
 def errors(
-    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A study's results/<name>.")],
+    results: Annotated[
+        Path, typer.Argument(metavar="RESULTS", help="results/<name>, or its study file.")
+    ],
     images: Annotated[
         int, typer.Option(metavar="N", min=0, help="The most images that the page holds.")
     ] = 2000,
@@ -24,8 +26,11 @@ def errors(
     from vlmcal.browsing.page import MARKER, write_page
     from vlmcal.browsing.pictures import pictures_of
     from vlmcal.cli.verify import check_results
+    from vlmcal.study.loading import load_study
 
     with exit_on_input_error(), naming_a_full_disk():
+        if results.is_file():
+            study, results = results, Path("results", load_study(results).name)
         out = results / "errors.html"
         if out.exists() and MARKER.encode() not in out.read_bytes()[:100]:
             raise InputError(f"{out} was not written by this command. Rename it.")
