@@ -99,9 +99,10 @@ def check_in_print(page):
     tables = page.locator("details:not(.preview) table").evaluate_all(
         """tables => tables.map(table => [
             table.rows[table.rows.length - 1].checkVisibility(),
+            ![...table.querySelectorAll("button")].some(own => own.checkVisibility()),
             table.getBoundingClientRect().right <= innerWidth,
             table.parentNode.scrollHeight <= table.parentNode.clientHeight + 1,
         ])"""
     )
-    assert set(map(tuple, tables)) == {(True, True, True)}
+    assert set(map(tuple, tables)) == {(True, True, True, True)}
     page.emulate_media(media="screen")

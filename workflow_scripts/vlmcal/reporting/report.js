@@ -63,6 +63,7 @@ for (const table of document.querySelectorAll("table")) {
   for (const header of headers) {
     const button = make("button", { type: "button", textContent: header.textContent });
     button.onclick = () => sortBy(table, header);
+    header.dataset.name = header.textContent;
     header.replaceChildren(button);
   }
 }

@@ -39,7 +39,7 @@ def _tiles(figure: "Figure", rows: list[list["Axes"]]) -> Iterator[Tile]:
     for legend in figure.legends:  # first, since the last panel may lie many screens down
         for text in legend.texts:
             box = text.get_window_extent()
-            reach = (legend.handlelength + legend.handletextpad) * text.get_fontsize()
+            reach = (legend.handlelength + legend.handletextpad) * float(text.get_fontsize())
             yield [_piece(figure, box.x0 - reach * figure.dpi / 72, box.y0, box.x1, box.y1)]
     for row in rows:
         for column, axes in enumerate(row):

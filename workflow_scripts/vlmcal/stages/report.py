@@ -135,7 +135,7 @@ def write_page(
     findings, notices = _findings(statistics, settings), list(_notices(settings))
     if unusable := unusable_readouts(statistics["replies"]):
         notices.append(Notice("Unusable readouts", unusable))
-    datasets = [own.name for own in (*settings.datasets, *settings.imports)]
+    datasets = [own.name for own in settings.datasets] + [own.name for own in settings.imports]
     summary = Summary.of(findings, notices, list(dict.fromkeys(datasets)))
     page = render_report(
         figures,
