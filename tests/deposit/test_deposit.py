@@ -231,6 +231,7 @@ def test_a_changed_reply_reaches_the_tables_and_other_versions_are_named(files, 
     def edit(described):
         without_figures(described)
         described["packages"]["scipy"] = ["0.1"]
+        described["templates"] = "other"
         step(described, "calibrate")["code_digest"] = "0" * 64
 
     forged = with_steps(files | {name: buffer.getvalue()}, edit)
@@ -246,6 +247,7 @@ def test_a_changed_reply_reaches_the_tables_and_other_versions_are_named(files, 
     assert "report.html: no step of the deposit computes it" in said
     assert not (tmp_path / "out/report.html").exists()
     assert "here, and was 0.1" in said.partition("scipy is ")[2]
+    assert "vlmcal's templates" in said
     assert "the code of these rules differs: calibrate\n" in said
 
 

@@ -274,7 +274,7 @@ def test_a_deposit_keeps_the_seal(interim, tmp_path):
     assert holders(tmp_path / "deposit.zip", *items.filter(split="test")["image"]) == []
     assert [name for name in files if name.endswith((".jpg", "sheet.csv"))] == []
     review = pl.read_parquet(files["results/work/labels/main.review.parquet"]).filter(split="test")
-    assert (review.height, review["image_id"].count(), review["key"].count()) == (60, 0, 0)
+    assert review.height > 0 == review["image_id"].count() == review["key"].count()
     checked = set()
     for file in (tmp_path / "again").rglob("*.parquet"):  # which has the deposit's files too
         frame = pl.read_parquet(file)

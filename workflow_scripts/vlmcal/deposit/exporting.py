@@ -87,6 +87,7 @@ def export(
             sealed=plan.protocol.sealed,
             has_images=with_images,
             packages=_versions((job.record for job in recomputed), COMPUTING),
+            templates=manifest.templates_digest(),
             copied=copied,
             changes=dict(sorted(draft.changes.items())),
             steps=steps,

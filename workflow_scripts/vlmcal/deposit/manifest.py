@@ -7,7 +7,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from vlmcal.deposit.archive import is_plain_name
+from vlmcal.digests import digest, file_digest
 from vlmcal.errors import InputError
+from vlmcal.locations import PACKAGE, PUBLISHED, PUBLISHED_DECISIONS
 
 FORMAT_VERSION = 1
 FILE, STUDY, RESULTS, STORE, PLUGINS = "deposit.json", "study", "results", "store", "study/plugins"
@@ -40,6 +42,12 @@ def is_recomputed(stage: str, params: dict[str, Any]) -> bool:
     if stage in MODEL_SETTING:
         return params.get(MODEL_SETTING[stage]) is None
     return stage in RECOMPUTED
+
+
+def templates_digest() -> str:
+    """The digest of vlmcal's own files that the steps read: pages' parts and published numbers."""
+    files = [*(PACKAGE / "reporting").glob("[!.]*.*"), PUBLISHED, PUBLISHED_DECISIONS]
+    return digest({file.name: file_digest(file) for file in files if file.suffix != ".py"})
 
 
 def _plain(name: str) -> str:
@@ -89,6 +97,7 @@ class Manifest(BaseModel):
     sealed: bool
     has_images: bool
     packages: dict[str, list[str]]  # the versions with which the steps were run
+    templates: str  # their digest, which no step's code digest covers
     copied: dict[str, str]  # what each file is that no step makes, by its name in the deposit
     changes: dict[str, list[str]]  # how each file differs from the study's own
     steps: list[Step]  # each after those whose outputs it reads

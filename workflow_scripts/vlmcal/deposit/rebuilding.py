@@ -107,6 +107,8 @@ def _compute(described: Manifest, out: Path, digest: str, *, runs_plugins: bool)
         for name, versions in described.packages.items()
         if versions != [here[name]]
     ]
+    if described.templates != manifest.templates_digest():
+        other_versions.append("vlmcal's templates of pages, or its published numbers, differ")
     order = Order(
         deposit=out / UNPACKED, results=out, steps=described.steps, runs_plugins=runs_plugins
     )
