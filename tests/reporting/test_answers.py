@@ -188,3 +188,13 @@ def test_only_the_end_of_an_absolute_path_is_shown(path, shown):
 def test_a_sentence_loses_its_folders_and_keeps_its_other_slashes():
     said = origin.without_paths("id: '/home/ann/m' -> org/m/x, yes/no, 1 / 2, https://a.b/c/d")
     assert said == "id: 'm' -> org/m/x, yes/no, 1 / 2, https://a.b/c/d"
+
+
+def test_open_questions_have_no_constant_answer_and_a_few_groups_no_verdict(random):
+    rows = yes_no(random, np.arange(3), np.array([True, False, False]), np.ones(3, bool))
+    none = computed("constant_answer", rows.with_columns(kind=pl.lit("open")))
+    assert findings({"constant_answer": none}, by_item=False) == {}
+    assert catalogue.find("tables", "constant_answer").call(none, values={}).cells() == []
+    said = finding("constant_answer", computed("constant_answer", rows)).answer
+    assert "m does not clearly beat" in said
+    assert "not tested" in said
