@@ -10,7 +10,9 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
+from typing import cast
 
 from vlmcal.errors import InputError, bullets
 
@@ -108,6 +110,6 @@ def _faults(archive: zipfile.ZipFile) -> Iterator[str]:
 def _digest(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> str | None:
     try:
         with archive.open(entry) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast("BufferedIOBase", stream), "sha256").hexdigest()
     except _UNREADABLE:
         return None

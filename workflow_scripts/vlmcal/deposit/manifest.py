@@ -109,7 +109,8 @@ def read_manifest(content: bytes, deposit: Path) -> Manifest:
         if not is_newer:
             return Manifest.model_validate_json(content)
     except ValidationError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
         raise InputError(
             f"{deposit} was edited, or needs a newer vlmcal: in {FILE}, {cause}."
         ) from None
