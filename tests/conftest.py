@@ -48,7 +48,7 @@ def closed_run(tmp_path_factory, tiny_folder):
         calibration={"methods": ["platt"], "folds": 2},
         analyses=["overconfidence", "posthoc"],
     )
-    project.run()
+    project.first_run = project.run()
     return project
 
 

@@ -45,7 +45,9 @@ def summary(done):
 
 
 def test_a_local_run_ends_with_the_failed_job_its_error_and_its_log(tmp_path):
-    heading, job, log = summary(make(tmp_path).vlmcal("run", "study.yaml"))
+    heading, job, log, go_on, whole = summary(make(tmp_path).vlmcal("run", "study.yaml"))
+    assert "run the same command again" in go_on
+    assert "Error in rule ask" in Path(whole.removeprefix("Full output: ")).read_text()
     assert heading == "1 job failed. Finished work is kept."
     name, _, cause = job.partition(": ")
     assert name == "  - ask (hollow)"
@@ -109,6 +111,8 @@ def test_a_killed_runs_jobs_go_on_until_the_next_run_cancels_them(tmp_path):
             finally:
                 run.kill()
         assert run.returncode != 0
+        assert ("Stopped. Finished work" in said) == (sent in (signal.SIGTERM, signal.SIGINT))
+        assert ("Its SLURM jobs go on" in said) == (sent == signal.SIGTERM)
         assert (f"an earlier run left in the queue: {number - 1}." in said) == (number > 1001)
         assert slurm.state["jobs"][str(number)]["cancelled"] == (sent == signal.SIGINT)
     in_turn = [f"{verb} {job}" for job in range(1001, 1005) for verb in ("sbatch", "scancel")]

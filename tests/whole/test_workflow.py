@@ -150,6 +150,7 @@ def test_bad_input_ends_in_one_message_before_any_job(tmp_path, tiny_folder, cha
     done = project.vlmcal("run", "study.yaml")
     assert (done.returncode, done.stderr.count(message)) == (2, 1)
     assert "study.yaml" in done.stderr
+    assert "Snakemake" not in done.stderr
     assert "Traceback" not in done.stdout + done.stderr
     assert not list(project.folder.glob("results/*/logs"))
 

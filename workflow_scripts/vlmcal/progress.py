@@ -1,14 +1,38 @@
 """Progress as whole lines, which suit a log, or as a bar where a terminal can show one."""
 
+import os
+import re
 import sys
 import time
 from datetime import timedelta
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:
     import rich.progress
 
 SECONDS_BETWEEN_LINES = 10
+WATCHED = "VLMCAL_WATCHED"  # set for the jobs of `vlmcal run`, which makes bars of their lines
+_LINE = re.compile(
+    r"(.*): (\d+)/([1-9]\d*) ([a-z ]+)(?:, [^:]*:\d\d:\d\d spent, "
+    r"(?:(\d+) days?, )?(\d+):(\d\d):(\d\d) left)?"
+)
+
+
+class Step(NamedTuple):
+    """What a line of `Progress` tells."""
+
+    done: int
+    total: int
+    unit: str
+    left: int | None  # seconds
+
+    @classmethod
+    def read(cls, line: str) -> Self | None:
+        if line.startswith(("warning: ", "note: ")) or not (found := _LINE.fullmatch(line)):
+            return None
+        days, hours, minutes, seconds = (int(part or 0) for part in found.groups()[4:])
+        left = ((days * 24 + hours) * 60 + minutes) * 60 + seconds if found[6] else None
+        return cls(int(found[2]), int(found[3]), found[4], left)
 
 
 class Progress:
@@ -31,6 +55,9 @@ class Progress:
         self._done = 0
         self._started = self._last_line = time.monotonic()
         self._bar: rich.progress.Progress | None = None
+        self._is_watched = WATCHED in os.environ
+        if self._is_watched and total and not (quiet or quiet_if_quick):
+            say(f"{label}: 0/{total} {unit}")
 
     def __enter__(self) -> Self:
         if self._total and not self._quiet and sys.stderr.isatty():
@@ -49,10 +76,12 @@ class Progress:
             return
         now = time.monotonic()
         ending = self._done == self._total and self._announces_end
-        if now - self._last_line < SECONDS_BETWEEN_LINES and not ending:
+        spent, pause = now - self._started, float(SECONDS_BETWEEN_LINES)
+        if self._is_watched:  # a short job's bar should move, and a long job's log stay small
+            pause = min(pause, max(1, spent / 50))
+        if now - self._last_line < pause and not ending:
             return
         self._last_line = now
-        spent = now - self._started
         left = spent / self._done * (self._total - self._done)
         say(
             f"{self._label}: {self._done}/{self._total} {self._unit}, "

@@ -58,7 +58,7 @@ def run(
     results: Results = RESULTS,
 ) -> None:
     """Run a study's workflow. Other flags, such as --profile slurm or -n, go to Snakemake."""
-    from vlmcal.snakemake_glue.command import run_study
+    from vlmcal.cli.run import run_study
 
     with exit_on_input_error():
         raise typer.Exit(run_study(study, results, context.args))

@@ -1,35 +1,16 @@
-"""Start Snakemake on the packaged workflow, for `vlmcal run` and `vlmcal plan`."""
+"""The flags and environment that start Snakemake on the packaged workflow, and its dry run."""
 
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 from vlmcal.locations import SLURM_PROFILE, WORKFLOW
-from vlmcal.snakemake_glue.flags import CACHED_RULES, ESTIMATING, MODEL_RULES, only_looks
-from vlmcal.snakemake_glue.run_lock import PARENT, refuse_windows
-from vlmcal.study.loading import study_name
+from vlmcal.snakemake_glue.flags import CACHED_RULES, ESTIMATING
+from vlmcal.snakemake_glue.run_lock import refuse_windows
 
-SNAKEMAKE = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-
-
-def run_study(study_file: Path, results: Path, flags: list[str]) -> int:
-    """Run a study, and return Snakemake's exit status, which is 2 for bad input."""
-    renamed = dict(flag.split("=", 1) for flag in flags if flag.startswith("name="))  # --config
-    report = results / renamed.get("name", study_name(study_file)) / "report.html"
-    before = report.stat().st_mtime_ns if report.exists() else None
-    flags, environment = completed(flags), environment_for(study_file, results)
-    status = 0
-    if "--cache" in flags and not only_looks(flags):
-        # A cache key covers an upstream job if that is scheduled, and otherwise its output. With
-        # the models' outputs made first, the keys are those that any later folder will look for.
-        status = _snakemake([*flags, "--until", *MODEL_RULES], environment)
-    status = status or _snakemake(flags, environment)
-    if status == 0 and report.exists() and not only_looks(flags):
-        unchanged = " (unchanged)" if report.stat().st_mtime_ns == before else ""
-        print(f"Report{unchanged}: {report.absolute()}")
-    return status
+SNAKEFILE = ["--snakefile", str(WORKFLOW / "Snakefile")]
+SNAKEMAKE = [sys.executable, "-P", "-m", "snakemake", *SNAKEFILE]
 
 
 def dry_run(study_file: Path, results: Path, flags: list[str]) -> subprocess.CompletedProcess[str]:
@@ -55,13 +36,3 @@ def environment_for(study_file: Path, results: Path) -> dict[str, str]:
     refuse_windows()
     own = {"VLMCAL_STUDY": str(study_file.absolute()), "VLMCAL_RESULTS": str(results.absolute())}
     return os.environ | own
-
-
-def _snakemake(flags: list[str], environment: dict[str, str]) -> int:
-    environment = environment | {PARENT: str(os.getpid())}
-    with subprocess.Popen([*SNAKEMAKE, *flags], env=environment) as snakemake:
-        # The terminal sends Ctrl-C to Snakemake too, which needs a moment to clean up.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        signal.signal(signal.SIGTERM, lambda *_: snakemake.terminate())
-        status = snakemake.wait()
-    return status if status >= 0 else 128 - status

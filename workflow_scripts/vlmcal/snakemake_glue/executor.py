@@ -5,6 +5,7 @@ The plug-in still submits the jobs, so its flags and resources keep their meanin
 
 import asyncio
 import dataclasses
+import logging
 import os
 import re
 import shlex
@@ -25,6 +26,7 @@ from vlmcal.errors import InputError
 from vlmcal.planning.cluster import Cluster
 from vlmcal.progress import say
 from vlmcal.snakemake_glue import left_jobs
+from vlmcal.snakemake_glue.relay import QUEUE_NEWS
 from vlmcal.snakemake_glue.slurm_queue import Outlook, RunQueue, SlurmError, Status
 
 MOST_SECONDS_BETWEEN_CHECKS = 180  # SLURM usually forgets a finished job after 300
@@ -207,7 +209,8 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         if outlook is Outlook.QUEUED and seconds > 3600 * self.cluster.max_queue_hours:
             return self._end(job_info, f"was {status} for more than 'max_queue_hours'.", final=True)
         if outlook is not Outlook.RUNNING and status.state != "COMPLETING":
-            self._tell_once(f"SLURM job {job_id} is {status}.")
+            is_usual = outlook is Outlook.QUEUED
+            self._tell_once(f"SLURM job {job_id} is {status}.", is_usual=is_usual)
         return False
 
     def _follow_unlisted(self, job_info: SubmittedJobInfo, *, surely_gone: bool) -> bool:
@@ -269,10 +272,11 @@ class Executor(plugin.Executor):  # type: ignore[misc]
             self._waits[who] = (condition, now)
         return now - self._waits[who][1]
 
-    def _tell_once(self, line: str) -> None:
+    def _tell_once(self, line: str, *, is_usual: bool = False) -> None:
         if line not in self._told:
             self._told.add(line)
-            self.logger.info(line)
+            level = logging.INFO if is_usual else logging.WARNING
+            self.logger.log(level, line, extra={QUEUE_NEWS: is_usual})
 
     def _receipt(self, job: Any) -> Path:
         return Path(self.tmpdir) / f"{job.jobid}.{job.attempt}.done"

@@ -16,6 +16,23 @@ CACHED_RULES = [
     *["timings", "calibrate", "statistics", "views", "published", "features", "fit_heads"],
     *["apply_heads", "states", "rivals", "probe", "table", "figure", "report"],
 ]
+# Snakemake's settings that do something other than run the jobs, or that shape its own output.
+OWN_OUTPUT = [
+    *["dryrun", "touch", "lint", "list_rules", "list_target_rules", "print_compilation", "dag"],
+    *["rulegraph", "filegraph", "d3dag", "summary", "detailed_summary", "list_changes", "unlock"],
+    *["list_input_changes", "list_params_changes", "list_untracked", "list_conda_envs", "archive"],
+    *["containerize", "generate_unit_tests", "cleanup_metadata", "cleanup_shadow"],
+    *["conda_cleanup_envs", "conda_create_envs_only", "container_cleanup_images"],
+    *["delete_all_output", "delete_temp_output", "immediate_submit"],
+    *["verbose", "printshellcmds", "show_failed_logs", "debug", "debug_dag", "logger"],
+]
+
+
+def wants_snakemakes_output(settings: Namespace) -> bool:
+    """Whether `vlmcal run` should stand aside, and show nothing in Snakemake's place."""
+    reports = (settings.report or settings.reporter) and not settings.report_after_run
+    given = (getattr(settings, name, None) for name in OWN_OUTPUT)
+    return bool(reports) or settings.quiet is not None or any(given)
 
 
 def only_looks(flags: Sequence[str]) -> bool:

@@ -20,6 +20,10 @@ _REASONS = {  # Snakemake's words, in the order in which they count
     "Input files updated by another job": "follows another job",
     "Updated input files": "an input has changed",
     "Set of input files has changed": "it has other inputs",
+    "Incomplete output files": "it was interrupted",
+    "Params have changed": "its settings or code have changed",
+    "Code has changed": "its rule has changed",
+    "Software environment definition": "its conda environment has changed",
 }
 
 
@@ -33,10 +37,12 @@ def forecast(plan: Plan, resources: Resources, dry_run: str) -> Iterator[dict[st
             yield _load(plan, resources, fields["wildcards"].removeprefix("digest="))
         elif rule != "all":
             output = fields["output"].split(", ")[0]
-            yield {"rule": rule, "output": output, "why": _why(plan, output, fields["reason"])}
+            why = why_it_runs(plan, output, fields["reason"])
+            yield {"rule": rule, "output": output, "why": why}
 
 
-def _why(plan: Plan, output: str, reason: str) -> str:
+def why_it_runs(plan: Plan, output: str, reason: str) -> str:
+    """What has changed since the output was made, or else Snakemake's reason in plain words."""
     found = sidecar.beside(plan.folder / output)
     own = why_outdated(found[1], plan) if found else None
     return own or next((words for said, words in _REASONS.items() if said in reason), reason)

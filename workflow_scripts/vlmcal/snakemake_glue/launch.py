@@ -28,6 +28,7 @@ from vlmcal.provenance import origin, sidecar
 from vlmcal.snakemake_glue import cache, failures, left_jobs
 from vlmcal.snakemake_glue.executor import use_for_slurm
 from vlmcal.snakemake_glue.flags import ESTIMATING, only_looks, singled_out
+from vlmcal.snakemake_glue.relay import Relay
 from vlmcal.snakemake_glue.run_lock import end_with_parent, occupy, refuse_windows
 from vlmcal.snakemake_glue.wiring import RECEIPTS, STAMP, Wiring
 from vlmcal.study.loading import load_study
@@ -38,6 +39,8 @@ FROZEN = "VLMCAL_PLAN"
 
 def load_workflow(workflow: Any) -> tuple[Plan, Wiring]:
     gc.freeze()  # so that the collector does not walk every imported module again while planning
+    if relay := Relay.current:
+        relay.attach(workflow)
     with exit_on_input_error():
         refuse_windows()
         end_with_parent()
@@ -52,6 +55,8 @@ def load_workflow(workflow: Any) -> tuple[Plan, Wiring]:
         os.chdir(plan.folder)
     wiring = Wiring(plan, cached=cached, on_node=bool(frozen))
     workflow.config["caption"] = wiring.caption  # all that a caption's template can reach
+    if relay:
+        relay.follow(plan, wiring.workload)
     return plan, wiring
 
 

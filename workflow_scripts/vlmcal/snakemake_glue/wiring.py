@@ -33,6 +33,7 @@ class Wiring:
     def __init__(self, plan: Plan, *, cached: bool, on_node: bool) -> None:
         self._plan, self._on_node, self.cached = plan, on_node, cached
         self._resources = Resources(plan)
+        self.workload = self._resources.workload
         self._unfinished = [job for job in plan.model_jobs if not plan.is_finished(job)]
         # Snakemake would warn of each output that `ask` has made before the job that names it.
         expected = tuple(f"of rule {rule} were not present" for rule in self.sharing_rules)

@@ -4,6 +4,7 @@ Outputs appear whole, and only after their sidecar.
 """
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ import polars as pl
 from vlmcal.atomic import atomic, naming_a_full_disk
 from vlmcal.digests import path_digest
 from vlmcal.errors import exit_on_input_error
+from vlmcal.progress import WATCHED
 from vlmcal.provenance import sidecar
 from vlmcal.provenance.ledger import Ledger
 from vlmcal.provenance.plugins import load_planned
@@ -45,6 +47,8 @@ def begun(
 ) -> Iterator[tuple[Job, Settings]]:
     """A job whose outputs are published if the block succeeds."""
     os.environ["HF_HUB_OFFLINE"] = "1"  # planning has fetched all that a job needs
+    if WATCHED in os.environ and logging.lastResort:  # so that `vlmcal run` knows them for warnings
+        logging.lastResort.setFormatter(logging.Formatter("warning: %(message)s"))
     planned, inputs, site = json.loads(description), _by_role(arguments), Site.inherited()
     load_planned(planned["plugins"], site.study_folder)
     settings, declared = schema.model_validate(planned["params"]), inputs.pop("output")
