@@ -13,6 +13,7 @@ from vlmcal import registry
 from vlmcal.analyses import catalogue
 from vlmcal.analyses.conclusions import findings
 from vlmcal.analyses.scope import lead
+from vlmcal.locations import WORKFLOW
 from vlmcal.reporting import origin, terms
 from vlmcal.reporting.glossary import Glossary
 from vlmcal.reporting.summary import Notice, Summary
@@ -160,6 +161,8 @@ def test_every_built_in_method_has_words_and_a_users_name_stays():
     assert {own.name for own in registry.calibrator.built_ins()} == set(terms.CALIBRATORS)
     assert {own.name for own in registry.score.built_ins()} == set(terms.SCORES)
     assert set(terms.STRATEGIES) <= set(registry.strategy.names())
+    published = pl.read_csv(WORKFLOW / "studies/published/decisions.csv")["metric"]
+    assert [name for name in published if "_" in terms.title(name, "metric")] == []
     assert terms.title("top_k against my_own") == "top-guess against my_own"
     assert terms.title("no mean_nll in top_k.csv", "note") == "no mean surprise in top_k.csv"
     frame = pl.DataFrame({"model": "top_k", "strategy": ["top_k", "vanilla", "stated"]})

@@ -43,17 +43,21 @@ SCORES = {
 }
 KINDS = {"closed": "yes/no", "choice": "multiple-choice"}
 METRICS = {name: name.upper() for name in ("ece", "ace", "auroc", "aurc")}
-METRICS |= {"brier": "Brier score"}
+METRICS |= {"brier": "Brier score", "peak_gb": "peak GB"}
+METRICS |= {"shared_ece": "ECE, shared", "shared_coverage": "coverage, shared"}
+ARMS = {"single_pass": "single pass"}
+ARMS |= {f"{name}_clipped": f"{name}, clipped" for name in ("shared", "family")}
 ACROSS = " against "  # joins the strategies of two models that share none
 
 _NAMED = {"strategy": STRATEGIES, "method": CALIBRATORS, "score": SCORES}
 _WORDS = {column: {name: own[0] for name, own in names.items()} for column, names in _NAMED.items()}
 _ALL = {name: words for names in _WORDS.values() for name, words in names.items()}
-_WORDS |= {"kind": KINDS, "metric": METRICS}
+_WORDS |= {"kind": KINDS, "metric": METRICS, "arm": ARMS}
 # A name that is also an ordinary word is left alone in a sentence.
 _UNMISTAKABLE = [name for name in _ALL if "_" in name or name in ("vase", "radflag", "platt")]
 _IN_SENTENCE = re.compile(rf"(?<![\w'./-])({'|'.join(_UNMISTAKABLE)})(?![\w'/-]|\.\w)")
 _ENDINGS = {"_low": ", lower end", "_high": ", upper end", "_sd": ", sd", "_floor": ", noise floor"}
+_IN_HEADING = METRICS | {"platt": "Platt", "hac": "HAC"}
 _HEADINGS = {"dataset": "data set", "parse_rate": "share parsed", "p_holm": "Holm p"}
 
 
@@ -86,7 +90,7 @@ def heading(key: str) -> str:
         if key.endswith(ending):
             return heading(key.removesuffix(ending)) + words
     known = _HEADINGS.get(key) or _ALL.get(key)
-    return known or " ".join(METRICS.get(word, word) for word in key.split("_"))
+    return known or " ".join(_IN_HEADING.get(word, word) for word in key.split("_"))
 
 
 def capitalised(words: str) -> str:
