@@ -65,7 +65,8 @@ def test_a_first_run_is_short_and_ends_with_the_findings_and_the_report(closed_r
     found = json.loads((closed_run.results / "report.findings.json").read_text())
     assert {own["answer"] in done.stdout for own in found["findings"]} == {True}
     assert done.stdout.splitlines()[-1] == f"Report: {closed_run.results / 'report.html'}"
-    whole = Path(done.stderr.rpartition("Full output: ")[2].strip()).read_text()
+    assert done.stderr.endswith("vlmcal errors results/tiny\n")
+    whole = Path(re.search("Full output: (.*)", done.stderr)[1]).read_text()
     for words in ("Job stats:", "rule report:", "(100%) done"):
         assert (words in whole, words in done.stderr) == (True, False)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vlmcal.errors import InputError
+from vlmcal.paths import for_shell
 from vlmcal.snakemake_glue.command import completed, environment_for
 from vlmcal.snakemake_glue.flags import MODEL_RULES, only_looks
 from vlmcal.snakemake_glue.session import Session
@@ -48,6 +49,8 @@ def run_study(study_file: Path, results: Path, flags: list[str]) -> int:
         except InputError as error:
             screen.say(f"warning: the findings cannot be shown. {error}")
     show_result(f"Report{' (unchanged)' if report.stat().st_mtime_ns == before else ''}: {report}")
+    if watcher.is_watching and not is_left_out:
+        screen.say(f"To see single errors: vlmcal errors {for_shell(folder)}")
     return status
 
 
