@@ -1,4 +1,5 @@
 # The demo study: what `make run` and a bare `snakemake` run. docs/study.md lists every key.
+# studies/demo_large.yaml shows much more, and takes longer.
 name: demo
 note: >-
   This demo is too small for conclusions: it has ten photographs, and its questions and
@@ -7,10 +8,10 @@ data_root: demo
 
 models:
   smolvlm-256m: {id: HuggingFaceTB/SmolVLM-256M-Instruct}
-  smolvlm-500m: {id: HuggingFaceTB/SmolVLM-500M-Instruct}
 datasets:
   photos: {format: scikit_image, path: questions.csv}
 
-strategies: [sampling, vanilla, swap, logit]
-verbalized: {force_confidence: true}  # models this small leave out the confidence line
-perturbation: {views: 4}              # the papers use 10; fewer keeps the demo short
+# These two read a probability from one pass. They ask only the yes/no questions, which need no judge.
+strategies: [swap, logit]
+hallucination: []
+analyses: [overconfidence, posthoc]
