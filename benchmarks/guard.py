@@ -84,6 +84,17 @@ def changed(files: list[Path], folder: Path) -> dict[str, Seen]:
     return kinds
 
 
+def other_subjects() -> dict[str, Seen]:
+    return {
+        "scan": see(spread(sorted(DATA.glob("slake/imgs/*/source.jpg"))[1::2])),
+        "diagram": see(spread(sorted(DATA.glob("puzzlevqa/images/**/*.png"))[1::2])),
+        "everyday photo": see(
+            [Path(skimage.__file__).parent / "data" / name for name in EVERYDAY]
+            + sorted(DATA.glob("gqa/images/*.jpg"))
+        ),
+    }
+
+
 def flagged(guard, photos: Seen) -> list[bool]:
     return [fault is not None for fault in guard.faults(photos.features, photos.looks)]
 
@@ -175,15 +186,7 @@ def main(folder: Path) -> None:
         own, half = [*photos.files.values()], {file.name for file in reported_half(files[name])}
         whole[name] = see(own, [group_of(file) for file in own], photos.copies)
         halves[name] = whole[name].take([file.name in half for file in own])
-    others = {
-        "scan": see(spread(sorted(DATA.glob("slake/imgs/*/source.jpg"))[1::2])),
-        "diagram": see(spread(sorted(DATA.glob("puzzlevqa/images/**/*.png"))[1::2])),
-        "everyday photo": see(
-            [Path(skimage.__file__).parent / "data" / name for name in EVERYDAY]
-            + sorted(DATA.glob("gqa/images/*.jpg"))
-        ),
-    }
-    columns = {}
+    columns, others = {}, other_subjects()
     for name, other in (("cars", "eggs"), ("eggs", "cars")):
         kinds = {"the other set": halves[other]} | others
         kinds |= changed(reported_half(files[name]), folder)
