@@ -24,7 +24,7 @@ from vlmcal.decider.encoding import Encoder, find_encoder
 from vlmcal.decider.guard import faults_out_of_fold, fit_guard, load_guard, save_guard
 from vlmcal.decider.looks import LOOKS, looks_of
 from vlmcal.decider.models import find_model
-from vlmcal.decider.photos import read_photos
+from vlmcal.decider.photos import ANSWER, read_photos
 from vlmcal.decider.reader import Reader
 from vlmcal.decider.readings import Asker
 from vlmcal.digests import file_digest
@@ -81,6 +81,8 @@ def changed(files: list[Path], folder: Path) -> dict[str, Seen]:
             made.append(folder / f"{number}-{source.name}")
             made[-1].write_bytes(saved(change(load_image(source), rng)))
         kinds[kind] = see(made, [group_of(source) for source in sources])
+        if kind in RESAVED:
+            kinds[f"{kind}, before"] = see([*sources], kinds[kind].group)
     return kinds
 
 
@@ -176,9 +178,11 @@ def main(folder: Path) -> None:
         "cars": sorted(DATA.glob("car_damage/*/*.jpg")),
         "eggs": sorted(DATA.glob("eggs/*/*.jpg")),
     }
-    cars = read_photos([DATA / "car_damage"], [], ["kirik-kayip"], DigestMemo(), skip=False)
+    cars = read_photos([DATA / "car_damage"], [ANSWER], ["kirik-kayip"], DigestMemo(), skip=False)
     eggs, days = (
-        read_photos([DATA / "eggs"], [], [], DigestMemo(), skip=False, classes=True, group_by=by)
+        read_photos(
+            [DATA / "eggs"], [ANSWER], [], DigestMemo(), skip=False, classes=True, group_by=by
+        )
         for by in (None, DAY)
     )
     whole, halves = {}, {}
