@@ -353,7 +353,7 @@ def test_classes_have_an_accuracy_and_errors_by_class(log):
 def test_a_refitted_decider_has_its_own_figures_and_sets_the_exit_status(log):
     old, new = (described(letter * 12, [ACCURACY]) for letter in "ab")
     write(log, BAD, old, days=(9, 5))
-    assert report(write(log, [], new, days=(5, 5)))["status"] == UNPROVEN
+    assert report(write(log, [], new, days=(5, 5)))["status"] == BROKEN  # it may not have started
     found = report(write(log, GOOD, new, days=(5, 1)))
     assert found["status"] == HOLDS
     shown = [(own["id"][0], own["in_service"], own["status"]) for own in found["deciders"]]

@@ -38,7 +38,9 @@ def verdicts_of(
         pl.col(column).is_not_null(), ~pl.col("references").list.contains(pl.col(column))
     )
     asked = rows.select("question", column, "references").iter_rows()
-    return rows.with_columns(verdict_id=pl.Series([verdict_id(*own) for own in asked], dtype=str))
+    return rows.with_columns(
+        verdict_id=pl.Series([verdict_id(*own) for own in asked], dtype=pl.String)
+    )
 
 
 def overridden_rows(

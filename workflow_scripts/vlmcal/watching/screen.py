@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -75,7 +75,7 @@ def bars(stages: Collection[Stage], now: float, width: int) -> Table:
     for stage in stages:
         colour = "red" if stage.having(State.FAILED) else "green" if stage.is_done else "cyan"
         count = f"{len(stage.having(State.DONE))}/{len(stage.jobs)}"
-        cells = [
+        cells: list[tuple[RenderableType, int | None]] = [
             (Text(stage.name), _NAMES),
             (ProgressBar(1, stage.share_done(), complete_style=colour, finished_style=colour), bar),
             *([(Text(count, justify="right"), max(_COUNTS, len(count)))] if has_counts else []),

@@ -90,7 +90,10 @@ def _in_service(described: list[dict[str, Any]], decisions: pl.DataFrame) -> set
     """
     last = dict(decisions.group_by("decider").agg(pl.col("time").max()).rows())
     active = {own["id"]: max(own["last_started"], last.get(own["id"], 0)) for own in described}
-    cutoff = max([own["last_started"] for own in described] + [t - DAY for t in active.values()])
+    # A server that started and decided nothing may have failed, so it retires no other.
+    starts = {own["id"]: own["last_started"] for own in described}
+    takeovers = [start for decider, start in starts.items() if last.get(decider, 0) >= start]
+    cutoff = max([*takeovers, *(time - DAY for time in last.values())], default=0)
     return {decider for decider, time in active.items() if time >= cutoff}
 
 
