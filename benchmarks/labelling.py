@@ -211,7 +211,7 @@ def speed(data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[*TASKS, "speed"])
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=10)
     given = parser.parse_args()
     if not os.environ.get("VLMCAL_DATA"):
         sys.exit("Set VLMCAL_DATA to the folder that holds car_damage and eggs.")
