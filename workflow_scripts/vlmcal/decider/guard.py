@@ -195,7 +195,8 @@ def load_guard(folder: Path) -> Guard:
             raise edited(folder / ARRAYS_FILE)
         limits, stored, reference = content["limits"], load(arrays), None
         if stored:
-            reference = Reference(**stored | {"photos": stored["photos"].astype(np.float32)})
+            photos = stored["photos"].astype(np.float32)
+            reference = Reference(stored["centre"], stored["scale"], photos)
         for name in (*LOOKS, SUBJECT) if reference else LOOKS:
             check_number(file, f"limits.{name}", limits[name])
         return Guard(limits, reference)
