@@ -111,7 +111,8 @@ def _left_out(root: Floats, residuals: Floats) -> Floats:
     rows, columns = root.shape
     if rows <= columns:
         return np.linalg.solve(np.eye(rows) - root @ root.T, residuals)
-    return residuals + root @ np.linalg.solve(np.eye(columns) - root.T @ root, root.T @ residuals)
+    along = np.linalg.solve(np.eye(columns) - root.T @ root, root.T @ residuals)
+    return np.asarray(residuals + root @ along)
 
 
 def _chosen(residuals: dict[float, Floats], group: Integers) -> float:
