@@ -94,4 +94,5 @@ def heading(key: str) -> str:
 
 
 def capitalised(words: str) -> str:
-    return words[:1].upper() + words[1:]
+    """Only a user's key still has an underscore here, and it stays as it was written."""
+    return words if "_" in words else words[:1].upper() + words[1:]
