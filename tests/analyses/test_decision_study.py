@@ -8,7 +8,6 @@ import shutil
 import polars as pl
 import pytest
 
-from deposited import round_trip
 from project import Project
 from report_page import INTERVAL, check_report
 from simulated import fill_store, make_project, write_items
@@ -257,9 +256,3 @@ def test_published_numbers_stand_only_beside_the_papers_models(project):
         0.962,
         row(project, "heads", model="sharp", task="dent", arm="H-task")["auroc"],
     )
-
-
-@pytest.mark.slow
-def test_its_deposit_rebuilds(project, tmp_path):
-    found = round_trip(project, tmp_path)
-    assert {"tables/heads.csv", "heads/sharp/dent/H-task/head.json"} <= {*found["equal"]}

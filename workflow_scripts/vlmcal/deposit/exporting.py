@@ -250,7 +250,7 @@ def _account_for(draft: Draft, name: str, original: Path) -> None:
 
 
 def _versions(records: Iterable[Record], packages: tuple[str, ...]) -> dict[str, list[str]]:
-    found = defaultdict(set)
+    found: dict[str, set[str]] = defaultdict(set)
     for record in records:
         for name in packages:
             found[name] |= {record["packages"].get(name)} - {None}

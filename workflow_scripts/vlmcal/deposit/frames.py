@@ -50,5 +50,5 @@ def _sorted_among_themselves(
     """The chosen rows change places with each other, and all others stay where they are."""
     places = chosen.arg_true()
     rows = frame.select(by).with_row_index().filter(chosen).sort(by, maintain_order=True)["index"]
-    order = pl.int_range(frame.height, dtype=rows.dtype, eager=True)
+    order = frame.select(by).with_row_index()["index"]
     return frame[order.scatter(places, rows)] if len(places) else frame
