@@ -53,6 +53,19 @@ def test_fit_needs_no_model_and_no_out(tinted_quick, tiny_encoder, tmp_path, mon
     assert "--dtype is a setting of" in invoke("fit", *flags, "--dtype", "nf4", status=2).stderr
 
 
+def test_where_most_photos_were_picked_all_the_random_ones_certify(
+    tinted_quick, tiny_encoder, tmp_path
+):
+    drawn = ["random"] * 30 + ["picked"] * 90
+    rows = [(tinted_quick / f"{n}.png", is_red(n), own) for n, own in enumerate(drawn)]
+    write_table(tmp_path / "t.csv", rows, ["image", "answer", "drawn"])
+    flags = ["--question", "Red?", "--encoder", tiny_encoder, "--out", tmp_path / "out"]
+    said = invoke("fit", tmp_path / "t.csv", *flags, "--max-miss", "0.2").stdout
+    assert about(tmp_path / "out")["tasks"]["answer"]["held_out_photos"] == 30
+    assert "Certified limit on misses" in said
+    assert "On the held-out photos: AUROC 1.000" in said
+
+
 def test_with_a_model_alone_no_encoder_is_used(tinted):
     assert "encoder" not in about(tinted / "decider")
 

@@ -115,6 +115,15 @@ def test_the_random_stream_catches_up_with_added_photos_and_warns_until_then(fol
     assert earlier < random_in(folder) == {*session.order.reserved[: len(random_in(folder))]}
 
 
+def test_the_page_says_when_random_labels_wait_for_another_tab(folder):
+    session = open_session(folder, share=0.5)
+    assert session.order.reserved[0] in session.photos_for("idle")
+    label(session, 50)
+    assert "Another tab may hold" in advice.warnings(session, session.labels(), None)[0]
+    label(session, 3, page="idle")
+    assert advice.warnings(session, session.labels(), None) == []
+
+
 def test_a_picked_photo_counts_as_random_once_its_copy_is_drawn(folder):
     shutil.copytree(folder / "photos", folder / "photos/again")
     session = open_session(folder)

@@ -1,5 +1,6 @@
 """`vlmcal fit`, which imports what it needs when it runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,7 +55,7 @@ def fit(
     ] = 0.1,
     holdout: Annotated[
         float | None,
-        option("SHARE", "Of the photos; 0.3 with a promise.", _GUARANTEE, parser=share),
+        option("SHARE", "Of the random photos, for a promise.", _GUARANTEE, parser=share),
     ] = None,
     task: Annotated[
         list[str] | None, option("NAME", "A column or class. Repeatable.", _TASKS)
@@ -92,7 +93,7 @@ def fit(
     """Build a decider from labelled photos, and say what to expect of it."""
     from vlmcal import registry
     from vlmcal.data.memo import DigestMemo
-    from vlmcal.decider.fit_options import FitOptions
+    from vlmcal.decider.fit_options import FitOptions, usual_holdout
     from vlmcal.decider.fitting import DEFAULT, Networks, fit_decider
     from vlmcal.decider.photos import read_photos
 
@@ -131,6 +132,8 @@ def fit(
             group_by=group_by,
             question=options.question,
         )
+        if holdout is None and options.promises:
+            options = replace(options, holdout=usual_holdout(float(photos.fair.mean())))
         print(fit_decider(photos, networks, options, out))
     has_plot = (out / "expectations.png").exists()
     print(f"Saved in {out}{', with a plot in expectations.png' if has_plot else ''}.")

@@ -44,6 +44,8 @@ def _fit(task: Description, about: Description) -> list[str]:
             f" Of these, {task['picked']} were deferred or picked, and not drawn at random, so "
             "no figure below counts them."
         )
+    if "held_out_scores" in task:
+        said.append(f"On the held-out photos: {_scores(task['held_out_scores'])}.")
     if "scores" not in task:
         return said
     said.append(f"Cross-validated: {_scores(task['scores'])}.")
@@ -75,9 +77,9 @@ def _warnings(task: Description) -> list[str]:
             "WARNING: nothing shows how good it is. That takes photos of each answer that were "
             "drawn at random."
         )
-    if task["cross_validated"]:
-        row = task["cross_validated"][0]
-        if task["scores"]["auroc"] < LEAST_AUROC:
+    if scores := task.get("scores") or task.get("held_out_scores"):
+        row = (task["cross_validated"] or task["held_out"])[0]
+        if scores["auroc"] < LEAST_AUROC:
             said.append(
                 "WARNING: it can hardly tell these photos apart. Always giving the commoner "
                 f"answer is right on {row['commoner']:.0%}. Check the labels, label more photos, "
@@ -120,7 +122,7 @@ def _expectations(task: Description, about: Description) -> list[str]:
         if "classes" in about:
             threshold = task["certified_threshold"] or USUAL_THRESHOLD
             said += [
-                f"At its default threshold of {threshold:.12g}, each true class gets:",
+                f"At its default threshold of {threshold:.3g}, each true class gets:",
                 _confusion(task["confusion"][source], about["classes"]),
             ]
     return said

@@ -69,11 +69,12 @@ def _limit(task: Description, about: Description, key: str) -> str:
             f"Certified limit on {errors}: with probability {1 - delta:.3g}, at most "
             f"{100 * share:g}% of the photos whose true answer is {true} get a {wrong}."
         )
+    drawn = " that are drawn at random" if task["picked"] else ""
     have, needed = task["held_out_counts"][answer], answers_needed(1 - share, delta)
     return (
         f"No limit on {errors} is certified: {100 * share:g}% takes {needed} held-out photos whose "
         f"answer is {true}, and there are {have}. That is {needed - have} more, so label about "
-        f"{math.ceil((needed - have) / about['holdout'])} more such photos, or allow more "
+        f"{math.ceil((needed - have) / about['holdout'])} more such photos{drawn}, or allow more "
         f"{errors}. Until then it never says {wrong}."
     )
 

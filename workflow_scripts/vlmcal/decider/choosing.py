@@ -69,6 +69,7 @@ def choose(
         kept = examples.take(held_out)
         tested = Trial(kept.label, score(scorer, kept.readings), familiar[held_out], kept.groups)
         trials["held_out"] = tested
+        found |= {"held_out_scores": tested.scores()} if tested.counts.all() else {}
         if options.promises:
             found |= certify(tested, options, counts / counts.sum())
         if cuts := found.get("cuts"):

@@ -11,6 +11,11 @@ from vlmcal.errors import InputError
 USUAL_HOLDOUT = 0.3
 
 
+def usual_holdout(fair_share: float) -> float:
+    """The share of the random photos that makes the usual share of all the labelled ones."""
+    return round(USUAL_HOLDOUT / max(fair_share, USUAL_HOLDOUT), 1)
+
+
 @dataclass(frozen=True)
 class FitOptions:
     question: str

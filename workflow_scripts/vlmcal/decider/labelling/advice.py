@@ -5,7 +5,7 @@ from collections import Counter
 
 from vlmcal.calibration.certification import answers_needed
 from vlmcal.data.cells import CANNOT_TELL
-from vlmcal.decider.fit_options import USUAL_HOLDOUT
+from vlmcal.decider.fit_options import usual_holdout
 from vlmcal.decider.labelling import standing as measured
 from vlmcal.decider.labelling.question import Question
 from vlmcal.decider.labelling.session import AHEAD, Labelled, Session
@@ -21,7 +21,7 @@ def quality(standing: Standing | None, question: Question) -> str:
         needs = f"{measured.FEWEST_OF_EACH} random yeses and {measured.FEWEST_OF_EACH} random noes"
         if question.classes:
             needs = f"{measured.FEWEST_IN_ALL} random photos, of more than one class"
-        return f"Too early to say. It takes at least {needs}."
+        return f"Too early to say. It takes at least {needs}, once the encoder has read them."
     value, low, high = standing.quality
     ends = f"95% interval {math.floor(low * 100)}% to {math.ceil(high * 100)}%"
     basis = f"{ends}, on {standing.photos} random photos"
@@ -51,7 +51,7 @@ def guarantee(labels: list[Labelled], question: Question, share: float, left: in
     told = [own for own in labels if own.answer != CANNOT_TELL]
     counts = Counter(own.answer for own in told if own.is_random)
     share = max(share, counts.total() / max(len(told), 1) if len(told) > 20 or not left else 0)
-    holdout = round(min(1, USUAL_HOLDOUT / max(share, 0.01)), 1)
+    holdout = usual_holdout(share)
     needed, strict = (math.ceil(answers_needed(own, DELTA) / holdout) for own in (0.9, 0.95))
     if question.classes:
         return (
@@ -67,6 +67,8 @@ def guarantee(labels: list[Labelled], question: Question, share: float, left: in
 
 
 def _outlook(counts: Counter[str], needed: int, share: float, left: int) -> str:
+    if counts["yes"] >= needed:
+        return " You have about enough for the first: add those flags to the command below."
     if not measured.FEWEST_OF_EACH <= counts["yes"] < needed or not left or not share:
         return ""
     more = (needed - counts["yes"]) * counts.total() / counts["yes"] / share
@@ -82,6 +84,12 @@ def warnings(session: Session, labels: list[Labelled], fault: str | None) -> lis
             f"The random labels lack {owed} photos to stand for the whole folder, which has gained "
             "photos or has another seed. Until then, estimates and guarantees lean towards the "
             "photos that were there before."
+        )
+    waiting = sum(session.order.is_reserved(own.name) and not own.is_random for own in labels)
+    if waiting > 2 * AHEAD:
+        found.append(
+            f"{waiting} labels will count as random once an earlier random photo has its answer. "
+            "Another tab may hold that photo, and gives it back after a minute of rest."
         )
     if fault:
         found.append(f"Photos are not ranked or measured, but labels are saved. The cause: {fault}")
