@@ -82,7 +82,7 @@ def learning_curves(encoder, source, yes, question, seeds):
     label, groups = photos.labels["answer"], np.array(photos.groups)
 
     def fit(features, label, groups, _=0):
-        return fit_encoder_head(encoder.spec, features, label, groups, 0, prior)
+        return fit_encoder_head(encoder.spec, features, label, groups, prior)
 
     def curve(shown, tested):
         found = []

@@ -133,7 +133,7 @@ def compare(name: str, task: Task, encoder: Encoder) -> dict[int, Result]:
             by_c = probe_scores(plain[known], label, plain[unseen])
             probe = by_c[chosen_c(plain[known], label)]
             bare, whole = (
-                fit_encoder_head(encoder.spec, ours[known], label, task.groups[known], 0, text)[
+                fit_encoder_head(encoder.spec, ours[known], label, task.groups[known], text)[
                     0
                 ].logit(ours[unseen])
                 for text in (None, prior)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from scipy.stats import beta
 from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 
 from chosen import chosen, nearest_mean, options_for, trial_of
@@ -153,6 +154,15 @@ def test_groups_that_give_the_answer_away_do_not_flatter_it():
     assert "The photos lie in 20 groups" in kept.card
     with pytest.raises(InputError, match=r"too few groups.*2 yes and 18 no"):
         chosen(Readings(features=features), (day < 2) * 1.0, [ENCODER], None, days, copies)
+
+
+def test_one_error_does_not_make_a_few_days_look_like_many_photos():
+    day, logit = np.arange(300) // 20, np.full(300, 3.0)
+    none, one = (
+        trial_of(1.0 * (np.arange(300) >= errors), logit, day).expectations([0.9])[0]
+        for errors in (0, 1)
+    )
+    assert one["accuracy_low"] < none["accuracy_low"] == pytest.approx(beta(15.5, 0.5).ppf(0.025))
 
 
 def test_the_figures_of_classes_are_scikit_learns():

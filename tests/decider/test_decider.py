@@ -99,6 +99,7 @@ def test_class_folders_and_copies_of_a_photo(tinted, fit, tmp_path):
         ([(0, "maybe")], [], "line 2: 'answer' is 'maybe'"),
         ([(0, "yes"), (0, "no")], [], "line 2 says yes, and .*line 3 says no"),
         ([("gone", 1), ("lost", 0)], [], "(?s)--skip-unreadable.*gone.png.*lost.png"),
+        ([(f"gone{n}", 1) for n in range(30)], [], "none of the 30 .* from its own folder"),
         ([(0, "")], [], "no labelled photo"),
         ([(0, 1)], ["--target", "95"], "% sign"),
         ([(0, 1)], ["--chain", "a", "b"], "--chain takes two"),
@@ -180,6 +181,7 @@ def test_labels_that_would_be_misread_are_refused(tinted, fit, tmp_path):
         shutil.copy(tinted / "0.png", tmp_path / "p" / name)
     flags = ["--question", "?", "--model", "a/b", "--out", tmp_path / "p/decider"]
     assert "pass for a class" in invoke("fit", tmp_path / "p", *flags, status=2).stderr
+    assert "'vlmcal label'" in fit(tmp_path / "p/train/a", status=2).stderr
     assert "new batch lies beside" in fit(tmp_path / "p", "--yes", "a", status=2).stderr
     assert (
         "several tasks" in fit(tmp_path / "p/train", "--task", "a", "--task", "b", status=2).stderr

@@ -134,7 +134,7 @@ def test_the_encoders_head_does_not_read_the_summary():
     (features, label), prior = photos(30, 12, 3), np.eye(12)[0]
     spec, groups = EncoderSpec("any", "any", "siglip", summary_width=3), [*map(str, range(30))]
 
-    head, _ = heads.fit_encoder_head(spec, features, label, groups, 0, prior)
+    head, _ = heads.fit_encoder_head(spec, features, label, groups, prior)
 
     without, _ = fit(features[:, :9], label, prior=prior[:9])
     assert head.logit(features) == pytest.approx(without.logit(features[:, :9]))

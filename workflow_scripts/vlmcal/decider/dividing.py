@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from vlmcal.decider.fit_options import FitOptions
-from vlmcal.decider.photos import Photos
+from vlmcal.decider.photos import ANSWER, Photos
 from vlmcal.digests import seed_from
 from vlmcal.errors import InputError
 from vlmcal.stats.arrays import Mask
@@ -37,24 +37,25 @@ def divide(photos: Photos, task: str, options: FitOptions) -> tuple[Mask, Mask]:
             for value, answer in answers.items()
         }
 
+    named = "" if task == ANSWER else f" for '{task}'"
     left = ", once the held-out ones are set aside" if options.holdout else ""
     if min((distinct := count(photos.copies)).values()) < FEWEST_OF_EACH:
         needed = round(FEWEST_OF_EACH / max(1 - options.holdout, 0.1) * 1.3)
         raise InputError(
-            f"too few labels for '{task}': {_listed(distinct)} among distinct photos{left}. At "
+            f"too few labels{named}: {_listed(distinct)} among distinct photos{left}. At "
             f"least {needed if options.holdout else FEWEST_OF_EACH} of each would do, and about "
             "100 of each make a useful decider."
         )
     if min((spread := count(groups)).values()) < FEWEST_GROUPS:
         raise InputError(
-            f"too few groups for '{task}'. These many groups hold each answer{left}: "
-            f"{_listed(spread)}. Each answer needs {FEWEST_GROUPS}, or nothing can show that the "
+            f"too few groups{named}: the groups with each answer number {_listed(spread)}{left}. "
+            f"Each answer needs {FEWEST_GROUPS}, or nothing can show that the "
             "decider knows the answer and not the group. Label photos of further groups"
             + (", or leave out the guarantee and --holdout." if options.holdout else ".")
         )
     if options.promises and not held_out.any():
         raise InputError(
-            f"no photo of '{task}' is held out, so nothing can be certified. Raise --holdout, or "
+            f"no photo{named} is held out, so nothing can be certified. Raise --holdout, or "
             "label more photos. Those that were deferred or picked are never held out."
         )
     return fitting, held_out

@@ -133,7 +133,7 @@ def _needed(reader: Reader, parts: set[str]) -> Reader:
 def _encoder_head(encoder: Encoder, options: FitOptions, names: list[Any]) -> HeadFitter:
     priors = [encoder.prior(options.question, name) for name in names]
     return lambda features, label, groups, number: fit_encoder_head(
-        encoder.spec, features, label, groups, options.seed, priors[number]
+        encoder.spec, features, label, groups, priors[number]
     )
 
 

@@ -112,6 +112,11 @@ def _identify(labels: list[Label], memo: DigestMemo, *, skip: bool) -> dict[str,
     """By path, the id of each readable photo."""
     entries = (Entry(label.place, label.image, "", label.answer) for label in labels)
     ids, unreadable = identify_images(entries, Path(), memo)
+    if len(unreadable) > 2 and not any(Path(name).exists() for name in (*ids, *unreadable)):
+        raise InputError(
+            f"none of the {len(unreadable)} labelled photos exists. A table's paths start from its "
+            f"own folder, so move it or the photos back:{bullets(list(unreadable.values()), 3)}"
+        )
     if not (skip and ids):
         refuse_unreadable(list(unreadable.values()), "--skip-unreadable")
     if unreadable:

@@ -16,6 +16,9 @@ from vlmcal.decider.promises import USUAL_THRESHOLD
 from vlmcal.reporting import style
 from vlmcal.reporting.fonts import can_draw, fonts_for
 
+# Inside a panel, a legend's samples would read as lines of data.
+ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
+
 
 def draw_expectations(about: Description, stem: Path) -> None:
     table = pl.DataFrame(
@@ -37,9 +40,9 @@ def draw_expectations(about: Description, stem: Path) -> None:
         titles = _drawable(about["tasks"], "task")
         for row, name, title in zip(panels, about["tasks"], titles, strict=True):
             _draw_task(table.filter(task=name), *row)
-            row[0].set_title("" if name == ANSWER else title)
+            row[0].set_title("" if name == ANSWER else title, loc="right")
         for axes in panels[0]:
-            axes.legend()
+            axes.legend(**ABOVE)
         style.save(figure, table, stem)
 
 
@@ -60,8 +63,8 @@ def _draw_classes(table: pl.DataFrame, about: Description, stem: Path) -> None:
         figure, (panels,) = style.grid(1, 3, sum(widths) / 3, side - 0.6, width_ratios=widths)
         share, accuracy, matrix = panels
         _draw_task(table, share, accuracy)
-        share.legend()
-        accuracy.legend()
+        share.legend(**ABOVE)
+        accuracy.legend(**ABOVE)
         matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.6 else "black"

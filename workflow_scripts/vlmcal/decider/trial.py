@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from vlmcal.stats.arrays import Floats, Integers, Mask
 from vlmcal.stats.decisions import Decisions, confidence_of
 from vlmcal.stats.groups import number_groups
-from vlmcal.stats.significance import share_interval
+from vlmcal.stats.significance import share_interval_of_groups
 
 NO, YES, DEFERRED = 0, 1, -1  # an answer is one of these, or a class's index
 
@@ -76,7 +76,7 @@ class Trial:
         values: list[float | None] = [None] * 3
         if len(right):
             group = number_groups(np.asarray(self.groups)[decided])
-            values = [float(right.mean()), *share_interval(right, group)]
+            values = [float(right.mean()), *share_interval_of_groups(right, group)]
         found = {
             "decided": len(right),
             "coverage": float(decided.mean()),

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,11 @@ from typing import Any, NamedTuple
 import httpx2
 from huggingface_hub import HfApi, RepoFile, constants, snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, XetDownloadError
-from huggingface_hub.utils import filter_repo_objects, validate_repo_id  # type: ignore[attr-defined]
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    disable_progress_bars,
+    filter_repo_objects,
+    validate_repo_id,
+)
 from safetensors import SafetensorError, safe_open
 
 from vlmcal.errors import InputError
@@ -58,9 +63,11 @@ def download(model_id: str, revision: str | None, patterns: list[str]) -> Path:
     cached = cached_snapshot(model_id, revision)
     fetch = partial(snapshot_download, model_id, allow_patterns=patterns)
     try:
-        folder = Path(fetch(revision=revision, ignore_patterns=[*OTHER_RUNTIMES, MAIN_WEIGHTS]))
+        with disable_progress_bars():  # which these small files do not need
+            folder = Path(fetch(revision=revision, ignore_patterns=[*OTHER_RUNTIMES, MAIN_WEIGHTS]))
         if "*.safetensors" in patterns:
-            fetch(revision=folder.name, ignore_patterns=OTHER_RUNTIMES)
+            with disable_progress_bars() if has_weights(folder) else nullcontext():
+                fetch(revision=folder.name, ignore_patterns=OTHER_RUNTIMES)
     except HUB_ERRORS as error:
         if cached:
             return cached

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv, gammaln
 
 from vlmcal.stats.arrays import Floats, Integers, group_names, labels, probabilities, same_length
-from vlmcal.stats.groups import effective_rows, number_groups
+from vlmcal.stats.groups import effective_groups, effective_rows, number_groups
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -45,6 +45,14 @@ def mcnemar(
 def share_interval(hits: Floats, group: Integers) -> tuple[float, float]:
     """The 95% interval of the share of hits: Jeffreys's, on the effective number of rows."""
     return jeffreys_interval(float(hits.mean()), effective_rows(hits, group))
+
+
+def share_interval_of_groups(hits: Floats, group: Integers) -> tuple[float, float]:
+    """The same with each group as one row, for groups that can fail as a whole, as a day can.
+
+    Until such a failure has been seen, the rows look independent, and prove nothing about it.
+    """
+    return jeffreys_interval(float(hits.mean()), effective_groups(group))
 
 
 def jeffreys_interval(share: float, rows: float) -> tuple[float, float]:

@@ -13,6 +13,11 @@ class Folders(ClassFormat):
     def photos(self, path: Path) -> tuple[list[Photo], set[str]]:
         photos, splits, contents = [], dict(split_folders(path)), photos_in_splits(path)
         contents.report()
+        if contents.photos and not any("/" in image for image in contents.photos):
+            raise InputError(
+                f"the photos in {path} have no labels, as each is in no class's folder. Sort them "
+                "into a folder for each class, or label them with 'vlmcal label'."
+            )
         for image in contents.photos:
             folders = image.split("/")[:-1]
             split = splits[path] if path in splits else splits[path / folders.pop(0)]

@@ -29,10 +29,9 @@ def fit_encoder_head(
     features: Floats,
     label: Floats,
     groups: Sequence[str],
-    seed: int,
     prior: Floats | None = None,
 ) -> tuple[Head, Floats]:
-    """`fit_ridge_head` on all features but the summary, whose weights are 0. Nothing is random."""
+    """`fit_ridge_head` on all features but the summary, whose weights are 0."""
     used, rest = slice(-spec.summary_width), (0, spec.summary_width)
     prior = None if prior is None else prior[used]
     head, held_out = fit_ridge_head(features[:, used], label, groups, prior)

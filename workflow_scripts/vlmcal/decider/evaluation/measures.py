@@ -12,7 +12,7 @@ from vlmcal.stats.arrays import Floats, Integers, Mask
 from vlmcal.stats.bootstrap import Resampler, UndefinedError, interval
 from vlmcal.stats.group_tally import GroupTally
 from vlmcal.stats.groups import effective_groups, effective_groups_of_both
-from vlmcal.stats.significance import share_interval
+from vlmcal.stats.significance import share_interval_of_groups
 
 RESAMPLES, SEED = 2000, 0
 
@@ -55,7 +55,7 @@ class Share(Mean):
         hits = self.values[self.among]
         if not len(hits):
             return Estimate(None, count=0, of=0)
-        low, high = share_interval(hits, self.group[self.among])
+        low, high = share_interval_of_groups(hits, self.group[self.among])
         return Estimate(float(hits.mean()), low, high, int(hits.sum()), len(hits))
 
 

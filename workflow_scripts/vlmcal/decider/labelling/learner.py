@@ -132,7 +132,7 @@ class Learner:
     ) -> tuple[Head, Floats]:
         assert self._encoder is not None
         prior = self._priors[answer]
-        return fit_encoder_head(self._encoder.spec, features, label, groups, self._seed, prior)
+        return fit_encoder_head(self._encoder.spec, features, label, groups, prior)
 
     def _labels(self) -> list[Labelled]:
         try:
