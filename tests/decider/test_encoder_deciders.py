@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 
 import pytest
@@ -64,6 +65,18 @@ def test_where_most_photos_were_picked_all_the_random_ones_certify(
     assert about(tmp_path / "out")["tasks"]["answer"]["held_out_photos"] == 30
     assert "Certified limit on misses" in said
     assert "On the held-out photos: AUROC 1.000" in said
+
+
+def test_photos_of_a_few_days_bring_a_warning_until_they_are_grouped(tiny_encoder, tmp_path):
+    rows = [(f"IMG_2026-03-0{n % 3 + 1}_{n}.png", is_red(n)) for n in range(30)]
+    for number, (name, _) in enumerate(rows):
+        photo(number).save(tmp_path / name)
+    write_table(tmp_path / "t.csv", rows, ["image", "answer"])
+    fit = ["fit", tmp_path / "t.csv", "--question", "Red?", "--encoder", tiny_encoder]
+    said = invoke(*fit, "--out", tmp_path / "a").stdout
+    (pattern,) = re.findall(r"only 3 different ones.*--group-by '(.*)'", said)
+    said = invoke(*fit, "--out", tmp_path / "b", "--group-by", pattern).stdout
+    assert ("lie in 3 groups" in said, "hold a date" in said) == (True, False)
 
 
 def test_with_a_model_alone_no_encoder_is_used(tinted):

@@ -45,7 +45,7 @@ def browser():
 @contextmanager
 def serving(session, load=None, token=None):
     """Without `load`, the encoder never arrives."""
-    learner = Learner(session, load, 0)
+    learner = Learner(session, load)
     app = make_app(session, learner, None, token)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listening:

@@ -137,7 +137,7 @@ def test_a_picked_photo_counts_as_random_once_its_copy_is_drawn(folder):
 def test_the_labels_of_random_photos_steer_no_pick_and_the_others_do(folder, encoder):
     def shown_when(table, is_flipped):
         session = open_session(folder, table=table)
-        learner, shown = Learner(session, lambda: encoder, 0), []
+        learner, shown = Learner(session, lambda: encoder), []
         for _ in range(24):
             catch_up(learner)
             shown.append(name := session.photos_for("tab")[0])
@@ -233,7 +233,7 @@ def test_a_plateau_is_claimed_only_on_enough_photos(photos, early_noise, trend):
 def test_the_learner_finds_the_tint_and_no_skill_in_labels_that_are_noise(folder, encoder):
     def standing(table, answer):
         session = open_session(folder, table=table)
-        learner = Learner(session, lambda: encoder, 0)
+        learner = Learner(session, lambda: encoder)
         label(session, 8, answer)
         catch_up(learner)
         assert learner.standing is None

@@ -376,7 +376,7 @@ def test_stale_edited_and_incomplete_results_are_refused(closed_run, tmp_path):
 
 def test_what_the_release_wrote_gets_a_remedy(tmp_path):
     project = Project(unpack(tmp_path / "released"))
-    assert "Bring it up to date with 'vlmcal run " in refused_export(project, tmp_path)
+    assert "Bring it up to date with this command" in refused_export(project, tmp_path)
 
 
 def test_a_question_is_never_changed_so_a_name_in_one_is_refused(closed_run, tmp_path, monkeypatch):

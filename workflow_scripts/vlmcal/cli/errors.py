@@ -45,8 +45,8 @@ def errors(
         if fault or lost:
             cause = f"scores.parquet: {fault}" if fault else f"{lost[0]} is missing"
             raise InputError(
-                f"{results} is not up to date ({cause}). Run 'vlmcal run {for_shell(plan.file)}"
-                f"{flag}{'' if fault else ' --forceall'}', which reuses every stored reply."
+                f"{results} is not up to date ({cause}). This reuses every stored reply:\n"
+                f"  vlmcal run {for_shell(plan.file)}{flag}{'' if fault else ' --forceall'}"
             )
         answers = gather_answers(plan)
         pictures = pictures_of(plan, answers.rows, images)

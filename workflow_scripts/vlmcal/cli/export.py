@@ -44,8 +44,9 @@ def export(
             again = f"vlmcal run {for_shell(plan.file)}" if plan else "vlmcal run STUDY"
             raise InputError(
                 f"{results} cannot be exported as it stands:{bullets(faults, MOST_FAULTS_SHOWN)}\n"
-                f"Bring it up to date with '{again}' and the flags of its last run, which reuses "
-                f"every stored reply. 'vlmcal verify {for_shell(results)}' tells what else to do."
+                "Bring it up to date with this command and the flags of its last run. That reuses "
+                f"every stored reply.\n  {again}\n"
+                f"If faults remain, this tells what to do:\n  vlmcal verify {for_shell(results)}"
             )
         written = written_study(plan.file, given.overrides if given else None)
         described = exporting.export(

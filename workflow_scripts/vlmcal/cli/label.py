@@ -57,7 +57,7 @@ def label(
         token, table = token_for(host), LabelTable(out, Question.checked(question, classes or []))
         with _listen(host, port) as listening:
             session = Session(PhotoPool(photos), table, seed, random_share)
-            learner = Learner(session, lambda: Encoder(find_encoder(encoder), device), seed)
+            learner = Learner(session, lambda: Encoder(find_encoder(encoder), device))
             app = make_app(session, learner, encoder, token)
             config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=STOP_SECONDS)
             print(f"{len(session.pool.sizes):,} photos, {len(session.labels()):,} labelled.")

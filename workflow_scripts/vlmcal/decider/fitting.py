@@ -28,6 +28,7 @@ from vlmcal.decider.fitted_photos import write_fitted
 from vlmcal.decider.folder import DESCRIPTION, version_for, write_description
 from vlmcal.decider.guard import faults_out_of_fold, fit_guard, save_guard
 from vlmcal.decider.models import find_model
+from vlmcal.decider.photo_groups import warning_of_days
 from vlmcal.decider.photos import ANSWER, Photos
 from vlmcal.decider.reader import Reader
 from vlmcal.decider.readings import FEATURES, Asker, Readings
@@ -81,6 +82,8 @@ def fit_decider(photos: Photos, networks: Networks, options: FitOptions, out: Pa
         about |= {"classes": photos.classes} if photos.classes else {}
         write_description(draft, {"format_version": version_for(about)} | about)
         text = card.write_card(about, reader.asker.model if reader.asker else None)
+        if not options.group_by and (warning := warning_of_days(photos.names, photos.groups)):
+            text += f"\n{warning}\n"
         (draft / "card.md").write_text(text, encoding="utf-8")
         plot.draw_expectations(about, draft / "expectations")
     return text

@@ -18,6 +18,22 @@ from vlmcal.study.decisions import Duplicates
 MAX_DISTANCE = Duplicates().max_distance or 0  # in bits, between the hashes of near-duplicates
 MANY_COPIES = 10  # more near-duplicates than this are likelier to be photos of one fixed scene
 _ROBOFLOW_HASH = re.compile(r"\.rf\.[0-9a-f]{32}")
+DATE = r"20\d\d[-_]?[01]\d[-_]?[0-3]\d"
+PHOTOS_A_DAY = 5  # from which the photos of a day are likely to resemble each other
+
+
+def warning_of_days(names: list[str], groups: list[str]) -> str | None:
+    """Whether most photos come from a few days, by their names, and are not grouped by them."""
+    found = (re.search(DATE, _ROBOFLOW_HASH.sub("", Path(name).name)) for name in names)
+    dated = [(day[0], group) for day, group in zip(found, groups, strict=True) if day]
+    days = len({day for day, _ in dated})
+    if 2 * len(dated) < len(names) or len({group for _, group in dated}) < PHOTOS_A_DAY * days:
+        return None
+    return (
+        f"WARNING: {len(dated)} of the photos' names hold a date, and only {days} different ones. "
+        "If a day's photos resemble each other, these figures and any guarantee say little about "
+        f"a new day. To see how it does on one, fit again with --group-by '{DATE}'."
+    )
 
 
 def compile_pattern(group_by: str) -> re.Pattern[str]:

@@ -31,8 +31,8 @@ IDLE_SECONDS, STOP_SECONDS = 0.2, 5
 class Learner:
     """`encode`, `rank` and `measure` each do one step, and say whether there was one to do."""
 
-    def __init__(self, session: Session, load: Callable[[], Encoder], seed: int) -> None:
-        self._session, self._load, self._seed = session, load, seed
+    def __init__(self, session: Session, load: Callable[[], Encoder]) -> None:
+        self._session, self._load = session, load
         self._question = session.table.question
         self._encoder: Encoder | None = None
         self._priors: list[Floats | None] = []
