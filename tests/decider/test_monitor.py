@@ -1,6 +1,7 @@
 import json
 import sqlite3
 import time
+from contextlib import closing
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -11,8 +12,9 @@ import pytest
 from audited import CANT_TELL, DAY, LOST, NOW, RIGHT, WAITING, WRONG, Row, drawn, spread, write
 from logged import answer_next, described, open_log, record
 from project import invoke
-from vlmcal import accuracy_bounds
+from vlmcal import Decider, accuracy_bounds
 from vlmcal.decider.monitoring.measures import unfamiliar_rises
+from vlmcal.decider.promises import Promise
 
 HOLDS, BROKEN, UNPROVEN = "holds", "broken", "not enough audits yet"
 ACCURACY, MISS = ("answer", "accuracy", 0.9), ("answer", "miss", 0.1)
@@ -463,3 +465,14 @@ def test_users_text_cannot_steer_the_terminal(log):
     assert "\x1b" not in shown
     assert "\nStatus: holds" not in shown
     assert r"\x1b[2J[bold]" in shown
+
+
+def test_audits_of_the_photos_that_it_was_fitted_on_show_nothing(log, tinted_quick):
+    decider = Decider.load(tinted_quick / "decider")
+    decider.promises = [Promise("answer", "accuracy", 0.8)]
+    with closing(open_log(log, decider)) as opened:
+        for number in (*range(1, 120, 2), 501):  # only the last is new
+            record(opened, "yes", number, audit=True, at=NOW - 200 + number / 10)
+            answer_next(opened, "yes")
+    assert (report(log)["status"], first(log)["audits"]["answered"]) == (UNPROVEN, 1)
+    assert "Audits of photos that it was fitted on: 60" in text(log)

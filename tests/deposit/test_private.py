@@ -170,3 +170,9 @@ def test_every_stage_is_recomputed_copied_or_withheld():
     names = (module.name for module in pkgutil.iter_modules([str(folder)]))
     runnable = [name for name in names if "__main__" in (folder / f"{name}.py").read_text()]
     assert sorted([*manifest.RECOMPUTED, *manifest.COPIED, *manifest.WITH_IMAGES]) == runnable
+
+
+def test_a_home_folder_in_a_note_gives_its_user_away_everywhere(private):
+    private.learn_from({"note": "From /home/ottilie/export, see https://example.org/home/page/."})
+    said = private.scrubbed("Ask ottilie@scans1.clinic.internal. See the page.", set())
+    assert said == "Ask removed-user@removed-host. See the page."

@@ -16,6 +16,7 @@ def described(id="a" * 12, promises=(), chain=None, **changes):
     """All that a log reads of a decider. A promise is (task, kind, value)."""
     promises = [SimpleNamespace(task=task, kind=kind, value=v) for task, kind, v in promises]
     about = {"question": "Is it red?", "tasks": ["answer"], "answers": ["yes", "no"], "delta": 0.1}
+    about["fitted_ids"] = set
     return SimpleNamespace(id=id, promises=promises, about={"chain": chain}, **about | changes)
 
 

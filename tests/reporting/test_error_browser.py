@@ -84,12 +84,12 @@ def test_nothing_of_a_sealed_item_is_in_the_page(sealed_run, tmp_path):
 def test_answers_that_wait_for_the_blind_check_are_left_out(tmp_path):
     project = open_study(tmp_path)
     judge(project, "sample", "--size", "10")
+    answers = gather_answers(plan_of(project))  # with no run since the draw
     check(project)
-    drawn, answers = verdicts_in(project).filter("drawn"), gather_answers(plan_of(project))
+    drawn = verdicts_in(project).filter("drawn")
     assert (answers.unchecked, answers.rows.height) == (drawn.height, 120 - drawn.height)
     assert not {*drawn["verdict_id"]} & {*answers.rows["verdict_id"]}
     fill(project)
-    check(project)
     assert gather_answers(plan_of(project)).rows.height == 120
 
 

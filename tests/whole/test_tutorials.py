@@ -96,6 +96,7 @@ def test_photos_are_labelled_fitted_served_reviewed_and_fitted_again(tmp_path, t
                 review_one(port)
     assert re.search(r"Cross-validated: AUROC (1\.0|0\.9)", said)
     assert pl.read_csv(tmp_path / "decisions.csv")["p_yes"].round().to_list() == [0, 1]
+    assert said.count("a log's photos count alike") == 1
     assert (tmp_path / "decider-2/decider.json").exists()
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from vlmcal.data.questions import QUESTION, with_options
 from vlmcal.planning.plan import Plan
+from vlmcal.protocol.corrections import Corrections
 
 MOST_REPLIES, MOST_LETTERS = 5, 4000  # of one answer's distinct replies, and of each
 WRONG, UNREAD, RIGHT = "wrong", "unread", "right"
@@ -48,7 +49,10 @@ def gather_answers(plan: Plan) -> Answers:
         )
         .collect()
     )
-    shown = rows.filter(~(pl.col("drawn").fill_null(False) & pl.col("checked").is_null()))
+    # The sheets are read as they stand now, since a sample is drawn after the run.
+    sheets, verdict = Corrections.of(plan.study, plan.file), pl.col("verdict_id")
+    is_drawn = pl.col("drawn") | verdict.is_in([*sheets.listed])
+    shown = rows.filter(~(is_drawn & ~verdict.is_in([*sheets.checks])).fill_null(False))
     return Answers(shown, scores.height - rows.height, rows.height - shown.height)
 
 

@@ -11,6 +11,11 @@ from vlmcal.errors import InputError, exit_on_input_error
 from vlmcal.paths import for_shell
 
 MODEL_SETTINGS = ("backend", "dtype", "max_side", "letter_prefix", "base_url", "trust_code")
+MIXED_SAMPLE = (
+    "WARNING: a log's photos count alike, however old they are. If the photos have changed, any "
+    "guarantee above is for the mix of old and new, and not for today's. Only the new decider's "
+    "own audits can show that, in 'vlmcal monitor'.\n"
+)
 _GUARANTEE, _TASKS = "A guarantee", "Several tasks on one pass"
 
 
@@ -95,6 +100,7 @@ def fit(
     from vlmcal.data.memo import DigestMemo
     from vlmcal.decider.fit_options import FitOptions, usual_holdout
     from vlmcal.decider.fitting import DEFAULT, Networks, fit_decider
+    from vlmcal.decider.log.labels import is_log
     from vlmcal.decider.photos import read_photos
 
     given: dict[str, Any] = {"id": model, "backend": backend, "revision": revision, "dtype": dtype}
@@ -135,6 +141,8 @@ def fit(
         if holdout is None and options.promises:
             options = replace(options, holdout=usual_holdout(float(photos.fair.mean())))
         print(fit_decider(photos, networks, options, out))
+        if options.promises and any(map(is_log, labels)):
+            print(MIXED_SAMPLE)
     has_plot = (out / "expectations.png").exists()
     print(f"Saved in {out}{', with a plot in expectations.png' if has_plot else ''}.")
     print(f"Next: vlmcal decide {for_shell(out)} PHOTO")

@@ -88,7 +88,8 @@ def _warnings(task: Description) -> list[str]:
         if row["unfamiliar"] > MANY_UNFAMILIAR:
             said.append(
                 f"WARNING: {row['unfamiliar']:.0%} of your own photos are unfamiliar to a fit that "
-                "has not seen their group. Label photos of more kinds, or use --no-guard."
+                "has not seen them or their group. Look for dark, blurred or stray ones, "
+                "or label more of each kind."
             )
     if task["warning"]:
         said.append(f"WARNING: {task['warning']}. Check the labels and the question.")

@@ -12,6 +12,7 @@ from vlmcal.calibration.readout import Platt
 from vlmcal.checksums import edited, is_edited
 from vlmcal.data.images import Source
 from vlmcal.decider.encoding import Encoder, EncoderSpec
+from vlmcal.decider.fitted_photos import read_fitted
 from vlmcal.decider.folder import (
     DESCRIPTION,
     DIGESTS,
@@ -177,6 +178,11 @@ class Decider:
         if cuts := self.cuts.get(task):
             return max(1 - cuts.no_below, cuts.yes_above)
         return float(self.about["tasks"][task]["certified_threshold"] or USUAL_THRESHOLD)
+
+    def fitted_ids(self) -> set[str]:
+        """The ids of all the photos that `fit` was given. The first release did not keep them."""
+        fitted = read_fitted(self.folder)
+        return fitted.ids if fitted else set()
 
     def refuse_changed_weights(self) -> None:
         """Raises if the model's or encoder's files are no longer those that it was fitted on."""

@@ -42,6 +42,8 @@ _INNER_ADDRESS = (
     r"https?://(?:(?:10|192\.168|172\.(?:1[6-9]|2\d|3[01]))(?:\.\d+){2,3}"
     r"|[\w.-]+\.(?:local|internal|lan|corp|intranet)|(?!localhost\b)[\w-]+(?=[:/]))(?![\w.-])"
 )
+_INNER_HOST = r"(?<=\w@)[\w.-]+\.(?:local|internal|lan|corp|intranet)(?![\w-]|\.\w)"
+_HOME_OF = r"(?<![\w.])/(?:home|Users)/([\w.-]+)/"
 _REST = r"[^\s\"'<>,;()\[\]{}|]*"  # of a path or an address
 _ROOTS = "home|Users|root|tmp|mnt|media|scratch|data|work|opt|var|srv|usr|gpfs|lustre|nfs|Volumes"
 _REAL_PATH = rf"(?<![\w.<~-])(?:/(?:{_ROOTS})/|[A-Za-z]:\\+(?=\w+\\))\w{_REST}"
@@ -83,6 +85,8 @@ class Private:
 
     def learn_from(self, value: Any, key: str = "") -> None:
         """Note what a study, a lock or a job's record holds, to know it wherever else it stands."""
+        for user in re.findall(_HOME_OF, value) if isinstance(value, str) else ():
+            self._add(USER, user)
         if isinstance(value, dict):
             for name, own in value.items():
                 self.learn_from(own, str(name).rpartition(".")[2].lower())
@@ -180,7 +184,7 @@ class Private:
                 KEY: [_any_of(self._known[KEY]), f"{beginnings}{_KEY_TEXT}*", *_KEY_FORMS],
                 ADDRESS: [_any_of(self._known[ADDRESS]) + _REST, _INNER_ADDRESS + _REST],
                 PATH: [known_path, _REAL_PATH, *([_ANY_PATH] if any_path else [])],
-                HOST: [_as_word(self._known[HOST])],
+                HOST: [_INNER_HOST, _as_word(self._known[HOST])],
                 USER: [_as_word(self._known[USER])],
             }
             groups = (f"(?P<{k.replace(' ', '_')}>{'|'.join(own)})" for k, own in forms.items())

@@ -26,11 +26,11 @@ from vlmcal.reporting.table import (
     COUNTS,
     FLOOR_NOTE,
     QUALITY,
+    Column,
     Table,
     estimate,
     number,
     paired_test,
-    text,
 )
 from vlmcal.reporting.terms import title
 
@@ -53,12 +53,17 @@ def gap_table(frame: pl.DataFrame) -> Table:
         number("scored_accuracy", "Accuracy, parsed"),
         number("confidence", "Confidence"),
         estimate("gap", "Gap", "+.3f"),
-        text("verdict"),
+        Column("Verdict", _verdict_in_words, numeric=False),
         *QUALITY,
         number("aurc", "AURC"),
         number("brier", "Brier"),
     ]
     return Table("Accuracy and confidence", caption, frame, columns)
+
+
+def _verdict_in_words(row: Row) -> str:
+    """A gap that could not be tested must not read as one that was tested and is unclear."""
+    return f"none, as {row['doubt']}" if row.get("doubt") else row["verdict"] or ""
 
 
 def abstention_test_table(frame: pl.DataFrame) -> Table:

@@ -154,8 +154,8 @@ def _methods(rows: pl.DataFrame) -> Finding:
         most = max(map(len, helped.values()))
         headline = (
             f"Tested together, some calibrator of {subject} lowered the ECE in "
-            f"{of(any_helped, models, 'model')}. No calibrator helped more than "
-            f"{listed(name for name, own in helped.items() if len(own) == most)}, with {most}."
+            f"{of(any_helped, models, 'model')}. The most that one calibrator helped is {most}, "
+            f"reached by {listed(name for name, own in helped.items() if len(own) == most)}."
         )
     details = [
         f"{capitalised(title(own['method'][0], 'method'))} {counted(own, WAYS, 'model')}. "

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vlmcal.data.image_ids import digest_in
 from vlmcal.decider.log import kept_photos
 from vlmcal.decider.log.database import Database, LogError, deciders, naming_faults
 from vlmcal.decider.log.settings import DEFAULTS, Settings
@@ -120,6 +121,8 @@ def _register(db: sqlite3.Connection, decider: "Decider", folder: Path) -> None:
         "ON CONFLICT (id) DO UPDATE SET last_started = excluded.last_started",
         [decider.id, now, now, decider.question, *lists, decider.delta],
     )
+    fitted = ((decider.id, digest_in(image_id)) for image_id in decider.fitted_ids())
+    db.executemany("INSERT OR IGNORE INTO fitted VALUES (?, ?)", fitted)
 
 
 def _meaning(value: str | list[str]) -> list[str]:

@@ -19,6 +19,12 @@ CREATE TABLE deciders (
     delta REAL
 );
 
+CREATE TABLE fitted (  -- the photos that each decider was fitted on, whose audits would flatter it
+    decider TEXT NOT NULL REFERENCES deciders,
+    sha256 TEXT NOT NULL,
+    PRIMARY KEY (decider, sha256)
+) WITHOUT ROWID;
+
 CREATE TABLE decisions (
     number INTEGER PRIMARY KEY,  -- rises in the order of deciding
     id TEXT NOT NULL UNIQUE,  -- random, and known only to the caller
@@ -67,6 +73,7 @@ CREATE TABLE verdicts (  -- none for a chain's second task where the person said
 CREATE VIEW audits AS  -- each task of each decision whose coin came up, decided or deferred
 SELECT
     d.number, d.time, d.decider, d.own_threshold, d.audit_share, o.task, o.said,
+    EXISTS (SELECT 1 FROM fitted WHERE decider = d.decider AND sha256 = r.sha256) AS fitted,
     r.sha256, r.answered, nullif(v.answer, 'can''t tell') AS truth,
     CASE
         WHEN v.answer = 'can''t tell' THEN v.answer

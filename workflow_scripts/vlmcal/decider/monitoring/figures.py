@@ -69,6 +69,7 @@ class DeciderFigures(Volume):
     delta: float
     audit_share: float | None
     repeats: int
+    fitted_on: int
     skipped_yes: dict[str, int]
     does_not_apply: dict[str, int]
     unfamiliar_kinds: dict[str, int]
@@ -83,7 +84,7 @@ class DeciderFigures(Volume):
 
 
 def figures_of(service: Service) -> DeciderFigures:
-    about, in_service, decisions, audits = service
+    about, in_service, decisions, audits, fitted_on = service
     first, last = (decisions["time"][at] if len(decisions) else None for at in (0, -1))
     span = (last - first) / DAY if first is not None and last is not None else 0
     unit = next((unit for unit, days in LONGEST_SPANS.items() if span <= days), "month")
@@ -130,6 +131,7 @@ def figures_of(service: Service) -> DeciderFigures:
         delta=delta,
         audit_share=decisions["audit_share"][-1] if len(decisions) else None,
         repeats=int(audits.filter(task=about["tasks"][0])["repeats"].sum()),
+        fitted_on=fitted_on,
         skipped_yes=_counts(audits.filter(said="skipped", truth="yes")["task"]),
         does_not_apply=_counts(audits.filter(pl.col("truth").is_null(), state=ANSWERED)["task"]),
         unfamiliar_kinds=_counts(flagged.drop_nulls()),

@@ -93,7 +93,8 @@ def _of_promise(own: DeciderFigures, promise: Promise) -> Finding:
 def _about_more(own: DeciderFigures) -> str:
     if own.audits[WAITING] + own.audits[OVERDUE]:
         return "Answer the photos in the review queue."
-    return "Keep answering the review queue. A higher --audit-share brings audits sooner."
+    sooner = "" if own.audit_share == 1 else " A higher --audit-share brings audits sooner."
+    return f"Keep answering the review queue.{sooner}"
 
 
 def _about_missing(own: DeciderFigures) -> str:
@@ -163,6 +164,7 @@ def _of_left_out(own: DeciderFigures) -> Iterator[Finding]:
         ("Decisions at a caller's own threshold", own.own_threshold, uncovered),
         ("Decisions with audits switched off", own.audits_off, "The audits say nothing of them."),
         ("Audits that repeat an earlier photo", own.repeats, "Each photo counts once."),
+        ("Audits of photos that it was fitted on", own.fitted_on, "They are left out."),
     ]
     for task, count in own.skipped_yes.items():
         detail = "The chain's first task wrongly said no. They count as its errors alone."

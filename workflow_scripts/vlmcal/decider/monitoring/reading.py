@@ -39,6 +39,7 @@ _AUDITS: dict[str, pl.DataType] = {
     "state": _TEXT,
     "answered": _REAL,
     "sha256": _TEXT,
+    "fitted": _WHOLE,
 }
 
 
@@ -53,6 +54,7 @@ class Service(NamedTuple):
     in_service: bool
     decisions: pl.DataFrame
     audits: pl.DataFrame
+    fitted_on: int  # audits that are left out, as the decider was fitted on their photos
 
 
 def read_services(folder: Path, now: float, since: float) -> list[Service]:
@@ -69,7 +71,8 @@ def read_services(folder: Path, now: float, since: float) -> list[Service]:
             about,
             about["id"] in serving,
             decisions.filter(decider=about["id"]),
-            _each_photo_once(audits.filter(decider=about["id"])),
+            _each_photo_once(audits.filter(decider=about["id"], fitted=0)),
+            audits.filter(decider=about["id"], fitted=1)["number"].n_unique(),
         )
         for about in described
     ]
