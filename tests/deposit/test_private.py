@@ -176,3 +176,8 @@ def test_a_home_folder_in_a_note_gives_its_user_away_everywhere(private):
     private.learn_from({"note": "From /home/ottilie/export, see https://example.org/home/page/."})
     said = private.scrubbed("Ask ottilie@scans1.clinic.internal. See the page.", set())
     assert said == "Ask removed-user@removed-host. See the page."
+
+
+def test_a_bare_home_folder_and_a_network_folder_name_nobody(private):
+    said = private.scrubbed(r"In /home/wendelin or \\filer7\scans\list.txt", set())
+    assert said == "In folder-1/removed-user or folder-2/list.txt"

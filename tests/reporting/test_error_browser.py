@@ -91,6 +91,10 @@ def test_answers_that_wait_for_the_blind_check_are_left_out(tmp_path):
     assert not {*drawn["verdict_id"]} & {*answers.rows["verdict_id"]}
     fill(project)
     assert gather_answers(plan_of(project)).rows.height == 120
+    in_other_words = drawn.filter(pl.col("answer").str.contains("van"))["verdict_id"].unique()
+    said = judge(project, "sample")
+    assert f"You disagree with {len(in_other_words)} verdicts" in said
+    assert all(f"{key}: the judge called" in said for key in in_other_words)
 
 
 def test_the_page_filters_searches_and_keeps_text_as_text(tmp_path):

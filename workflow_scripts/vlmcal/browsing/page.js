@@ -64,6 +64,7 @@ function card(number, row) {
   if (row.options) add("Options", row.options.map((text, place) => `${letter(place)}. ${text}`).join("\n"));
   add("Reply", ...replies(row));
   add("Read as", [row.answer, STATUSES[row.status]].filter(Boolean).join("\n") || "Not known.");
+  if (name("kind") === "open" && row.draws > 1) add("Confidence", "The share of draws that the judge took to mean this answer.");
   add("Reference", row.references?.join("\nor: ") || "Not known.");
   if (name("kind") === "open") add("Judge", ...verdict(row));
   const wording = row.wording === "original" ? "" : `, ${row.wording} wording`;

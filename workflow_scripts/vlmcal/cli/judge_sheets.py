@@ -68,6 +68,8 @@ class JudgeSheets:
             print(f"These checks are of no drawn verdict, and count for nothing:{bullets(unused)}")
         if unused := sorted(given.overrides.keys() - {*self._verdicts["verdict_id"]}):
             print(f"These overrides match no verdict, and change nothing:{bullets(unused)}")
+        if not (blank or new):  # before that, it would tell how the judge tends to err
+            self._list_disagreements(drawn)
         print(f"{'Then' if blank or new else 'All are checked. For the result'}: {self._run}")
 
     def override(self, verdict: str, grade: str, note: str) -> None:
@@ -101,6 +103,17 @@ class JudgeSheets:
                 f"vlmcal protocol amend {for_shell(self._file)} --reason TEXT"
             )
         print(f"Apply it, with no model and no judge: {self._run}")
+
+    def _list_disagreements(self, drawn: pl.DataFrame) -> None:
+        columns = ["verdict_id", "accepted", "answer"]
+        lines = [
+            f"{key}: the judge called {answer!r} {'right' if accepted else 'wrong'} for "
+            + ", ".join(own["model"].unique(maintain_order=True))
+            for (key, accepted, answer), own in drawn.group_by(columns, maintain_order=True)
+            if self._given.checks.get(str(key)) not in (None, accepted)
+        ]
+        if lines:
+            print(f"You disagree with {len(lines)} verdicts:{bullets(lines, len(lines))}")
 
     def _draw(self, size: int | None) -> pl.DataFrame:
         """The drawn verdicts. A sample only ever grows, and keeps its first seed."""

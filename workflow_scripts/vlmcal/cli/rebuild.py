@@ -44,6 +44,7 @@ def _lines(found: "Rebuilt") -> Iterator[str]:
         yield f"{sort} computed again: {equal[sort]} of {count} equal the deposit's."
     copied = [f"{sort} ({len(names)})" for sort, names in found.copied.items()]
     yield f"Copied, and not computed again:{bullets(copied)}"
+    yield "The settings came from the jobs' records. The study file and its sheets were not read."
     if found.different:
         names = sorted(found.different, key=lambda name: not name.startswith("tables/"))
         lines = [f"{name}: {found.different[name]}" for name in names]

@@ -43,11 +43,12 @@ _INNER_ADDRESS = (
     r"|[\w.-]+\.(?:local|internal|lan|corp|intranet)|(?!localhost\b)[\w-]+(?=[:/]))(?![\w.-])"
 )
 _INNER_HOST = r"(?<=\w@)[\w.-]+\.(?:local|internal|lan|corp|intranet)(?![\w-]|\.\w)"
-_HOME_OF = r"(?<![\w.])/(?:home|Users)/([\w.-]+)/"
+_HOME_OF = r"(?<![\w.])/(?:home|Users)/([\w.-]*\w)"
 _REST = r"[^\s\"'<>,;()\[\]{}|]*"  # of a path or an address
 _ROOTS = "home|Users|root|tmp|mnt|media|scratch|data|work|opt|var|srv|usr|gpfs|lustre|nfs|Volumes"
 _REAL_PATH = rf"(?<![\w.<~-])(?:/(?:{_ROOTS})/|[A-Za-z]:\\+(?=\w+\\))\w{_REST}"
 _ANY_PATH = rf"(?<![\w./:<>~*)\]}}-])(?:~[\w.-]+|/[\w.@+-]+)/[\w.]{_REST}"
+_SHARE = rf"(?<![\w\\])\\\\[\w.-]{{3,}}\\\w{_REST}"  # a Windows network folder
 _WHOLE_PATH = re.compile(r"(?:/[^/\s]+/|~[\w.-]+/|[A-Za-z]:[\\/]\w[\w .-]*[\\/])[^\n]+")
 
 
@@ -136,6 +137,8 @@ class Private:
             if found.kind != PATH:
                 return STAND_INS[found.kind]
             *folder, name = re.split(r"[/\\]+", found.text.rstrip("/\\"))
+            if folder[-1:] in (["home"], ["Users"]):
+                name = STAND_INS[USER]
             # Numbering the folders keeps two files of one name apart.
             number = self._folders.setdefault("/".join(folder), len(self._folders) + 1)
             return f"folder-{number}/{self.scrubbed(name, kinds)}"
@@ -183,7 +186,7 @@ class Private:
             forms = {
                 KEY: [_any_of(self._known[KEY]), f"{beginnings}{_KEY_TEXT}*", *_KEY_FORMS],
                 ADDRESS: [_any_of(self._known[ADDRESS]) + _REST, _INNER_ADDRESS + _REST],
-                PATH: [known_path, _REAL_PATH, *([_ANY_PATH] if any_path else [])],
+                PATH: [known_path, _REAL_PATH, *([_ANY_PATH, _SHARE] if any_path else [])],
                 HOST: [_INNER_HOST, _as_word(self._known[HOST])],
                 USER: [_as_word(self._known[USER])],
             }

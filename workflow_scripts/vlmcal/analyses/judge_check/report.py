@@ -69,7 +69,15 @@ def finding(frame: pl.DataFrame) -> Finding | None:
         headline += f", with a kappa of {_with_ends(whole, 'kappa', '.2f')}"
     limits = [f"Only the corrected accuracy allows for the judge's errors. {UNCORRECTED}"]
     if names:
-        limits.append(f"The judge's sample does not suffice to correct every accuracy of {names}.")
+        limits.append(
+            f"The judge's sample does not suffice to correct every accuracy of {names}. Its "
+            "agreement is over all models together, and can be lower for one of them."
+        )
+    if not whole["is_exact"]:
+        limits.append(
+            "Where a model is asked many times, the judge also decides which replies mean the "
+            "same, and so sets the confidence. The check does not cover that."
+        )
     answer = " ".join([f"{headline}.", *(details if len(details) <= MOST_IN_ANSWER else [])])
     return Finding(f"{headline}.", details, question=QUESTION, answer=answer, limits=tuple(limits))
 
