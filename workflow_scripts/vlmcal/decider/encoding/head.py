@@ -109,7 +109,7 @@ def _left_out(root: Floats, residuals: Floats) -> Floats:
     """Solves `(I - root @ root.T) x = residuals`, in the smaller of the two dimensions."""
     rows, columns = root.shape
     if rows <= columns:
-        return np.linalg.solve(np.eye(rows) - root @ root.T, residuals)
+        return np.asarray(np.linalg.solve(np.eye(rows) - root @ root.T, residuals), dtype=float)
     along = np.linalg.solve(np.eye(columns) - root.T @ root, root.T @ residuals)
     return np.asarray(residuals + root @ along)
 
