@@ -29,6 +29,7 @@ from vlmcal.decider.readings import HIDDEN, LOGIT, Asker, Readings
 from vlmcal.decider.scorers import load_scorer, parts_read, score
 from vlmcal.decider.trial import DEFERRED, NO, YES, likeliest, probabilities_of
 from vlmcal.errors import InputError
+from vlmcal.models.spec import ModelSpec
 from vlmcal.stats.arrays import Floats
 
 ABSTAIN, SKIPPED = "abstain", "skipped"
@@ -53,9 +54,17 @@ class Decider:
     """Answers its question about a photo when it is sure enough, and otherwise abstains."""
 
     def __init__(
-        self, folder: Path, about: dict[str, Any], reader: Reader, *, guard: bool = True
+        self,
+        folder: Path,
+        about: dict[str, Any],
+        model: ModelSpec | None,
+        *,
+        encoder: Encoder | None = None,
+        guard: bool = True,
     ) -> None:
-        self.folder, self.about, self._reader = folder, about, reader
+        self.folder, self.about = folder, about
+        asker = Asker(model, about["prompt"], about["question"]) if model else None
+        self._reader = reader = Reader(asker, encoder)
         self.question: str = about["question"]
         self.tasks: list[str] = list(about["tasks"])
         self.classes: list[str] | None = about.get("classes")
@@ -103,18 +112,17 @@ class Decider:
         about = read_description(path)
         try:
             check_values(path, about)
-            reader = Reader(None)
+            spec = own_encoder = None
             if "encoder" in about:
-                reader.encoder = Encoder(EncoderSpec.restored(about["encoder"], encoder), device)
-            if "model" in about or not reader.encoder:
+                own_encoder = Encoder(EncoderSpec.restored(about["encoder"], encoder), device)
+            if "model" in about or not own_encoder:
                 given = about["model"] | {"device": device, "trust_code": trust_code}
                 if model is not None:
                     given["id"] = model
                 if registry.backend[given["backend"]].is_served:
                     given["server"] = _confirmed_server(path, given["server"], base_url)
                 spec = find_model(given, about["max_side"])
-                reader.asker = Asker(spec, about["prompt"], about["question"])
-            decider = cls(path, about, reader, guard=guard)
+            decider = cls(path, about, spec, encoder=own_encoder, guard=guard)
             check_digests(path, about)
         except PermissionError:  # of the model or the store, for which the decider is not to blame
             raise
