@@ -5,7 +5,7 @@ import urllib3
 from playwright.sync_api import expect
 
 from audited import Row, spread, write
-from logged import answer_next, described, open_log
+from logged import answer_next, described, open_log, png
 from project import invoke
 from served import DESKTOP, PHONE, TOKEN, chromium, post, serving, sign_in, visiting
 from vlmcal import Decider
@@ -29,12 +29,11 @@ def get(address, query="", headers=SIGNED):
     return urllib3.request("GET", f"http://{address}/v1/monitor{query}", headers=headers)
 
 
-def test_the_route_gives_the_commands_report_behind_the_token(decider, tinted_quick, tmp_path):
+def test_the_route_gives_the_commands_report_behind_the_token(decider, tmp_path):
     log = open_log(tmp_path, decider, audit_share=1)
     with serving(decider, log, token=TOKEN) as address:
-        for number in (1, 1, 3):
-            photo = (tinted_quick / f"{number}.png").read_bytes()
-            assert post(address, photo, SIGNED).json()["decision"] == "yes"
+        for number in (501, 501, 503):
+            assert post(address, png(number), SIGNED).json()["decision"] == "yes"
         for answer in ("yes", "yes", "no"):
             answer_next(log, answer)
         assert get(address, headers={}).status == 401
