@@ -1,6 +1,6 @@
 """The plot of what to expect of a decider at each threshold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from vlmcal.reporting.fonts import can_draw, fonts_for
 
 # Inside a panel, a legend's samples would read as lines of data.
 ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
+AT_CUTS = "at_cuts"  # two thresholds, which have no one place on the axis
 
 
 def draw_expectations(about: Description, stem: Path) -> None:
@@ -25,8 +26,7 @@ def draw_expectations(about: Description, stem: Path) -> None:
         [
             {"task": name, "source": source} | row
             for name, task in about["tasks"].items()
-            for source in SOURCES
-            for row in task[source]
+            for source, row in _rows(task)
         ],
         infer_schema_length=None,
     )
@@ -44,6 +44,12 @@ def draw_expectations(about: Description, stem: Path) -> None:
         for axes in panels[0]:
             axes.legend(**ABOVE)
         style.save(figure, table, stem)
+
+
+def _rows(task: Description) -> Iterator[tuple[str, Description]]:
+    yield from ((source, row) for source in SOURCES for row in task[source])
+    if AT_CUTS in task:
+        yield AT_CUTS, task[AT_CUTS]
 
 
 def _drawable(names: Iterable[str], kind: str) -> list[str]:
@@ -96,6 +102,11 @@ def _draw_task(rows: pl.DataFrame, share: Axes, accuracy: Axes, errors: Axes | N
         accuracy.plot(own["threshold"], own["accuracy"], **look)
         ends = own["accuracy_low"], own["accuracy_high"]
         accuracy.fill_between(own["threshold"], *ends, color=colour, alpha=0.15, linewidth=0)
+    for default in rows.filter(source=AT_CUTS).iter_rows(named=True):
+        look = {"color": "black", "ls": "-.", "linewidth": 1}
+        share.axhline(default["coverage"], label="its own two thresholds, held out", **look)
+        if default["decided"]:
+            accuracy.axhline(default["accuracy"], **look)
     share.set(ylabel="Share of photos decided", ylim=(-0.03, 1.03))
     accuracy.set(ylabel="Right on those, with 95% interval")
     if errors:
