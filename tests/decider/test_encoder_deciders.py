@@ -5,9 +5,11 @@ import io
 import json
 import re
 import shutil
+from datetime import datetime
 
 import pytest
 
+from logged import answer_next, open_log, record
 from project import invoke, write_table
 from tinted import is_blue, is_red, photo
 from vlmcal import Decider
@@ -65,6 +67,45 @@ def test_where_most_photos_were_picked_all_the_random_ones_certify(
     assert about(tmp_path / "out")["tasks"]["answer"]["held_out_photos"] == 30
     assert "Certified limit on misses" in said
     assert "On the held-out photos: AUROC 1.000" in said
+    with (tmp_path / "out/expectations.csv").open() as table:
+        (default,) = (row for row in csv.DictReader(table) if row["source"] == "at_cuts")
+    at_cuts = about(tmp_path / "out")["tasks"]["answer"]["at_cuts"]
+    assert float(default["coverage"]) == pytest.approx(at_cuts["coverage"], abs=1e-4)
+
+
+def test_after_a_change_only_the_later_audits_vouch_for_a_refit(
+    tinted_quick, tiny_encoder, tmp_path
+):
+    """From March on, the tint no longer tells the answer."""
+    log, march = open_log(tmp_path / "log"), datetime(2026, 3, 1).timestamp()
+    for n in range(200, 360):
+        is_new = n >= 300
+        record(log, "abstain", n, audit=n < 350, at=march + (n - 300) * 3600)
+        answer_next(log, "yes" if (n % 8 >= 4 if is_new else is_red(n)) else "no")
+    log.close()
+    flags = ["--question", "Is it red?", "--encoder", tiny_encoder, "--out", tmp_path / "out"]
+    fit = ["fit", tinted_quick / "labels.csv", tmp_path / "log", *flags, "--target", "0.8"]
+    assert "mix of old and new" in invoke(*fit).stdout
+    mixed = about(tmp_path / "out")["tasks"]["answer"]
+
+    done = invoke(*fit, "--since", "2026-03-01")
+    saved = about(tmp_path / "out")
+    task = saved["tasks"]["answer"]
+    assert "50 of 150 answered audits are from 2026-03-01 00:00 or later" in done.stderr
+    assert (saved["since"], saved["holdout"]) == ("2026-03-01 00:00", 0.5)
+    assert task["photos"] - task["picked"] + task["held_out_photos"] == 50
+    assert task["picked"] == len((tinted_quick / "labels.csv").read_text().splitlines()) - 1 + 110
+    assert mixed["held_out_scores"]["accuracy"] > 0.8 > task["held_out_scores"]["accuracy"]
+    assert Decider.load(tmp_path / "out").promises == []
+    assert "audited from 2026-03-01 00:00 on" in done.stdout
+    assert "mix of old and new" not in done.stdout
+
+    for given, cause in [
+        ([tmp_path / "log", "--since", "2026-04-01"], "The last is from 2026-03-03 01:00"),
+        ([tmp_path / "log", "--since", "1 March"], "is not a date"),
+        ([tinted_quick / "labels.csv", "--since", "2026-03-01"], "no label comes from one"),
+    ]:
+        assert cause in " ".join(invoke("fit", *given, *flags, status=2).stderr.split())
 
 
 def test_photos_of_a_few_days_bring_a_warning_until_they_are_grouped(tiny_encoder, tmp_path):

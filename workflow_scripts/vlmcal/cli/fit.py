@@ -1,6 +1,5 @@
 """`vlmcal fit`, which imports what it needs when it runs."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,8 +12,8 @@ from vlmcal.paths import for_shell
 MODEL_SETTINGS = ("backend", "dtype", "max_side", "letter_prefix", "base_url", "trust_code")
 MIXED_SAMPLE = (
     "WARNING: a log's photos count alike, however old they are. If the photos have changed, any "
-    "guarantee above is for the mix of old and new, and not for today's. Only the new decider's "
-    "own audits can show that, in 'vlmcal monitor'.\n"
+    "guarantee above is for the mix of old and new, and not for today's. Give the date of "
+    "the change as --since, for one that rests only on the audits from then on.\n"
 )
 _GUARANTEE, _TASKS = "A guarantee", "Several tasks on one pass"
 
@@ -36,6 +35,9 @@ def fit(
     ] = False,
     group_by: Annotated[
         str | None, option("REGEX", "Photos whose names match it alike never test each other.")
+    ] = None,
+    since: Annotated[
+        str | None, option("DATE", "Take figures and promises only from a log's later audits.")
     ] = None,
     no_guard: Annotated[
         bool, typer.Option("--no-guard", help="Also answer for photos unlike the labelled ones.")
@@ -98,7 +100,7 @@ def fit(
     """Build a decider from labelled photos, and say what to expect of it."""
     from vlmcal import registry
     from vlmcal.data.memo import DigestMemo
-    from vlmcal.decider.fit_options import FitOptions, usual_holdout
+    from vlmcal.decider.fit_options import FitOptions
     from vlmcal.decider.fitting import DEFAULT, Networks, fit_decider
     from vlmcal.decider.log.labels import is_log
     from vlmcal.decider.photos import read_photos
@@ -120,6 +122,7 @@ def fit(
             yes=yes or [],
             group_by=group_by,
             guard=not no_guard,
+            since=since,
         )
         if yes and (task or not any(source.is_dir() for source in labels)):
             raise InputError("--yes names a class of a folder, for a decider without --task.")
@@ -137,11 +140,12 @@ def fit(
             classes=classes,
             group_by=group_by,
             question=options.question,
+            since=options.since,
         )
         if holdout is None and options.promises:
-            options = replace(options, holdout=usual_holdout(float(photos.fair.mean())))
+            options = options.with_usual_holdout(float(photos.fair.mean()))
         print(fit_decider(photos, networks, options, out))
-        if options.promises and any(map(is_log, labels)):
+        if options.promises and since is None and any(map(is_log, labels)):
             print(MIXED_SAMPLE)
     has_plot = (out / "expectations.png").exists()
     print(f"Saved in {out}{', with a plot in expectations.png' if has_plot else ''}.")

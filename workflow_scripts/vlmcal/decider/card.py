@@ -30,7 +30,8 @@ def write_card(about: Description, model: ModelSpec | None) -> str:
         paragraphs += [] if name == ANSWER else [f"## {name}"]
         paragraphs += [*_fit(task, about), *_warnings(task), *_expectations(task, about)]
         paragraphs += promises_in_words(task, about)
-    paragraphs.append("All this holds only for photos like those that you labelled.")
+    like = f"were audited from {about['since']} on" if "since" in about else "you labelled"
+    paragraphs.append(f"All this holds only for photos like those that {like}.")
     return "\n\n".join(paragraphs) + "\n"
 
 
@@ -40,10 +41,10 @@ def _fit(task: Description, about: Description) -> list[str]:
         counts = ", ".join(f"{n} {name}" for n, name in zip(task["counts"], classes, strict=True))
     said = [f"It uses a {task['method']}, fitted on {task['photos']} photos ({counts})."]
     if task["picked"]:
-        said[0] += (
-            f" Of these, {task['picked']} were deferred or picked, and not drawn at random, so "
-            "no figure below counts them."
-        )
+        why = "deferred or picked, and not drawn at random"
+        if "since" in about:
+            why = f"not among the audits from {about['since']} on"
+        said[0] += f" Of these, {task['picked']} were {why}, so no figure below counts them."
     if "held_out_scores" in task:
         said.append(f"On the held-out photos: {_scores(task['held_out_scores'])}.")
     if "scores" not in task:

@@ -40,7 +40,12 @@ def promises_in_words(task: Description, about: Description) -> list[str]:
         said.append(f"The chance that any of its promises fails is at most {about['delta']:g}.")
     if made < len(asked) and task["groups"] < task["photos"] / 2:
         said.append("Only one photo of each held-out group counts, so more groups are what helps.")
-    if made < len(asked) and task["picked"] and about["holdout"] < 1:
+    if made < len(asked) and "since" in about:
+        said.append(
+            f"Only audits from {about['since']} on can be held out. Have staff answer more of "
+            "them, which a higher --audit-share brings sooner, and fit again."
+        )
+    elif made < len(asked) and task["picked"] and about["holdout"] < 1:
         said.append(
             "Only photos drawn at random can be held out. With --holdout 1, all of those certify, "
             "and the picked ones are fitted on."

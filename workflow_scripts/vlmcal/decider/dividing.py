@@ -56,7 +56,8 @@ def divide(photos: Photos, task: str, options: FitOptions) -> tuple[Mask, Mask]:
     if options.promises and not held_out.any():
         raise InputError(
             f"no photo{named} is held out, so nothing can be certified. Raise --holdout, or "
-            "label more photos. Those that were deferred or picked are never held out."
+            "label more photos. Those that were deferred or picked are never held out, nor are "
+            "those from before a --since."
         )
     return fitting, held_out
 

@@ -1,14 +1,16 @@
 """What a user asks of a decider."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from vlmcal.data.datasets import MOST_QUESTION_LETTERS
+from vlmcal.decider.log.dates import time_of, when
 from vlmcal.decider.photos import ANSWER
 from vlmcal.errors import InputError
 
 USUAL_HOLDOUT = 0.3
+HOLDOUT_SINCE = 0.5  # the most after a change, which only the recent photos can teach
 
 
 def usual_holdout(fair_share: float) -> float:
@@ -31,6 +33,7 @@ class FitOptions:
     yes: tuple[str, ...] = ()  # the classes of a folder that mean yes
     group_by: str | None = None
     guard: bool = True
+    since: float | None = None  # only a log's audits from this time on are a fair sample
 
     @property
     def has_limits(self) -> bool:
@@ -45,10 +48,15 @@ class FitOptions:
         """The promises share delta, so that it bounds the chance that any of them fails."""
         return self.delta / self.promises
 
+    def with_usual_holdout(self, fair_share: float) -> Self:
+        most = 1 if self.since is None else HOLDOUT_SINCE
+        return replace(self, holdout=min(usual_holdout(fair_share), most))
+
     def stored(self) -> dict[str, Any]:
         """The form in which `decider.json` holds them, which must never change."""
         limits = {"max_miss": self.max_miss, "max_false_alarm": self.max_false_alarm}
-        labels = {"yes": self.yes, "group_by": self.group_by}
+        since = None if self.since is None else when(self.since)
+        labels = {"yes": self.yes, "group_by": self.group_by, "since": since}
         return {
             "question": self.question,
             "tasks": self.tasks,
@@ -78,6 +86,7 @@ class FitOptions:
         yes: Sequence[str] = (),
         group_by: str | None = None,
         guard: bool = True,
+        since: str | None = None,
     ) -> Self:
         if classes and (tasks or yes):
             raise InputError("--classes answers with a class, so it takes no --yes or --task.")
@@ -110,4 +119,5 @@ class FitOptions:
         if certifies and not holdout:
             raise InputError("a guarantee needs photos to certify on, so --holdout cannot be 0.")
         asked = question.strip(), tasks or [ANSWER], chain, target, delta, holdout, seed
-        return cls(*asked, max_miss, max_false_alarm, classes, tuple(yes), group_by, guard)
+        start = None if since is None else time_of(since)
+        return cls(*asked, max_miss, max_false_alarm, classes, tuple(yes), group_by, guard, start)

@@ -15,6 +15,7 @@ from vlmcal.data.formats.format import ClassFormat, read_entries
 from vlmcal.data.formats.table import read_rows
 from vlmcal.data.tables import column_name
 from vlmcal.decider.log.database import deciders, reading
+from vlmcal.decider.log.dates import when
 from vlmcal.decider.log.labels import is_log, labelled, upload_names
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
@@ -37,6 +38,7 @@ class Label:
     split: str | None = None
     question: str = ""  # where the source says what was asked
     sent_as: str | None = None  # in a log, which renames its photos: the name, or "" if it had none
+    time: float | None = None  # in a log: when the photo was decided
 
     @property
     def name(self) -> str:
@@ -67,6 +69,25 @@ def read_labels(source: Path, tasks: list[str], yes: list[str], *, classes: bool
     if classes:
         return _classes_from_folder(source, data_format)
     return [own for task in tasks for own in _from_folder(source, data_format, task, yes)]
+
+
+def fair_only_since(labels: list[Label], since: float) -> list[Label]:
+    """After a change, only the audits that came later are a fair sample of today's photos."""
+    if all(own.time is None for own in labels):
+        raise InputError(
+            "--since goes by the times in a log, and no label comes from one. Add the folder of "
+            "'vlmcal serve --log' to the labels, and have staff answer its queue."
+        )
+    audits = {own.image: own.time for own in labels if own.fair and own.time is not None}
+    recent = {image for image, time in audits.items() if time >= since}
+    if not recent:
+        last = f"The last is from {when(max(audits.values()))}." if audits else "There is none."
+        raise InputError(
+            f"no answered audit is from {when(since)} or later. {last} Give an earlier --since, "
+            "or have staff answer more of the queue."
+        )
+    say(f"{len(recent)} of {len(audits)} answered audits are from {when(since)} or later.")
+    return [replace(own, fair=own.image in recent) for own in labels]
 
 
 def _from_folder(source: Path, data_format: str, task: str, yes: list[str]) -> list[Label]:
@@ -195,10 +216,13 @@ def _from_log(folder: Path, tasks: list[str], *, classes: bool) -> list[Label]:
         say(f"{folder}: left out the verdicts on {' and '.join(map(repr, others))}.")
     written = [
         Label(
-            place, str(photo), task, answer, fair, question=question, sent_as=names.get(photo, "")
+            *(own.place, str(own.photo), task, answer, own.fair),
+            question=question,
+            sent_as=names.get(own.photo, ""),
+            time=own.time,
         )
-        for photo, answers, fair, place in verdicts
-        for task, answer in answers.items()
+        for own in verdicts
+        for task, answer in own.answers.items()
         if task in tasks
     ]
     labels = _understood(written, folder, classes=classes)

@@ -14,7 +14,14 @@ from vlmcal.data.hashed import load_hashed
 from vlmcal.data.identifying import identify_images, refuse_unreadable
 from vlmcal.data.memo import DigestMemo
 from vlmcal.decider.class_names import name_classes
-from vlmcal.decider.label_sources import ANSWER, DEFERRED, Label, plain, read_labels
+from vlmcal.decider.label_sources import (
+    ANSWER,
+    DEFERRED,
+    Label,
+    fair_only_since,
+    plain,
+    read_labels,
+)
 from vlmcal.decider.photo_groups import compile_pattern, find_copies, groups_in_names, join_copies
 from vlmcal.errors import InputError, bullets
 from vlmcal.progress import say
@@ -28,7 +35,7 @@ class Photos:
     files: dict[str, Path]  # by image id, in the order of the rest
     copies: list[str]  # shared by copies and near-duplicates, which count once
     groups: list[str]  # shared by copies and by a named group, which never test each other
-    fair: Mask  # false for a photo that is there only because something picked it
+    fair: Mask  # false for a photo that is there only because something picked it, or is too old
     hashes: Hashes  # perceptual
     labels: dict[str, Floats]  # by task: 0 or 1, or the class's index; NaN where a photo has none
     classes: list[str] | None
@@ -46,6 +53,7 @@ def read_photos(
     classes: bool = False,
     group_by: str | None = None,
     question: str | None = None,
+    since: float | None = None,
     scoring: bool = False,
     known_classes: list[str] | None = None,
 ) -> Photos:
@@ -56,6 +64,8 @@ def read_photos(
         for source in sources
         for label in read_labels(source.absolute(), tasks, yes, classes=classes)
     ]
+    if since is not None:
+        given = fair_only_since(given, since)
     if question:
         _warn_of_other_questions(given, question)
     given, names = name_classes(given, known_classes) if classes else (given, None)

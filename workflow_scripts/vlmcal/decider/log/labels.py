@@ -16,29 +16,31 @@ class Labelled(NamedTuple):
     answers: dict[str, str]  # by task: yes, no, a class or can't tell
     fair: bool  # whether it was drawn at random, and is not there only because it was deferred
     place: str
+    time: float  # of the decision
 
 
 def labelled(folder: Path) -> list[Labelled]:
     """The answered photos that are still kept, oldest first. It says what it leaves out."""
     with reading(folder) as db:
         rows = db.execute(
-            "SELECT number, photo, sha256, audit, name, task, answer FROM verdicts "
+            "SELECT number, time, photo, sha256, audit, name, task, answer FROM verdicts "
             "JOIN reviews USING (decision) JOIN decisions ON number = decision ORDER BY number"
         ).fetchall()
         (unanswered,) = db.execute("SELECT count(*) FROM reviews WHERE answered IS NULL").fetchone()
     given: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for _, _, digest, _, _, task, answer in rows:
+    for *_, digest, _, _, task, answer in rows:
         given[digest, task] |= {answer} - {CANT_TELL}
     found: dict[int, Labelled] = {}
     gone, disputed = set(), []
-    for number, photo, digest, audit, name, task, answer in rows:
+    for number, time, photo, digest, audit, name, task, answer in rows:
         place = f"{folder}, decision {number}" + (f" ({name!r})" if name else "")
         if photo is None or not (path := folder / PHOTOS / Path(photo).name).is_file():
             gone.add(number)
         elif len(given[digest, task]) > 1:  # which, unlike a table's rows, nobody can edit
             disputed.append(f"{place}: {answer}")
         else:
-            found.setdefault(number, Labelled(path, {}, bool(audit), place)).answers[task] = answer
+            own = found.setdefault(number, Labelled(path, {}, bool(audit), place, time))
+            own.answers[task] = answer
     if unanswered:
         say(f"{folder}: left out {unanswered} photos that nobody has answered.")
     if gone:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
+from vlmcal.decider.log.dates import when
 from vlmcal.decider.monitoring import measures
 from vlmcal.decider.monitoring.figures import DeciderFigures, Measured, Promise
 from vlmcal.decider.monitoring.measures import ACCURACY, FALSE_ALARM, MISS, Episode, Figure, ongoing
@@ -13,7 +13,10 @@ from vlmcal.decider.monitoring.reading import DAY, EXPIRED, GRACE_DAYS, OVERDUE,
 ERROR, WARNING, UNKNOWN, GOOD, NOTE = LEVELS = ("error", "warning", "unknown", "good", "note")
 KINDS = {ACCURACY: "accuracy", MISS: "misses", FALSE_ALARM: "false alarms"}
 SILENT_DAYS = 7
-REFIT = "If the change is there to stay, fit again with this log among the labels."
+REFIT = (
+    "If the change is there to stay, fit again with this log among the labels, and the date of "
+    "the change as --since."
+)
 LOOK = "Look for what changed: the camera, the light or the things photographed."
 
 
@@ -219,7 +222,3 @@ def with_bounds(figure: Figure) -> str:
 def percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
     return f"{min(max(share, 0.001), 0.999):.1%}" if 0 < share < 1 else f"{share:.0%}"
-
-
-def when(time: float) -> str:
-    return f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M}"

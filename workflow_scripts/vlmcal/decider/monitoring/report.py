@@ -1,9 +1,9 @@
 """All that a log shows, for the terminal and the server's page alike."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
+from vlmcal.decider.log.dates import time_of
 from vlmcal.decider.monitoring.figures import DeciderFigures, figures_of
 from vlmcal.decider.monitoring.findings import LEVELS, Finding, findings_of
 from vlmcal.decider.monitoring.measures import BROKEN, HOLDS, UNPROVEN
@@ -34,7 +34,7 @@ class Report:
 
 
 def report_on(folder: Path, now: float, since: str | None = None) -> Report:
-    start, reports = None if since is None else _moment(since), []
+    start, reports = None if since is None else time_of(since), []
     services = read_services(folder, now, start or 0)
     for own in map(figures_of, reversed(services)):
         status = _worst([promise.status for promise in own.promises])
@@ -51,12 +51,3 @@ def report_on(folder: Path, now: float, since: str | None = None) -> Report:
 
 def _worst(statuses: list[str]) -> str:
     return min(statuses, key=[BROKEN, UNPROVEN, NO_PROMISE, HOLDS].index, default=NO_PROMISE)
-
-
-def _moment(text: str) -> float:
-    try:
-        return datetime.fromisoformat(text.strip()).timestamp()
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{text!r} is not a date. Write it as 2026-03-31, or as '2026-03-31 14:00'."
-        ) from None

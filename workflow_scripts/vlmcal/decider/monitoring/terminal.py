@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from vlmcal.decider.monitoring.findings import KINDS, name_of, percent, when, with_bounds
+from vlmcal.decider.log.dates import when
+from vlmcal.decider.monitoring.findings import KINDS, name_of, percent, with_bounds
 from vlmcal.decider.monitoring.reading import ANSWERED, EXPIRED, OVERDUE, UNCLEAR, WAITING
 from vlmcal.decider.monitoring.report import DeciderReport, Report
 
