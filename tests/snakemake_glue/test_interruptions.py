@@ -19,8 +19,10 @@ QUESTIONS = 60
 REQUESTS = 3 * QUESTIONS
 
 
-def make(folder, tiny_folder):
-    return closed_project(folder, tiny_folder, QUESTIONS, sampling={"n": 3, "max_tokens": 8})
+def make(folder, tiny_folder, analyses=()):
+    """Only a run that may be stopped after its requests needs an analysis."""
+    sampling = {"n": 3, "max_tokens": 8}
+    return closed_project(folder, tiny_folder, QUESTIONS, sampling=sampling, analyses=[*analyses])
 
 
 def start(project):
@@ -31,7 +33,8 @@ def start(project):
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory, tiny_folder):
-    project, started = make(tmp_path_factory.mktemp("whole"), tiny_folder), time.monotonic()
+    project = make(tmp_path_factory.mktemp("whole"), tiny_folder, ["overconfidence"])
+    started = time.monotonic()
     project.run()
     project.seconds = time.monotonic() - started
     return project
@@ -51,7 +54,7 @@ def assert_ends_like(whole, project, store):
 def test_kill_at_a_random_moment(whole, tmp_path, tiny_folder, seed):
     """Imports take most of a tiny run, so every other moment is chosen among its requests."""
     project, store, share = (
-        make(tmp_path, tiny_folder),
+        make(tmp_path, tiny_folder, whole.study["analyses"] if seed % 2 else []),
         tmp_path / "results/store",
         random.Random(seed).random(),
     )

@@ -87,6 +87,5 @@ def test_conformal_sets_and_position_bias_are_reported(project):
     assert bias["changed"].item() == pytest.approx((rotations.list.n_unique() > 1).mean())
 
 
-@pytest.mark.slow
 def test_its_deposit_rebuilds(project, tmp_path):
     assert "tables/conformal.csv" in round_trip(project, tmp_path)["equal"]

@@ -80,10 +80,6 @@ def test_too_little_data_is_null_with_its_reason(project):
     assert "only 2 images" in (project.results / "report.html").read_text()
 
 
-STRATEGIES = {own.name: own for own in registry.strategy.built_ins() if own.is_offered}
-
-
-@pytest.mark.slow
 def test_the_llm_judge_has_its_own_rule_and_needs_no_vision_model(project):
     judge = ["--config", "judge={kind: llm, id: HuggingFaceTB/SmolLM2-135M-Instruct}"]
     jobs, project = project.model_sidecars(), Project(project.folder)
@@ -91,9 +87,6 @@ def test_the_llm_judge_has_its_own_rule_and_needs_no_vision_model(project):
     sidecar = (project.results / "work/judged.prov.json").read_text()
     assert '"rule": "llm_judge"' in sidecar
     assert project.model_sidecars() == jobs
-
-
-STRATEGIES = {own.name: own for own in registry.strategy.built_ins() if own.is_offered}
 
 
 @pytest.mark.slow

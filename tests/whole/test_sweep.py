@@ -75,7 +75,6 @@ def test_the_report_and_the_provenance_tell_the_entries_apart(swept):
     assert "<dd>Seed: 1</dd>" in page
 
 
-@pytest.mark.slow
 def test_its_deposit_rebuilds(swept, tmp_path):
     assert "tables/seeds.csv" in round_trip(swept, tmp_path)["equal"]
 
