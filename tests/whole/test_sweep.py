@@ -76,7 +76,7 @@ def test_the_report_and_the_provenance_tell_the_entries_apart(swept):
 
 
 def test_its_deposit_rebuilds(swept, tmp_path):
-    assert "tables/seeds.csv" in round_trip(swept, tmp_path)["equal"]
+    assert "tables/seeds.csv" in round_trip(swept[0], tmp_path)["equal"]
 
 
 def test_a_new_entry_reruns_none_of_the_others_work(swept):
