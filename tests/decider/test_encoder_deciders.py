@@ -99,6 +99,9 @@ def test_after_a_change_only_the_later_audits_vouch_for_a_refit(
     assert Decider.load(tmp_path / "out").promises == []
     assert "audited from 2026-03-01 00:00 on" in done.stdout
     assert "mix of old and new" not in done.stdout
+    assert f"Next: vlmcal serve {tmp_path / 'out'} --log {tmp_path / 'log'}" in done.stdout
+    only_yeses = invoke(*fit, "--since", "2026-03-03", "--holdout", "1")
+    assert "one of the answers is not among the held-out photos" in only_yeses.stdout
 
     for given, cause in [
         ([tmp_path / "log", "--since", "2026-04-01"], "The last is from 2026-03-03 01:00"),

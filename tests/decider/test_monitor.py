@@ -476,3 +476,18 @@ def test_audits_of_the_photos_that_it_was_fitted_on_show_nothing(log, tinted_qui
             answer_next(opened, "yes")
     assert (report(log)["status"], first(log)["audits"]["answered"]) == (UNPROVEN, 1)
     assert "Audits of photos that it was fitted on: 60" in text(log)
+
+
+def test_a_limit_that_is_kept_by_deferring_says_so_and_dates_the_refit(log):
+    rows = [Row("no", "no")] * 200 + [RIGHT] * 10 + [Row("abstain", "yes", unfamiliar="dark")] * 60
+    found = report(write(log, rows, described(promises=[MISS])))
+    (own,) = found["deciders"]
+    assert [(m["audited"], m["deferred"]) for m in own["measures"]] == [
+        (210, 0),
+        (70, 60),
+        (200, 0),
+    ]
+    (kept,) = (f for f in own["findings"] if f["headline"] == "Misses at most 10%: holds")
+    assert "left 60 of those undecided" in kept["detail"]
+    first_dark = datetime.fromtimestamp(np.linspace(NOW - 2 * DAY, NOW, 272)[211])
+    assert found["next_step"].endswith(f"--since '{first_dark:%Y-%m-%d %H:%M}'.")

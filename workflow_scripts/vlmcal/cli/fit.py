@@ -145,11 +145,15 @@ def fit(
         if holdout is None and options.promises:
             options = options.with_usual_holdout(float(photos.fair.mean()))
         print(fit_decider(photos, networks, options, out))
-        if options.promises and since is None and any(map(is_log, labels)):
+        logs = [source for source in labels if is_log(source)]
+        if logs and options.promises and since is None:
             print(MIXED_SAMPLE)
     has_plot = (out / "expectations.png").exists()
     print(f"Saved in {out}{', with a plot in expectations.png' if has_plot else ''}.")
-    print(f"Next: vlmcal decide {for_shell(out)} PHOTO")
+    if logs:
+        print(f"Next: vlmcal serve {for_shell(out)} --log {for_shell(logs[-1])}")
+    else:
+        print(f"Next: vlmcal decide {for_shell(out)} PHOTO")
 
 
 def _given(context: typer.Context, names: tuple[str, ...]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from vlmcal.decider.candidates import COSTS
 from vlmcal.decider.card_promises import Description, outcome_in_words, promises_in_words
+from vlmcal.decider.fit_options import HOLDOUT_SINCE
 from vlmcal.decider.photos import ANSWER
 from vlmcal.decider.promises import USUAL_THRESHOLD
 from vlmcal.models.spec import ModelSpec
@@ -28,7 +29,7 @@ def write_card(about: Description, model: ModelSpec | None) -> str:
         )
     for name, task in about["tasks"].items():
         paragraphs += [] if name == ANSWER else [f"## {name}"]
-        paragraphs += [*_fit(task, about), *_warnings(task), *_expectations(task, about)]
+        paragraphs += [*_fit(task, about), *_warnings(task, about), *_expectations(task, about)]
         paragraphs += promises_in_words(task, about)
     like = f"were audited from {about['since']} on" if "since" in about else "you labelled"
     paragraphs.append(f"All this holds only for photos like those that {like}.")
@@ -71,7 +72,7 @@ def _scores(own: Description) -> str:
     )
 
 
-def _warnings(task: Description) -> list[str]:
+def _warnings(task: Description, about: Description) -> list[str]:
     said = []
     if not task["cross_validated"] and not task["held_out"]:
         said.append(
@@ -87,11 +88,12 @@ def _warnings(task: Description) -> list[str]:
                 "or try a larger model."
             )
         if row["unfamiliar"] > MANY_UNFAMILIAR:
-            said.append(
-                f"WARNING: {row['unfamiliar']:.0%} of your own photos are unfamiliar to a fit that "
-                "has not seen them or their group. Look for dark, blurred or stray ones, "
-                "or label more of each kind."
-            )
+            said.append(_unfamiliar_warning(row["unfamiliar"], about))
+    if task["held_out"] and "held_out_scores" not in task:
+        said.append(
+            "WARNING: one of the answers is not among the held-out photos, so their figures say "
+            "nothing about it."
+        )
     if task["warning"]:
         said.append(f"WARNING: {task['warning']}. Check the labels and the question.")
     if task["photos"] - task["picked"] + task["held_out_photos"] < FEW_PHOTOS:
@@ -101,6 +103,22 @@ def _warnings(task: Description) -> list[str]:
             f"About {2 * FEW_PHOTOS} would do."
         )
     return said
+
+
+def _unfamiliar_warning(share: float, about: Description) -> str:
+    whose, step = (
+        "your own photos",
+        "Look for dark, blurred or stray ones, or label more of each kind.",
+    )
+    if "since" in about:
+        whose = "the recent audits"
+        step = "Lower --holdout, so that it learns from some of them."
+        if about["holdout"] <= HOLDOUT_SINCE:
+            step = "More answered photos from after the change would teach it to know them."
+    return (
+        f"WARNING: {share:.0%} of {whose} are unfamiliar to a fit that has not seen them or their "
+        f"group. {step}"
+    )
 
 
 def _expectations(task: Description, about: Description) -> list[str]:

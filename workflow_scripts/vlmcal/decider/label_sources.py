@@ -87,6 +87,8 @@ def fair_only_since(labels: list[Label], since: float) -> list[Label]:
             "or have staff answer more of the queue."
         )
     say(f"{len(recent)} of {len(audits)} answered audits are from {when(since)} or later.")
+    if len(recent) == len(audits):
+        say("note: if the log began before the change, give a later --since. It may have a time.")
     return [replace(own, fair=own.image in recent) for own in labels]
 
 

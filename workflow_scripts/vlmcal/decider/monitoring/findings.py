@@ -13,10 +13,6 @@ from vlmcal.decider.monitoring.reading import DAY, EXPIRED, GRACE_DAYS, OVERDUE,
 ERROR, WARNING, UNKNOWN, GOOD, NOTE = LEVELS = ("error", "warning", "unknown", "good", "note")
 KINDS = {ACCURACY: "accuracy", MISS: "misses", FALSE_ALARM: "false alarms"}
 SILENT_DAYS = 7
-REFIT = (
-    "If the change is there to stay, fit again with this log among the labels, and the date of "
-    "the change as --since."
-)
 LOOK = "Look for what changed: the camera, the light or the things photographed."
 
 
@@ -53,7 +49,8 @@ def _of_promise(own: DeciderFigures, promise: Promise) -> Finding:
     level = {measures.BROKEN: ERROR, measures.HOLDS: GOOD}.get(promise.status, WARNING)
     why = ""
     if breach := ongoing(promise.breaches):
-        step = f"Have a person check the answers given since {when(breach.began)}. {LOOK} {REFIT}"
+        step = f"Have a person check the answers given since {when(breach.began)}. "
+        step += _about_change(own)
         why = f"{_errors_since(breach)} The alarm clears once later audits keep the promise."
     elif cause == measures.ON_AVERAGE:
         step = (
@@ -64,7 +61,7 @@ def _of_promise(own: DeciderFigures, promise: Promise) -> Finding:
         step = f"{LOOK} Keep answering audits."
         why = f"Errors have risen, so earlier audits no longer vouch for it. {_errors_since(rise)}"
     elif cause == measures.CHANGED:
-        step = f"{LOOK} {REFIT}"
+        step = _about_change(own)
         why = "Another alarm shows a change, and the audits since then do not yet show this."
     elif cause == measures.SHOWN:
         step = "Keep answering the review queue."
@@ -93,6 +90,16 @@ def _of_promise(own: DeciderFigures, promise: Promise) -> Finding:
     return Finding(level, headline, step, f"{why} {_so_far(measured)}".strip())
 
 
+def _about_change(own: DeciderFigures) -> str:
+    """Of several alarms the latest gives the date, so that no audit from before it counts."""
+    alarms = [m.rises for m in own.measures] + [p.breaches for p in own.promises]
+    began = measures.last_change(own.unfamiliar_rises, *alarms)
+    return (
+        f"{LOOK} If the change is there to stay, fit again with this log among the labels, and "
+        f"--since '{when(began)}'."
+    )
+
+
 def _about_more(own: DeciderFigures) -> str:
     if own.audits[WAITING] + own.audits[OVERDUE]:
         return "Answer the photos in the review queue."
@@ -115,7 +122,7 @@ def _of_unpromised(own: DeciderFigures) -> Iterator[Finding]:
         if (rise := ongoing(measured.rises)) and measured not in promised:
             change = "has fallen" if measured.kind == ACCURACY else "have risen"
             detail = f"{_errors_since(rise)} That is clearly more than in its earlier audits."
-            yield Finding(WARNING, f"{name_of(own, measured)} {change}", f"{LOOK} {REFIT}", detail)
+            yield Finding(WARNING, f"{name_of(own, measured)} {change}", _about_change(own), detail)
     bare = [task for task in own.tasks if all(p.task != task for p in own.promises)]
     if bare:
         scope = f" for {', '.join(map(repr, bare))}" if own.promises else ""
@@ -133,7 +140,7 @@ def _of_unfamiliar(own: DeciderFigures) -> Iterator[Finding]:
         yield Finding(
             WARNING,
             "Many photos are unlike the labelled ones",
-            f"{LOOK} {REFIT}",
+            _about_change(own),
             f"Since {when(rise.began)}, {rise.count:,} of {rise.total:,} photos "
             f"({percent(rise.count / rise.total)}) were unfamiliar, and went to a person. "
             f"Up to {measures.USUAL_UNFAMILIAR[1]:.0%} is ordinary. The reasons: {kinds}.",
@@ -191,6 +198,8 @@ def _so_far(measured: Measured) -> str:
     text = f"So far there are no answered {_unit(measured)}."
     if measured.audited:
         text = f"Overall: {with_bounds(measured)} in {measured.audited:,} {_unit(measured)}."
+    if measured.deferred:
+        text += f" The decider left {measured.deferred:,} of those undecided, which is no error."
     if measured.missing:
         text += f" The bounds allow for {measured.missing:,} without an answer being errors."
     return text

@@ -31,6 +31,7 @@ class Figure:
     audited: int
     errors: int
     missing: int  # audits without an answer, any of which could be an error
+    deferred: int  # of the audited: those that the decider did not answer, which are no errors
     share: float | None
     low: float
     high: float
@@ -75,6 +76,7 @@ class Measure(NamedTuple):
         return (
             audits.filter(task=self.task)
             .with_columns(
+                decided=decided,
                 counted=counts.fill_null(False),
                 wrong=(counts & could_be_wrong & (said != truth)).fill_null(False),
                 missing=could_be_wrong & pl.col("state").is_in(MISSING),
@@ -88,7 +90,8 @@ class Measure(NamedTuple):
         if self.kind == ACCURACY:
             share, low, high = None if share is None else 1 - share, 1 - high, 1 - low
         audited, errors, missing = _tally(outcomes)
-        return Figure(audited, errors, missing, share, low, high)
+        deferred = len(outcomes.filter("counted", ~pl.col("decided")))
+        return Figure(audited, errors, missing, deferred, share, low, high)
 
     def recency(self, decisions: pl.DataFrame, audits: pl.DataFrame, changed: float) -> Recency:
         """A rare answer can be absent for a month, so any answered audit keeps a limit fresh."""

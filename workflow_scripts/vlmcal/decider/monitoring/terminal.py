@@ -35,6 +35,7 @@ def lines_of(report: Report) -> Iterator[str]:
             yield from _measures(own)
     if any(own.decisions for own in report.deciders):
         yield "\nIn brackets are bounds that stay valid however often you look."
+        yield "Accuracy counts only the audited photos that the decider answered."
 
 
 def _findings(own: DeciderReport, next_step: str) -> Iterator[str]:
