@@ -12,6 +12,10 @@ REAL_DATA = os.environ.get("VLMCAL_DATA")
 for variable in [name for name in os.environ if name.startswith("VLMCAL_")]:
     del os.environ[variable]  # no test may touch the user's own store or data
 
+# Two workers share the cores, so a thread that spins while it waits takes time from the other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 
 @pytest.fixture(scope="session")
 def real_data():
