@@ -180,3 +180,10 @@ def test_the_library_planning_and_analyses_load_no_torch():
     imports = ", ".join(f"vlmcal.{module}" for module in modules)
     code = f"import sys, {imports}; from vlmcal import *; print('torch' in sys.modules)"
     assert command("python", "-c", code).stdout == "False\n"
+
+
+def test_planning_and_writing_a_table_load_no_part_of_scipy():
+    """Loading one takes longer than most jobs do."""
+    imports = "vlmcal.snakemake_glue.launch, vlmcal.stages.table, vlmcal.analyses.posthoc.report"
+    code = f"import sys, {imports}; print({{'scipy.special', 'scipy.sparse'}} & {{*sys.modules}})"
+    assert command("python", "-c", code).stdout == "set()\n"

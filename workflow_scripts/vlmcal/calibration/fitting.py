@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import logit
+import scipy
 
 from vlmcal import registry
 from vlmcal.checksums import check_number
@@ -84,7 +84,7 @@ def score_names(signals: Signals) -> list[str]:
 
 
 def clipped_logit(confidence: Floats, clip: float) -> Floats:
-    return np.asarray(logit(np.clip(confidence, clip, 1 - clip)))
+    return np.asarray(scipy.special.logit(np.clip(confidence, clip, 1 - clip)))
 
 
 def minimise(

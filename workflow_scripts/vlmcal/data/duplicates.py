@@ -6,10 +6,9 @@ from typing import Any
 import imagehash
 import numpy as np
 import polars as pl
+import scipy
 from numpy.typing import NDArray
 from PIL.Image import Image
-from scipy.sparse import csr_array, vstack
-from scipy.sparse.csgraph import connected_components
 
 from vlmcal.stats.arrays import Integers
 
@@ -71,9 +70,9 @@ def near_groups(hashes: Hashes, sources: list[str], max_distance: int) -> Intege
     """A number for each photo, shared by all that are near-duplicates or copies of one source."""
     signs = np.where(hashes, 1, -1).astype(np.float32)
     step, least = max(1, DISTANCES_AT_ONCE // len(signs)), hashes.shape[1] - 2 * max_distance
-    near = vstack(
-        [csr_array(signs[i : i + step] @ signs.T >= least) for i in range(0, len(signs), step)]
-    )
+    blocks = (signs[i : i + step] @ signs.T >= least for i in range(0, len(signs), step))
+    near = scipy.sparse.vstack([scipy.sparse.csr_array(block) for block in blocks])
     source = np.unique(sources, return_inverse=True)[1]
-    member = csr_array((np.ones(len(source)), (np.arange(len(source)), source)))
-    return np.asarray(connected_components(near + member @ member.T)[1], dtype=np.int64)
+    member = scipy.sparse.csr_array((np.ones(len(source)), (np.arange(len(source)), source)))
+    _, component = scipy.sparse.csgraph.connected_components(near + member @ member.T)
+    return np.asarray(component, dtype=np.int64)

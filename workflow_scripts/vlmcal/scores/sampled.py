@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import entr, softmax
 
 from vlmcal import registry
 from vlmcal.engine.requests import CLEAN, PERTURBED
@@ -93,14 +93,14 @@ def _vase(
     on_clean = np.equal.outer(clusters, clean_ids) @ clean_weights
     on_perturbed = np.equal.outer(clusters, perturbed_ids) @ perturbed_weights
     # VASE applies the softmax to probabilities, not to their logs.
-    contrast = softmax(on_clean + numbers([alpha], "alpha") * (on_clean - on_perturbed))
-    return float(entr(contrast).sum())
+    contrast = on_clean + numbers([alpha], "alpha") * (on_clean - on_perturbed)
+    return float(scipy.special.entr(scipy.special.softmax(contrast)).sum())
 
 
 def _semantic_entropy(clean: ArrayLike, clean_logprobs: ArrayLike) -> float:
     ids, weights = _draws(clean, clean_logprobs, "clean")
     shares = np.equal.outer(np.unique(ids), ids) @ weights
-    return float(entr(shares / shares.sum()).sum())
+    return float(scipy.special.entr(shares / shares.sum()).sum())
 
 
 def _radflag(greedy: int, clean: ArrayLike) -> float:
@@ -116,4 +116,4 @@ def _draws(clusters: ArrayLike, logprobs: ArrayLike, name: str) -> tuple[Floats,
     same_length(**{name: ids, f"{name}_logprobs": logs})
     if logs.max() > 0:
         raise ValueError(f"{name}_logprobs must be 0 or less: pass logs, not probabilities")
-    return ids, softmax(logs)
+    return ids, scipy.special.softmax(logs)

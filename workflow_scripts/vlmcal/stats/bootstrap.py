@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.groups import effective_groups, effective_groups_of_both, number_groups
@@ -170,4 +170,5 @@ def tail_p_value(differences: Floats, seen: float, support: float) -> float:
     if counted > 2 / (len(differences) + 1) or seen * differences[0] <= 0 or reach < 1e-12:
         return counted
     freedom = max(support, 2) - 1
-    return min(counted, 2 * float(stdtr(freedom, stdtrit(freedom, 0.025) * abs(seen) / reach)))
+    t_value = scipy.special.stdtrit(freedom, 0.025) * abs(seen) / reach
+    return min(counted, 2 * float(scipy.special.stdtr(freedom, t_value)))

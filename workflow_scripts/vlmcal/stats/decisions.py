@@ -7,8 +7,7 @@ confidence, max(P, 1 - P), against correctness.
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import expit
+import scipy
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.group_tally import GroupTally
@@ -21,7 +20,7 @@ def at(metric: str, threshold: float) -> str:
 
 def confidence_of(logit: Floats) -> Floats:
     """Rounded, so that a stated 90% still reaches 0.9 after its way through a logit."""
-    return np.asarray(expit(np.abs(logit)).round(12))
+    return np.asarray(scipy.special.expit(np.abs(logit)).round(12))
 
 
 class Decisions:
@@ -32,7 +31,8 @@ class Decisions:
         self.correct = ((logit >= 0) == (label == 1)).astype(np.float64)
         self.confidence = confidence_of(logit)
         self._group = np.arange(len(label)) if group is None else group
-        self._member = csr_array((np.ones(len(label)), (self._group, np.arange(len(label)))))
+        places = self._group, np.arange(len(label))
+        self._member = scipy.sparse.csr_array((np.ones(len(label)), places))
         self._sizes = self._member @ np.ones(len(label))
 
     def observed(self, name: str, bins: int = 0) -> float:
@@ -71,7 +71,7 @@ class Decisions:
 
     @cached_property
     def _by_chance(self) -> GroupTally:
-        return GroupTally(self.label, np.asarray(expit(self.logit)), self._group)
+        return GroupTally(self.label, np.asarray(scipy.special.expit(self.logit)), self._group)
 
     @cached_property
     def _by_rounded_confidence(self) -> GroupTally:

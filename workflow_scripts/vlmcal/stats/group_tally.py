@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+import scipy
 
 from vlmcal.stats.arrays import Floats, Integers
 from vlmcal.stats.tally import BINNED, Tally, bin_index
@@ -47,7 +47,8 @@ class GroupTally:
         if bins not in self._excess:
             places = (self._group, bin_index(self._confidence, bins))
             excess = self._confidence - self._correct
-            self._excess[bins] = csr_array((excess, places), shape=(self._groups, bins)).toarray()
+            sums = scipy.sparse.csr_array((excess, places), shape=(self._groups, bins))
+            self._excess[bins] = sums.toarray()
         return np.asarray(weights @ self._excess[bins] / (weights @ self._sizes)[:, None])
 
     def risk(self, weights: Floats, coverage: Floats) -> Floats:
@@ -70,13 +71,14 @@ class GroupTally:
 
     def _sums(self, levels: Floats, level: Integers) -> "Sums":
         places, shape = (self._group, level), (self._groups, len(levels))
-        both = hstack(
-            [csr_array((own, places), shape=shape) for own in (np.ones(len(level)), self._correct)]
-        ).tocsr()
+        items = scipy.sparse.csr_array((np.ones(len(level)), places), shape=shape)
+        hits = scipy.sparse.csr_array((self._correct, places), shape=shape)
+        both = scipy.sparse.hstack([items, hits]).tocsr()
         return levels, both.toarray() if len(levels) <= MOST_DENSE_LEVELS else both
 
 
-Sums = tuple[Floats, csr_array | Floats]  # the levels, and each group's items and hits at each
+# The levels, and each group's items and hits at each.
+Sums = tuple[Floats, "scipy.sparse.csr_array | Floats"]
 
 
 def _weighted(sums: Sums, weights: Floats) -> Tally:

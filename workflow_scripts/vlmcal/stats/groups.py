@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from vlmcal.stats.arrays import Floats, Integers
 
@@ -20,8 +18,8 @@ def join_groups(groups: list[str], images: list[str]) -> list[str]:
     if not groups:
         return []
     names, group = np.unique(groups, return_inverse=True)
-    holds = csr_array((np.ones(len(group)), (group, number_groups(images))))
-    joined = connected_components(holds @ holds.T, directed=False)[1]
+    holds = scipy.sparse.csr_array((np.ones(len(group)), (group, number_groups(images))))
+    joined = scipy.sparse.csgraph.connected_components(holds @ holds.T, directed=False)[1]
     first = np.unique(joined, return_index=True)[1]
     return [str(name) for name in names[first][joined][group]]
 
@@ -54,5 +52,5 @@ def effective_rows(hits: Floats, group: Integers) -> float:
         return groups
     residuals = np.bincount(group, hits - share)
     variance = residuals @ residuals / len(hits) ** 2 * groups / (groups - 1)
-    variance *= (stdtrit(groups - 1, 0.975) / ndtri(0.975)) ** 2
+    variance *= (scipy.special.stdtrit(groups - 1, 0.975) / scipy.special.ndtri(0.975)) ** 2
     return float(np.clip(share * (1 - share) / max(variance, 1e-300), groups, len(hits)))

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaincinv, gammaln
 
 from vlmcal.stats.arrays import Floats, Integers, group_names, labels, probabilities, same_length
 from vlmcal.stats.groups import effective_groups, effective_rows, number_groups
@@ -57,19 +57,21 @@ def share_interval_of_groups(hits: Floats, group: Integers) -> tuple[float, floa
 
 def jeffreys_interval(share: float, rows: float) -> tuple[float, float]:
     """The 95% interval of a share of independent rows. It always holds the share itself."""
-    low, high = betaincinv(share * rows + 0.5, (1 - share) * rows + 0.5, [0.025, 0.975])
+    hits, misses = share * rows, (1 - share) * rows
+    low, high = scipy.special.betaincinv(hits + 0.5, misses + 0.5, [0.025, 0.975])
     return min(float(low), share), max(float(high), share)
 
 
 def binomial_p_value(share: float, rows: float, expected: float) -> float:
     """The exact two-sided p-value that independent rows are hits with the expected chance."""
     hits, misses = share * rows, (1 - share) * rows
-    at_least = betainc(hits, misses + 1, expected) if hits else 1
-    at_most = betainc(misses, hits + 1, 1 - expected) if misses else 1
+    at_least = scipy.special.betainc(hits, misses + 1, expected) if hits else 1
+    at_most = scipy.special.betainc(misses, hits + 1, 1 - expected) if misses else 1
     return min(1.0, 2 * float(min(at_least, at_most)))
 
 
 def _fair_coins(count: int) -> Floats:
     """The chance of each number of heads."""
-    ways = gammaln(count + 1) - gammaln(np.arange(count + 1) + 1)
-    return np.asarray(np.exp(ways - gammaln(np.arange(count, -1, -1) + 1) - count * np.log(2)))
+    log_factorials = scipy.special.gammaln(np.arange(count + 1) + 1)
+    log_ways = log_factorials[-1] - log_factorials - log_factorials[::-1]
+    return np.asarray(np.exp(log_ways - count * np.log(2)))

@@ -6,7 +6,7 @@ Counts make the order of rows irrelevant, and let one call score thousands of re
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma
+import scipy
 
 from vlmcal.stats.arrays import Floats, Integers
 
@@ -119,8 +119,8 @@ def _digamma_after(ranks: Floats) -> Floats:
     """Resamples give whole ranks, few and often repeated, so a table is several times faster."""
     whole = ranks.astype(np.intp)
     if ranks.size > ranks[:, -1].max() and np.array_equal(whole, ranks):
-        return np.asarray(digamma(np.arange(whole[:, -1].max() + 1) + 1.0)[whole])
-    return np.asarray(digamma(ranks + 1))
+        return np.asarray(scipy.special.digamma(np.arange(whole[:, -1].max() + 1) + 1.0)[whole])
+    return np.asarray(scipy.special.digamma(ranks + 1))
 
 
 def _running_total(values: Floats) -> Floats:

@@ -6,8 +6,8 @@ from string import ascii_uppercase
 from typing import ClassVar
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, logsumexp, softmax
 
 from vlmcal import registry
 from vlmcal.engine.asks import Ask
@@ -60,17 +60,18 @@ class ReadoutStrategy(Strategy):
 def _read_yes_no(steps: list[str], logprobs: Floats) -> Reading:
     """The mean P(yes) of the passes, in log space so that a saturated one keeps its logit."""
     logits = logprobs[:, 0] - logprobs[:, 1]
-    logit = float(logsumexp(log_expit(logits)) - logsumexp(log_expit(-logits)))
-    columns = {"p_yes": float(expit(logit)), "logit_yes": logit}
+    yes, no = (scipy.special.logsumexp(scipy.special.log_expit(own)) for own in (logits, -logits))
+    logit = float(yes - no)
+    columns = {"p_yes": float(scipy.special.expit(logit)), "logit_yes": logit}
     if len(steps) > 1:
         for step, own in zip(steps, logits.tolist(), strict=True):
-            columns |= {f"p_yes_{step}": float(expit(own)), f"logit_yes_{step}": own}
-    return Reading("yes" if logit >= 0 else "no", float(expit(abs(logit))), columns)
+            columns |= {f"p_yes_{step}": float(scipy.special.expit(own)), f"logit_yes_{step}": own}
+    return Reading("yes" if logit >= 0 else "no", float(scipy.special.expit(abs(logit))), columns)
 
 
 def _read_choice(steps: list[str], logprobs: Floats) -> Reading:
     """Each option's mean probability over the passes. Of equals, the earliest wins."""
-    probabilities = softmax(logprobs, axis=1).mean(axis=0)
+    probabilities = scipy.special.softmax(logprobs, axis=1).mean(axis=0)
     columns = {"option_probabilities": probabilities.tolist()}
     if len(steps) > 1:
         winners = dict(zip(steps, logprobs.argmax(axis=1), strict=True))

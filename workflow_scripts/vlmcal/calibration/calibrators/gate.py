@@ -1,7 +1,7 @@
 """HAC-Gate: c * sigmoid(-a * hallucination + b), Equation 2 of the medical paper."""
 
 import numpy as np
-from scipy.special import expit, log_expit
+import scipy
 
 from vlmcal import registry
 from vlmcal.calibration.fitting import (
@@ -30,10 +30,11 @@ class HacGate(Calibrator):
         def loss(weights: Floats) -> tuple[float, Floats]:
             slopes, intercept = weights[:-1], weights[-1]
             opening = intercept - centred @ slopes
-            calibrated = confidence * expit(opening)
-            log_hit, log_miss = np.log(confidence) + log_expit(opening), np.log1p(-calibrated)
+            calibrated = confidence * scipy.special.expit(opening)
+            log_hit = np.log(confidence) + scipy.special.log_expit(opening)
+            log_miss = np.log1p(-calibrated)
             error = -np.mean(correct * log_hit + (1 - correct) * log_miss)
-            by_opening = (calibrated - correct) / (1 - calibrated) * expit(-opening)
+            by_opening = (calibrated - correct) / (1 - calibrated) * scipy.special.expit(-opening)
             by_slopes = -by_opening @ centred / len(correct) + 2 * options.penalty * slopes
             return float(error + options.penalty * slopes @ slopes), np.r_[
                 by_slopes, by_opening.mean()
@@ -48,4 +49,4 @@ class HacGate(Calibrator):
     def apply(self, parameters: Parameters, signals: Signals) -> Floats:
         slopes = [parameters[name] for name in score_names(signals)]
         opening = parameters["intercept"] - signals.hallucination @ slopes
-        return np.asarray(signals.confidence * expit(opening))
+        return np.asarray(signals.confidence * scipy.special.expit(opening))

@@ -1,7 +1,7 @@
 """Platt scaling and HAC-Platt: sigmoid(a * x + b * hallucination + d), x being c or logit(c)."""
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from vlmcal import registry
 from vlmcal.calibration.fitting import (
@@ -54,7 +54,7 @@ class PlattOnLogit(Calibrator):
         def loss(weights: Floats) -> tuple[float, Floats]:
             logits = design @ weights
             error = np.mean(np.logaddexp(0, logits) - correct * logits)
-            gradient = design.T @ (expit(logits) - correct) / len(correct)
+            gradient = design.T @ (scipy.special.expit(logits) - correct) / len(correct)
             return float(error + penalty @ weights**2), gradient + 2 * penalty * weights
 
         start = {f"{name} coefficient": 0.0 for name in features} | {"intercept": 0.0}
@@ -72,7 +72,7 @@ class PlattOnLogit(Calibrator):
 
     def apply(self, parameters: Parameters, signals: Signals) -> Floats:
         terms = (parameters[name] * x for name, x in self._features(signals).items())
-        return np.asarray(expit(parameters["intercept"] + sum(terms)))
+        return np.asarray(scipy.special.expit(parameters["intercept"] + sum(terms)))
 
 
 @registry.calibrator("platt_confidence")

@@ -4,7 +4,7 @@ The two agree with two options. With n, a high temperature leads to 1 / n and no
 """
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from vlmcal import registry
 from vlmcal.calibration.fitting import (
@@ -32,7 +32,7 @@ class TemperatureScaling(Calibrator):
 
         def loss(inverse: Floats) -> tuple[float, Floats]:  # better behaved in 1 / T than in T
             scaled, slope = _scaled(logits, rivals, inverse[0])
-            gradient = np.mean((expit(scaled) - correct) * slope, keepdims=True)
+            gradient = np.mean((scipy.special.expit(scaled) - correct) * slope, keepdims=True)
             return float(np.mean(np.logaddexp(0, scaled) - correct * scaled)), gradient
 
         inverse, warnings = minimise(loss, {"temperature": 1.0}, [INVERSE_BOUNDS])
@@ -44,8 +44,8 @@ class TemperatureScaling(Calibrator):
             raise ValueError("give rivals to both fit and transform, or to neither")
         logits, temperature = clipped_logit(signals.confidence, CLIP), parameters["temperature"]
         if (rivals := _log_shares(signals)) is None:
-            return np.asarray(expit(logits / temperature))
-        return np.asarray(expit(_scaled(logits, rivals, 1 / temperature)[0]))
+            return np.asarray(scipy.special.expit(logits / temperature))
+        return np.asarray(scipy.special.expit(_scaled(logits, rivals, 1 / temperature)[0]))
 
 
 def _log_shares(signals: Signals) -> Floats | None:
